@@ -1,0 +1,37 @@
+"""A LAN of fake devices for tests.
+
+Names load on first use, because pytest imports this package in every suite that has it installed.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ._errors import FakelanError as FakelanError
+    from ._errors import FixtureError as FixtureError
+    from ._errors import TrafficError as TrafficError
+    from ._errors import UsageError as UsageError
+    from ._errors import WaitTimeout as WaitTimeout
+    from ._time.clock import Clock as Clock
+    from ._time.timeout import real_timeout as real_timeout
+
+_HOMES = {
+    "Clock": "_time.clock",
+    "FakelanError": "_errors",
+    "FixtureError": "_errors",
+    "TrafficError": "_errors",
+    "UsageError": "_errors",
+    "WaitTimeout": "_errors",
+    "real_timeout": "_time.timeout",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'fakelan' has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""Bytes to messages and replies to bytes, one module a protocol. No I/O."""

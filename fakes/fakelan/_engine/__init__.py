@@ -1,0 +1,1 @@
+"""Decides what a device does with a message. Opens no socket and never sleeps."""

@@ -1,0 +1,1 @@
+"""Reads device folders and turns them into rules. Knows no sockets."""

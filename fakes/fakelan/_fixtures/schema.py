@@ -1,0 +1,310 @@
+"""The device format: which keys `device.yaml` has. Also the source of the JSON Schema for editors."""
+
+from typing import Annotated, Any, Literal
+
+from msgspec import UNSET, Meta, Struct, field
+
+FORMAT = 1
+
+Seconds = Annotated[float, Meta(ge=0, le=1e9)]
+Count = Annotated[int, Meta(ge=1)]
+Port = Annotated[int, Meta(ge=1, le=65535)]
+# A string that may hold templates, or {$exact: string}, which is taken as it is.
+Text = str | dict[Literal["$exact"], str]
+# A mapping, or a list of one-entry mappings where a name repeats.
+Headers = dict[str, Any] | list[dict[str, Any]]
+Protocol = Literal["http", "websocket", "sse", "udp", "tcp", "mdns", "ssdp"]
+
+
+class Spec(Struct, forbid_unknown_fields=True, gc=False):
+    """The base of every part of the format."""
+
+
+class When(Spec):
+    """What a message must be like. Every key that is given must hold.
+
+    A value is compared for equality, or is one of {$regex: pattern}, {$exact: value} and
+    {$present: true or false}. Mappings match as subsets. `request` is a line such as "GET /relay/{id}":
+    with a "?" its query must match whole and in any order, and without one any query matches.
+    `bytes` is hex. `state` and `connection` map paths to values. `if` is a template expression.
+    """
+
+    request: str | None = None
+    method: Any = UNSET
+    path: Any = UNSET
+    query: dict[str, Any] | None = None
+    headers: dict[str, Any] | None = None
+    json: Any = UNSET
+    form: dict[str, Any] | None = None
+    xml: dict[str, Any] | None = None
+    text: Any = UNSET
+    bytes: Any = UNSET
+    state: dict[str, Any] | None = None
+    connection: dict[str, Any] | None = None
+    protocol: Protocol | None = None
+    if_: str | None = field(default=None, name="if")
+
+
+class Fault(Spec):
+    """A way to misbehave: always, for the next `times` messages, or by a seeded `chance`.
+
+    `after` lets that many messages pass first. `seconds` is for delay and drip, `jitter` for delay, and
+    `bytes` for truncate, drip and garbage.
+    """
+
+    kind: str
+    when: str | When | None = None
+    protocol: Protocol | None = None
+    times: Count | None = None
+    after: Annotated[int, Meta(ge=0)] = 0
+    chance: Annotated[float, Meta(ge=0, le=1)] | None = None
+    seconds: Seconds | None = None
+    jitter: Seconds | None = None
+    bytes: Annotated[int, Meta(ge=0, le=2**27)] | None = None
+
+
+class Reply(Spec):
+    """Something that the device sends. The body is one of json, text, bytes (hex), file and template.
+
+    A `file` is sent as it is, and a `template` is a file that is rendered. `set` writes into a JSON body by
+    path, and `replace` swaps literal text in any body. With `raw`, the body is the wire bytes. `close` ends
+    the connection after the reply; on a WebSocket it may be a close code, with `reason`.
+    """
+
+    json: Any = UNSET
+    text: Text | None = None
+    bytes: str | None = None
+    file: Text | None = None
+    template: str | None = None
+    set: dict[str, Any] | None = None
+    replace: dict[str, Any] | None = None
+    status: Annotated[int, Meta(ge=100, le=999)] | str | None = None
+    reason: Text | None = None
+    headers: Headers | None = None
+    framing: Literal["length", "chunks", "close"] | None = None
+    etag: bool = False
+    binary: bool | None = None
+    event: Text | None = None
+    id: Text | None = None
+    raw: bool = False
+    delay: Seconds = 0
+    close: bool | int = False
+    if_: str | None = field(default=None, name="if")
+
+
+class Sign(Spec):
+    """An HMAC of the body, sent in a header."""
+
+    secret: Text
+    header: str = "X-Signature"
+    prefix: str = ""
+    algorithm: Literal["sha1", "sha256", "sha512"] = "sha256"
+    encoding: Literal["hex", "base64"] = "hex"
+
+
+class Push(Reply):
+    """A reply that nobody asked for.
+
+    `to` is a channel (websocket, sse, tcp, udp, webhook, an endpoint's path, or a name from `subscribe`),
+    a udp:// address or an http:// URL. The default is every subscriber. `method` and `sign` are for URLs.
+    """
+
+    to: str | None = None
+    method: str | None = None
+    sign: Sign | None = None
+
+
+class Subscribe(Spec):
+    """Adds a udp:// address or an http:// URL as a subscriber, with `connection` as its own state.
+
+    A later subscription with the same `id` (by default the address) replaces it. `push` is sent to the new
+    subscriber alone, after the reply.
+    """
+
+    to: str
+    id: str | None = None
+    channel: str | None = None
+    connection: dict[str, Any] | None = None
+    push: Push | list[Push] | None = None
+
+
+class Step(Spec):
+    """What the device does: let; set, merge and delete in the order written; subscribe; reply; push.
+
+    `let` names values before anything is written. `lists` says how `merge` treats a list of that name: by
+    an item's key, or by "index"; others are replaced. `ignore` names keys that `merge` leaves out.
+    `handler` names a function in device.py.
+    """
+
+    let: dict[str, Any] | None = None
+    set: dict[str, Any] | None = None
+    merge: dict[str, Any] | None = None
+    lists: dict[str, str] | None = None
+    ignore: list[str] | None = None
+    delete: str | list[str] | None = None
+    subscribe: Subscribe | None = None
+    unsubscribe: str | None = None
+    handler: str | None = None
+    reply: Reply | list[Reply] | None = None
+    push: Push | list[Push] | None = None
+
+
+class Rule(Step):
+    """A step for the messages that match `when`. The first rule that matches is used.
+
+    With `sequence`, each use takes the next step, and the last one repeats. `times` limits the uses.
+    `read` marks a request that `fakelan diff` may send to the real device.
+    """
+
+    when: str | When | None = None
+    sequence: Annotated[list[Step], Meta(min_length=1)] | None = None
+    times: Count | None = None
+    fault: str | Fault | list[str | Fault] | None = None
+    read: bool = False
+
+
+class OnChange(Step):
+    """A step for each change of the state at or under the path `of`. A "*" in it stands for each child."""
+
+    of: str | None = None
+
+
+class Timer(Step):
+    """A step that runs `every` so many seconds, or once `after` so many."""
+
+    every: Annotated[float, Meta(ge=0.001, le=1e9)] | None = None
+    after: Seconds | None = None
+
+
+class Auth(Spec):
+    """Who may call. Without a `password` or `tokens`, any credential passes, but one must be given.
+
+    The scheme "key" reads a token from `header`. `open` lists the requests that need no credential, and
+    `reply` replaces the 401.
+    """
+
+    scheme: Literal["basic", "digest", "bearer", "key"]
+    user: Text | None = None
+    password: Text | None = None
+    tokens: str | list[str] | None = None
+    header: str | None = None
+    realm: str = "fakelan"
+    algorithm: Literal["MD5", "SHA-256"] = "MD5"
+    open: list[str | When] = []
+    reply: Reply | None = None
+
+
+class Section(Spec):
+    """The rules of one protocol. `fallback` answers a message that none matches; it is still unmatched."""
+
+    rules: list[Rule] = []
+    fallback: Reply | list[Reply] | None = None
+
+
+class Http(Section):
+    """HTTP. Below the rules, each file that no reply names answers a GET of its path, unless `files: false`."""
+
+    files: bool = True
+    tls: bool = False
+    auth: Auth | None = None
+
+
+class Stream(Section):
+    """A connection that stays open. Each connection takes the rules of `conversation` once, in order."""
+
+    on_connect: Step | None = None
+    conversation: list[Rule] = []
+
+
+class WebSocket(Stream):
+    """A WebSocket endpoint on the HTTP port. `times` limits its connections; a later one then takes over."""
+
+    path: str = "/"
+    subprotocols: list[str] = []
+    headers: Headers | None = None
+    times: Count | None = None
+
+
+class Sse(Spec):
+    """A server-sent event stream on the HTTP port. `times` limits its connections."""
+
+    path: str = "/"
+    headers: Headers | None = None
+    on_connect: Step | None = None
+    times: Count | None = None
+
+
+class Udp(Section):
+    """UDP. `codec` names an object in device.py with decode(bytes) and encode(bytes)."""
+
+    codec: str | None = None
+
+
+class Framing(Spec):
+    """Where a TCP message ends. Give one of `delimiter`, `length` (the size of a prefix) and `custom`.
+
+    `custom` names an object in device.py with split(buffer) and frame(body).
+    """
+
+    delimiter: Annotated[str, Meta(min_length=1)] | None = None
+    length: Literal[1, 2, 4, 8] | None = None
+    byteorder: Literal["big", "little"] = "big"
+    custom: str | None = None
+
+
+class Tcp(Stream):
+    """Raw TCP. `codec` names an object in device.py with decode(bytes) and encode(bytes)."""
+
+    framing: Literal["line"] | Framing = "line"
+    codec: str | None = None
+    tls: bool = False
+
+
+class Service(Spec):
+    """An mDNS service, such as _wled._tcp. `port` is one of the device's protocols, or a number."""
+
+    type: str
+    name: Text | None = None
+    txt: dict[str, Any] = {}
+    port: Literal["http", "udp", "tcp"] | Port | None = None
+
+
+class Ssdp(Spec):
+    """What the device answers to an SSDP search. `location` is a path on its HTTP port."""
+
+    udn: Text
+    location: Text
+    types: list[str] = []
+    headers: Headers | None = None
+
+
+class Origin(Spec):
+    """Where the fixture came from: `recorded` from what, or `written` from which documentation."""
+
+    recorded: str | None = None
+    written: str | None = None
+
+
+class Device(Spec):
+    """A fakelan device.
+
+    `ports` are the real device's. Each entry of `state` is a value, or {file: NAME} with an optional
+    `merge` of overrides. `fleet` is set on the second and later devices from one folder, to tell them apart.
+    """
+
+    format: int = FORMAT
+    description: str = ""
+    origin: Origin | None = None
+    ports: dict[Literal["http", "udp", "tcp"], Port] = {}
+    state: dict[str, Any] = {}
+    fleet: dict[str, Any] = {}
+    http: Http | list[Rule] | None = None
+    websocket: WebSocket | list[WebSocket] | None = None
+    sse: Sse | list[Sse] | None = None
+    udp: Udp | list[Rule] | None = None
+    tcp: Tcp | list[Rule] | None = None
+    mdns: Service | list[Service] | None = None
+    ssdp: Ssdp | None = None
+    on_change: OnChange | list[OnChange] | None = None
+    timers: Timer | list[Timer] | None = None
+    faults: list[str | Fault] = []

@@ -1,0 +1,1 @@
+"""The objects that a test holds: the LAN and its devices."""

@@ -1,0 +1,18 @@
+"""The stated limits, in one place. `docs/limits.md` lists them for users."""
+
+KIB = 1024
+MIB = 1024 * KIB
+
+HEAD_BYTES = 64 * KIB  # an HTTP request line with its headers
+BODY_BYTES = 128 * MIB  # an HTTP request body, packed or unpacked
+FRAME_BYTES = 16 * MIB  # a WebSocket message or a TCP frame
+DATAGRAM_BYTES = 65_507
+FILE_BYTES = 1024 * MIB  # a file in a device folder
+NESTING = 100  # levels in a device file, a state document or a JSON message
+YAML_ALIAS_NODES = 100_000  # values that a file's aliases may add
+TEMPLATE_FUEL = 1_000_000  # instructions in one rendering
+UNSENT_BYTES = 16 * MIB  # pushes that wait for one client before it is dropped
+PENDING_REPLIES = 10_000  # delayed or held replies on one socket
+SUBSCRIBERS = 1_000  # UDP addresses and callback URLs of one device
+JOURNAL_ENTRIES = 10_000
+JOURNAL_BYTES = 64 * MIB

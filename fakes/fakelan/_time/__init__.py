@@ -1,0 +1,1 @@
+"""Time: the real clock, the test clock, and timeouts that neither can freeze."""

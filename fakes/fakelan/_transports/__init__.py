@@ -1,0 +1,1 @@
+"""Sockets. A transport translates; every decision is the engine's."""

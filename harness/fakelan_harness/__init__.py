@@ -1,0 +1,1 @@
+"""The plugin base classes and the test host."""
