@@ -14,11 +14,13 @@ if TYPE_CHECKING:
     from ._errors import WaitTimeout as WaitTimeout
     from ._time.clock import Clock as Clock
     from ._time.timeout import real_timeout as real_timeout
+    from ._time.virtual import TestClock as TestClock
 
 _HOMES = {
     "Clock": "_time.clock",
     "FakelanError": "_errors",
     "FixtureError": "_errors",
+    "TestClock": "_time.virtual",
     "TrafficError": "_errors",
     "UsageError": "_errors",
     "WaitTimeout": "_errors",

@@ -1,9 +1,14 @@
-"""A timeout in real time, so that a frozen clock can't hang a test."""
+"""Timeouts in real time, so that a frozen clock can't hang a test."""
 
 import asyncio
 import threading
+import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from weakref import WeakKeyDictionary
+
+# How many real timeouts each loop is inside. Such a loop will wake by itself, so it has not stalled.
+real_timeouts: WeakKeyDictionary[asyncio.AbstractEventLoop, int] = WeakKeyDictionary()
 
 
 @asynccontextmanager
@@ -17,12 +22,35 @@ async def real_timeout(seconds: float) -> AsyncIterator[None]:
             timeout.reschedule(loop.time())
 
     async with asyncio.timeout(None) as timeout:
-        timer = threading.Timer(seconds, loop.call_soon_threadsafe, [expire])
+        timer = threading.Timer(min(seconds, threading.TIMEOUT_MAX), loop.call_soon_threadsafe, [expire])
         timer.daemon = True
         timer.start()
+        real_timeouts[loop] = real_timeouts.get(loop, 0) + 1
         try:
             yield
         finally:
             inside = False
+            real_timeouts[loop] -= 1
             timer.cancel()
             timer.join()
+
+
+class Watchdog:
+    """Counts the real time since the last progress. Ask `expired` at least once a `tick`.
+
+    A longer gap counts as one tick, so a pause in a debugger or a suspended process is no stall.
+    """
+
+    def __init__(self, limit: float) -> None:
+        self.limit = limit
+        self.tick = min(limit / 10, 1)
+        self.reset()
+
+    def reset(self) -> None:
+        self._waited = 0.0
+        self._asked = time.monotonic()
+
+    def expired(self) -> bool:
+        before, self._asked = self._asked, time.monotonic()
+        self._waited += min(self._asked - before, self.tick)
+        return self._waited >= self.limit
