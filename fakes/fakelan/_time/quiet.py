@@ -62,6 +62,8 @@ def quiet(loops: Sequence[Sockets]) -> bool:
     for sockets in loops:
         sockets.acknowledge()
     if sys.platform != "linux":
+        if any(sockets.ready() for sockets in loops):
+            return False
         time.sleep(DELIVERY_SECONDS)
     elif len(epolls) == len(loops):
         # epoll_wait with no timeout may miss an event that another thread is collecting at that moment.

@@ -166,6 +166,7 @@ class TestClock(Clock):
                 _release(lane)
 
     def _running_loop(self) -> asyncio.AbstractEventLoop:
+        _refuse_trio()
         loop = super()._running_loop()
         self._lane(loop)
         return loop
@@ -180,6 +181,7 @@ class TestClock(Clock):
     def _advance(self, goal: Callable[[], int]) -> Awaitable[None] | None:
         if asyncio._get_running_loop() is not None:
             return self._drive(goal)
+        _refuse_trio()
         over = threading.Event()
         drive = self._begin(goal, None, over.set)
         try:
@@ -218,6 +220,20 @@ class TestClock(Clock):
             drive = timeline.drive = Drive(goal(), lane, Watchdog(self.stall_timeout), notify)
             timeline.step()
         return drive
+
+
+def _refuse_trio() -> None:
+    trio = sys.modules.get("trio")
+    if trio is None or asyncio._get_running_loop() is not None:
+        return
+    try:
+        trio.lowlevel.current_task()
+    except RuntimeError:
+        return
+    raise UsageError(
+        "the test clock can't drive trio: run this test on asyncio "
+        '(with anyio, define an anyio_backend fixture that returns "asyncio")'
+    )
 
 
 def _runs_elsewhere(loop: asyncio.AbstractEventLoop) -> bool:

@@ -1,0 +1,109 @@
+"""The `clock` fixture, and the hooks that put a test's loop on it.
+
+pytest loads this module in every suite, so it imports the clock, and asyncio, only for a test that uses it.
+The hooks wrap the test's own coroutines, which works alike under every async plugin.
+"""
+
+import functools
+import inspect
+import sys
+from collections.abc import AsyncIterator, Callable, Generator
+from contextlib import ExitStack
+from types import MethodType
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+if TYPE_CHECKING:
+    from .virtual import TestClock
+
+
+@pytest.fixture
+def clock() -> "TestClock":
+    """A `fakelan.TestClock` that drives the test's loop and the devices of `lan`."""
+    from .virtual import TestClock
+
+    return TestClock()
+
+
+class _OnClock:
+    """Keeps one test's loop on its clock, from its first async fixture until its last line."""
+
+    def __init__(self, clock: "TestClock") -> None:
+        self.clock = clock
+        self.attachments = ExitStack()
+
+    def close(self) -> None:
+        self.attachments.close()
+        self.clock._release_unattached()
+
+    def wrap(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        if isinstance(function, MethodType):
+            return MethodType(self.wrap(function.__func__), function.__self__)
+
+        async def call(*args: Any, **kwargs: Any) -> Any:
+            __tracebackhide__ = True
+            self.attachments.callback(self.clock.attach(self.clock._running_loop()))
+            async with self.clock._watching():
+                return await start(*args, **kwargs)
+
+        async def generate(*args: Any, **kwargs: Any) -> AsyncIterator[Any]:
+            steps = function(*args, **kwargs)
+            yield await call(steps)
+            async for value in steps:
+                yield value
+
+        generates = inspect.isasyncgenfunction(function)
+        start: Callable[..., Any] = anext if generates else function
+        wrapper: Callable[..., Any] = generate if generates else call
+        return functools.wraps(function)(wrapper)
+
+
+_ON_CLOCK = pytest.StashKey[_OnClock]()
+
+
+def _is_async(function: object) -> bool:
+    return inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function)
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_fixture_setup(fixturedef: Any, request: pytest.FixtureRequest) -> Generator[None, object, object]:
+    if "clock" not in request.fixturenames or fixturedef.scope != "function":
+        return (yield)
+    item = request.node
+    with pytest.MonkeyPatch.context() as patch:
+        if _is_async(fixturedef.func):
+            # Whatever the order of the test's arguments, our clock comes first. A project's own
+            # fixture of that name keeps its place.
+            definitions = item._fixtureinfo.name2fixturedefs.get("clock")
+            if definitions and definitions[-1].func.__module__ == __name__:
+                request.getfixturevalue("clock")
+            if _ON_CLOCK in item.stash:
+                patch.setattr(fixturedef, "func", item.stash[_ON_CLOCK].wrap(fixturedef.func))
+        value = yield
+    virtual = sys.modules.get(f"{__package__}.virtual")
+    if fixturedef.argname == "clock" and virtual and isinstance(value, virtual.TestClock):
+        on_clock = item.stash[_ON_CLOCK] = _OnClock(value)
+        request.addfinalizer(functools.partial(_forget, item, on_clock))
+    return value
+
+
+def _forget(item: pytest.Item, on_clock: _OnClock) -> None:
+    on_clock.close()
+    if item.stash.get(_ON_CLOCK, None) is on_clock:
+        del item.stash[_ON_CLOCK]
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_call(item: pytest.Item) -> Generator[None, object, object]:
+    on_clock = item.stash.get(_ON_CLOCK, None)
+    if on_clock is None or not isinstance(item, pytest.Function):
+        return (yield)
+    owner, name = (item.obj.hypothesis, "inner_test") if hasattr(item.obj, "hypothesis") else (item, "obj")
+    with pytest.MonkeyPatch.context() as patch:
+        if inspect.iscoroutinefunction(test := getattr(owner, name)):
+            patch.setattr(owner, name, on_clock.wrap(test))
+        try:
+            return (yield)
+        finally:
+            on_clock.close()  # teardown runs in real time
