@@ -99,8 +99,11 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, object, object]:
     on_clock = item.stash.get(_ON_CLOCK, None)
     if on_clock is None or not isinstance(item, pytest.Function):
         return (yield)
+    from .blocked import watching_reads
+
     owner, name = (item.obj.hypothesis, "inner_test") if hasattr(item.obj, "hypothesis") else (item, "obj")
-    with pytest.MonkeyPatch.context() as patch:
+    # pytest.fail raises no Exception, so a client can't mistake it for a network error.
+    with pytest.MonkeyPatch.context() as patch, watching_reads(on_clock.clock._timeline, pytest.fail):
         if inspect.iscoroutinefunction(test := getattr(owner, name)):
             patch.setattr(owner, name, on_clock.wrap(test))
         try:

@@ -34,7 +34,16 @@ def stalled_test(timeline: "Timeline") -> WaitTimeout:
         timeline,
         "the test",
         "it is waiting while the clock stands still. "
-        "Move time with `await clock.run(...)` or `await clock.advance(...)`.",
+        f"Move time with `await clock.run(...)` or `await clock.advance(...)`. {_LONGER}",
+    )
+
+
+def stalled_read(timeline: "Timeline") -> WaitTimeout:
+    return _report(
+        timeline,
+        "the test",
+        "a blocking client is waiting while the clock stands still, so no delayed reply can reach it. "
+        "Test it without the clock fixture, or use an async client inside `clock.run(...)`.",
     )
 
 

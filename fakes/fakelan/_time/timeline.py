@@ -84,7 +84,7 @@ class Timeline:
         def release() -> None:
             with self.lock:
                 del self.holds[key]
-                self.step()
+                self._step()
 
         with self.lock:
             self.holds[key] = holder
@@ -94,7 +94,7 @@ class Timeline:
         """Note that `lane` has nothing to do. False if that has changed, and it must not wait."""
         with self.lock:
             lane.asleep = True
-            self.step(lane)
+            self._step(lane)
             return not lane.busy()
 
     def end(self, drive: Drive, error: BaseException | None = None) -> None:
@@ -107,7 +107,11 @@ class Timeline:
         with self.lock:
             self.end(drive, stalled_drive(self, drive))
 
-    def step(self, caller: Lane | None = None) -> None:
+    def poke(self) -> None:
+        with self.lock:
+            self._step()
+
+    def _step(self, caller: Lane | None = None) -> None:
         """If all is quiet, fire the next timer or end the drive. Call it with the lock held."""
         drive = self.drive
         if drive is None or self.holds:

@@ -188,6 +188,7 @@ class TestClock(Clock):
             while not over.wait(drive.watchdog.tick):
                 if drive.watchdog.expired():
                     self._timeline.stall(drive)
+                self._timeline.poke()  # a loop may have stopped without falling asleep
         finally:
             self._timeline.end(drive)
         if drive.error is not None:
@@ -218,7 +219,7 @@ class TestClock(Clock):
             if timeline.drive is not None:
                 raise UsageError("the clock is already moving: advance and run can't overlap or nest")
             drive = timeline.drive = Drive(goal(), lane, Watchdog(self.stall_timeout), notify)
-            timeline.step()
+            timeline.poke()
         return drive
 
 
@@ -245,4 +246,4 @@ def _release(lane: Lane) -> None:
     with timeline.lock:
         timeline.lanes.remove(lane)
         lane.release()
-        timeline.step()
+        timeline.poke()
