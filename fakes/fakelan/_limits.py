@@ -8,6 +8,7 @@ BODY_BYTES = 128 * MIB  # an HTTP request body, packed or unpacked
 FRAME_BYTES = 16 * MIB  # a WebSocket message or a TCP frame
 DATAGRAM_BYTES = 65_507
 FILE_BYTES = 1024 * MIB  # a file in a device folder
+FOLDER_FILES = 1_000_000
 NESTING = 100  # levels in a device file, a state document or a JSON message
 YAML_ALIAS_NODES = 100_000  # values that a file's aliases may add
 TEMPLATE_FUEL = 1_000_000  # instructions in one rendering

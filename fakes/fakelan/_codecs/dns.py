@@ -1,0 +1,116 @@
+"""mDNS packets. The only module that touches zeroconf's packet classes, which are semi-private."""
+
+import ipaddress
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from zeroconf import (
+    DNSAddress,
+    DNSIncoming,
+    DNSOutgoing,
+    DNSPointer,
+    DNSQuestion,
+    DNSRecord,
+    DNSService,
+    DNSText,
+    Error,
+)
+
+from .._errors import UsageError
+
+_TYPES = {"A": 1, "PTR": 12, "TXT": 16, "AAAA": 28, "SRV": 33, "ANY": 255}
+_TYPE_NAMES = {number: name for name, number in _TYPES.items()}
+_IN, _CACHE_FLUSH = 1, 0x8000
+_AUTHORITATIVE_RESPONSE = 0x8400
+
+
+class Question(NamedTuple):
+    name: str
+    type: str
+
+
+class Record(NamedTuple):
+    """`data` is a name for PTR, (host, port) for SRV, strings of bytes for TXT, and an address for A and AAAA."""
+
+    name: str
+    type: str
+    data: Any
+
+
+class Packet(NamedTuple):
+    """Names have no final dot. `records` are those of all sections, less goodbyes and types that we don't use."""
+
+    id: int
+    is_query: bool
+    questions: list[Question]
+    records: list[Record]
+
+
+def parse(data: bytes) -> Packet | None:
+    """None if the packet is malformed."""
+    packet = DNSIncoming(data)
+    if not packet.valid:
+        return None
+    questions = [
+        Question(q.name.removesuffix("."), _TYPE_NAMES.get(q.type, str(q.type))) for q in packet.questions
+    ]
+    records = [record for each in packet.answers() if each.ttl and (record := _read(each))]
+    return Packet(packet.id, packet.is_query(), questions, records)
+
+
+def _read(record: DNSRecord) -> Record | None:
+    data: Any
+    if isinstance(record, DNSPointer):
+        data = record.alias.removesuffix(".")
+    elif isinstance(record, DNSService):
+        data = record.server.removesuffix("."), record.port
+    elif isinstance(record, DNSText):
+        data, rest = (), record.text
+        while rest:
+            data, rest = (*data, rest[1 : 1 + rest[0]]), rest[1 + rest[0] :]
+    elif isinstance(record, DNSAddress) and len(record.address) in (4, 16):
+        data = str(ipaddress.ip_address(record.address))
+    else:
+        return None
+    name = _TYPE_NAMES.get(record.type)
+    return Record(record.name.removesuffix("."), name, data) if name else None
+
+
+def _write(record: Record, ttl: int) -> DNSRecord:
+    name, kind, data = f"{record.name}.", _TYPES[record.type], record.data
+    if record.type == "PTR":
+        return DNSPointer(name, kind, _IN, ttl, f"{data}.")
+    unique = _IN | _CACHE_FLUSH  # zeroconf sends this bit only in multicast
+    if record.type == "SRV":
+        return DNSService(name, kind, unique, ttl, 0, 0, data[1], f"{data[0]}.")
+    if record.type == "TXT":
+        return DNSText(name, kind, unique, ttl, b"".join(bytes([len(each)]) + each for each in data) or b"\0")
+    return DNSAddress(name, kind, unique, ttl, ipaddress.ip_address(data).packed)
+
+
+def _packets(packet: DNSOutgoing, questions: Iterable[Question]) -> list[bytes]:
+    for name, kind in questions:
+        packet.add_question(DNSQuestion(f"{name}.", _TYPES.get(kind) or int(kind), _IN))
+    try:
+        return packet.packets()
+    except Error as error:
+        raise UsageError(f"not a DNS name: {error or 'a label is too long'}") from None
+
+
+def query(name: str) -> bytes:
+    """One PTR question, with id 0 and no QU bit."""
+    return _packets(DNSOutgoing(0, multicast=False), [Question(name, "PTR")])[0]
+
+
+def response(
+    asked: Packet | None, answers: Sequence[Record], extras: Sequence[Record], ttl: int
+) -> list[bytes]:
+    """With `asked`, a unicast answer as in RFC 6762 section 6.7. Without, one for a full mDNS client."""
+    packet = DNSOutgoing(_AUTHORITATIVE_RESPONSE, multicast=asked is None, id_=asked.id if asked else 0)
+    for record in dict.fromkeys(answers):
+        packet.add_answer_at_time(_write(record, ttl), 0)
+    answered = set(answers)
+    for record in dict.fromkeys(extras):
+        if record not in answered:
+            packet.add_additional_answer(_write(record, ttl))
+    return _packets(packet, asked.questions if asked else ())

@@ -1,0 +1,106 @@
+"""WebSocket messages to and from frames, on the sans-I/O protocol of `websockets`."""
+
+import logging
+
+from websockets.frames import Close, CloseCode, Frame, Opcode
+from websockets.protocol import OPEN, SERVER, Protocol
+
+from .._engine.message import Message
+from .._engine.reply import Reply
+from .._limits import FRAME_BYTES
+
+_QUIET = logging.Logger("fakelan.websocket", logging.CRITICAL)
+_TEXT, _BINARY, _CONT, _PING, _CLOSE = Opcode.TEXT, Opcode.BINARY, Opcode.CONT, Opcode.PING, Opcode.CLOSE
+_PONG_START = b"\x8a"
+
+
+class FrameReader:
+    """Gives whole messages, pings and the close. After a fault of the client's, `failure` says what it was."""
+
+    def __init__(self, opening: Message) -> None:
+        self.failure: str | None = None
+        self._opening = opening
+        self._protocol = Protocol(SERVER, state=OPEN, max_size=FRAME_BYTES, logger=_QUIET)
+        self._parts = bytearray()
+        self._binary = False
+
+    def feed(self, data: bytes) -> list[Message]:
+        protocol = self._protocol
+        messages: list[Message] = []
+        protocol.receive_data(data)
+        for frame in protocol.events_received():
+            assert isinstance(frame, Frame)
+            opcode = frame.opcode
+            if opcode is _TEXT or opcode is _BINARY or opcode is _CONT:
+                self._binary = self._binary if opcode is _CONT else opcode is _BINARY
+                if frame.fin and not self._parts:
+                    message = self._message(bytes(frame.data))
+                else:
+                    self._parts += frame.data
+                    if not frame.fin:
+                        continue
+                    message = self._message(bytes(self._parts))
+                    self._parts.clear()
+                if self._binary:
+                    message.binary = True
+                elif not message.body.isascii() and not self._is_utf8(message.body):
+                    return messages
+                messages.append(message)
+            elif opcode is _PING:
+                messages.append(self._message(bytes(frame.data))._but(kind="ping"))
+            elif opcode is _CLOSE:
+                close = Close.parse(frame.data)
+                messages.append(
+                    self._message(close.reason.encode())._but(kind="close", status=int(close.code))
+                )
+        if protocol.parser_exc:
+            self.failure = str(protocol.parser_exc)
+        return messages
+
+    def _message(self, body: bytes) -> Message:
+        message = Message("websocket", body, self._opening.target)
+        message._endpoint = self._opening._endpoint
+        message._raw_headers = self._opening._raw_headers
+        return message
+
+    def _is_utf8(self, body: bytes) -> bool:
+        try:
+            body.decode()
+        except UnicodeDecodeError as error:
+            self.failure = f"a text message is not UTF-8: {error}"
+            self._protocol.data_to_send()
+            self._protocol.state = OPEN
+            self._protocol.fail(CloseCode.INVALID_DATA, "invalid UTF-8")
+        return self.failure is None
+
+    def farewell(self) -> bytes | None:
+        """Once the connection is over: the close frame that is due, if any. Pongs are the engine's to send."""
+        if not self._protocol.writes:
+            return None
+        writes = self._protocol.data_to_send()
+        return b"".join(w for w in writes if not w.startswith(_PONG_START)) if b"" in writes else None
+
+    def close_sent(self) -> None:
+        """The device has sent a close frame, so the client's is an answer."""
+        if self._protocol.state is OPEN:
+            self._protocol.send_close()
+            self._protocol.data_to_send()
+
+
+def frames(reply: Reply) -> tuple[bytes, ...]:
+    """The reply's message, if it has a body, and its close frame, if it closes."""
+    wire: tuple[bytes, ...] | None = reply._wire.get("websocket")
+    if wire is None:
+        wire = ()
+        if reply.has_body:
+            frame = Frame(_BINARY if reply.binary else _TEXT, reply.body)
+            wire = (reply.body if reply.raw else frame.serialize(mask=False),)
+        if reply.close:
+            close = Close(1000 if reply.close is True else reply.close, reply.reason or "")
+            wire += (Frame(_CLOSE, close.serialize()).serialize(mask=False),)
+        reply._wire["websocket"] = wire
+    return wire
+
+
+def pong(data: bytes) -> bytes:
+    return Frame(Opcode.PONG, data).serialize(mask=False)

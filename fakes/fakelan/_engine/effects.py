@@ -1,0 +1,47 @@
+"""What the engine asks a transport to do. `bytes` are sent; a callable is the transport's own."""
+
+from collections.abc import Callable, Iterable
+from enum import Enum
+from typing import NamedTuple
+
+
+class End(Enum):
+    CLOSE = "close"  # in the protocol's orderly way, after what was sent
+    RESET = "reset"
+    HANG = "hang"  # nothing more, ever
+
+
+class Wait(NamedTuple):
+    """Seconds on the clock, from when the message came. A `paced` wait is inside a frame, and counts from now."""
+
+    seconds: float
+    paced: bool = False
+
+
+class Swap(NamedTuple):
+    """A datagram to send after the next one, or after `seconds` if none comes."""
+
+    data: bytes
+    seconds: float
+
+
+class Gate:
+    """Holds what follows it until it is opened."""
+
+    def __init__(self) -> None:
+        self.is_open = False
+        self.waiting: dict[object, Callable[[], None]] = {}
+
+    def open(self) -> None:
+        self.is_open = True
+        for key in list(self.waiting):
+            if resume := self.waiting.pop(key, None):
+                resume()
+
+
+Effect = bytes | End | Wait | Swap | Gate | Callable[[], None]
+Effects = Iterable[Effect]
+
+
+class Urgent(tuple[Effect, ...]):
+    """Effects that need not wait behind a delayed reply, such as a pong."""

@@ -1,0 +1,287 @@
+"""Conditions on a message. The same objects give the verdict and explain a miss."""
+
+import re
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from os.path import commonprefix
+from typing import Any
+
+from .._errors import UsageError
+from .data import MISSING, Path, as_text, get, spell
+from .message import Message, decode_path, parse_fields
+from .template import Render, Scope
+
+# The attribute of a message behind each word of the format, where they differ.
+_ATTRIBUTES = {"json": "document", "bytes": "body", "endpoint": "_endpoint"}
+# Fields whose values are text, and whose repeated values have no order.
+TEXT_FIELDS = {"method", "path", "query", "headers", "form", "xml", "text"}
+LIVE_FIELDS = {"state", "connection"}
+_CAPTURE = re.compile(r"\{(\*?)([A-Za-z_]\w*)\}")
+_TRUE, _FALSE = object(), object()
+
+
+def read(subject: Any, key: Path) -> Any:
+    """The value that `key` names in a message or, for state and connection, in a scope."""
+    field: str = key[0]
+    value = subject[field] if field in LIVE_FIELDS else getattr(subject, _ATTRIBUTES.get(field, field))
+    return value if len(key) == 1 else get(value, key[1:])
+
+
+def freeze(value: Any, field: str) -> Hashable:
+    """A hashable form, equal for values that match. True is not 1."""
+    kind = type(value)
+    if kind is str:
+        return value  # type: ignore[no-any-return]
+    if kind is bool:
+        return _TRUE if value else _FALSE
+    if kind is list:
+        return tuple(sorted(value) if field in TEXT_FIELDS else [freeze(item, field) for item in value])
+    if isinstance(value, dict):
+        return frozenset([(key, freeze(item, field)) for key, item in value.items()])
+    return value  # type: ignore[no-any-return]
+
+
+def show(value: Any, field: str = "") -> str:
+    if value is MISSING or (value is None and field in TEXT_FIELDS):
+        return "nothing"
+    if isinstance(value, bytes):
+        text = value[:100].hex(" ")
+    elif field in ("method", "path", "protocol", "endpoint"):
+        text = str(value) if str(value).isprintable() else ascii(value)
+    else:
+        text = as_text([value])[1:-1]
+    return text if len(text) <= 200 else f"{text[:200]}..."
+
+
+class Condition:
+    """One thing that must hold. Those on state and connection take a scope, and the rest a message."""
+
+    __slots__ = ("expected", "key")
+
+    def __init__(self, key: Path, expected: Any) -> None:
+        self.key = key
+        self.expected = expected
+
+    def holds(self, subject: Any) -> bool:
+        raise NotImplementedError
+
+    def wanted(self) -> str:
+        return show(self.expected, self.key[0])
+
+    def difference(self, subject: Any) -> tuple[str, str, str]:
+        """The field, what was expected and what was there."""
+        return spell(self.key), self.wanted(), show(read(subject, self.key), self.key[0])
+
+    def distance(self, subject: Any) -> float:
+        """How far off a condition that does not hold is, from 0.1 to 1."""
+        _, wanted, got = self.difference(subject)
+        ends = ([wanted, got], [wanted[::-1], got[::-1]])
+        shared = sum(len(commonprefix(pair)) for pair in ends)  # noqa: RUF071 - these are not paths
+        return 1 - 0.9 * min(1, shared / max(len(wanted), len(got), 1))
+
+    def captures(self, message: Message) -> Mapping[str, str]:
+        return {}
+
+
+class Equal(Condition):
+    __slots__ = ("frozen",)
+
+    def __init__(self, key: Path, expected: Any) -> None:
+        self.key = key
+        self.expected = expected
+        self.frozen = freeze(expected, key[0])
+
+    def holds(self, subject: Any) -> bool:
+        value = read(subject, self.key)
+        return bool((value if type(value) is str else freeze(value, self.key[0])) == self.frozen)
+
+
+class Check(Condition):
+    """A test on the value, with `expected` saying in words what passes."""
+
+    __slots__ = ("test",)
+
+    def __init__(self, key: Path, expected: str, test: Callable[[Any], object]) -> None:
+        super().__init__(key, expected)
+        self.test = test
+
+    def holds(self, subject: Any) -> bool:
+        return bool(self.test(read(subject, self.key)))
+
+    def wanted(self) -> str:
+        return str(self.expected)
+
+
+class Regex(Condition):
+    """Found anywhere in the value. Named groups are captured. `expected` is how the author wrote it."""
+
+    __slots__ = ("pattern",)
+
+    def __init__(self, key: Path, expected: str, pattern: re.Pattern[Any]) -> None:
+        super().__init__(key, expected)
+        self.pattern = pattern
+
+    def _search(self, subject: Any) -> re.Match[Any] | None:
+        value = read(subject, self.key)
+        if value is MISSING or value is None:
+            return None
+        if isinstance(self.pattern.pattern, bytes):
+            return self.pattern.search(value if isinstance(value, bytes) else as_text(value).encode())
+        return self.pattern.search(value.hex() if isinstance(value, bytes) else as_text(value))
+
+    def holds(self, subject: Any) -> bool:
+        return self._search(subject) is not None
+
+    def wanted(self) -> str:
+        return str(self.expected)
+
+    def captures(self, message: Message) -> Mapping[str, str]:
+        found = self._search(message) if self.pattern.groupindex else None
+        return found.groupdict() if found else {}
+
+
+class If(Condition):
+    """A template expression."""
+
+    __slots__ = ("render",)
+
+    def __init__(self, source: str, render: Render) -> None:
+        super().__init__(("if",), source)
+        self.render = render
+
+    def holds(self, subject: Scope) -> bool:
+        return bool(self.render(subject))
+
+    def difference(self, subject: Any) -> tuple[str, str, str]:
+        return "if", self.expected, "false"
+
+
+def _as_texts(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _as_texts(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return as_text(value[0]) if len(value) == 1 else [as_text(item) for item in value]
+    return as_text(value)
+
+
+def _equal(key: Path, value: Any) -> Equal:
+    if key[0] == "bytes":
+        return Equal(key, value if isinstance(value, bytes) else parse_hex(value))
+    return Equal(key, _as_texts(value) if key[0] in TEXT_FIELDS else value)
+
+
+def parse_hex(text: Any) -> bytes:
+    try:
+        return bytes.fromhex(text)
+    except (ValueError, TypeError):
+        raise UsageError(f'expected bytes as hex in quotes, such as "00 ff", got {text!r:.80}') from None
+
+
+def _operator(key: Path, name: str, value: Any) -> Condition:
+    if name == "$exact":
+        return _equal(key, value)
+    if name == "$present" and isinstance(value, bool):
+        return Check(key, "any value" if value else "nothing", lambda got: (got is not MISSING) == value)
+    if name == "$regex" and isinstance(value, str):
+        try:
+            return Regex(key, f"/{value}/", re.compile(value))
+        except (re.error, RecursionError, OverflowError) as error:
+            raise UsageError(f"bad regex {value!r}: {error}") from None
+    raise UsageError(f"{name} takes {'a string' if name == '$regex' else 'true or false'}")
+
+
+def conditions(key: Path, expected: Any) -> Iterator[Condition]:
+    """The conditions for "the value at `key` is like `expected`"."""
+    if isinstance(expected, re.Pattern):
+        yield Regex(key, f"/{expected.pattern}/", expected)
+    elif isinstance(expected, dict):
+        if len(expected) == 1 and next(iter(expected)) in ("$exact", "$regex", "$present"):
+            yield _operator(key, *next(iter(expected.items())))
+        elif key[0] in ("method", "path", "text", "bytes") or (key[0] in TEXT_FIELDS and len(key) > 1):
+            raise UsageError(f"{spell(key)} takes a value, or one of $regex, $exact and $present")
+        elif expected:
+            for name, value in expected.items():
+                yield from conditions((*key, name.lower() if key == ("headers",) else name), value)
+        elif key[0] not in TEXT_FIELDS:
+            yield Check(key, "a mapping", lambda got: type(got) is dict)
+    elif isinstance(expected, list | tuple) and key[0] not in TEXT_FIELDS:
+        size = len(expected)
+        yield Check(key, f"a list of {size}", lambda got: type(got) is list and len(got) == size)
+        for number, item in enumerate(expected):
+            yield from conditions((*key, number), item)
+    else:
+        yield _equal(key, expected)
+
+
+def path_conditions(path: str) -> Iterator[Condition]:
+    """For a path in which {name} captures part of a segment, and {*name} the rest."""
+    if not path.startswith("/") and path != "*":
+        raise UsageError(f"a path starts with /, got {path!r}")
+    if "{" not in path or not _CAPTURE.search(path):
+        yield Equal(("path",), decode_path(path))
+        return
+    parts = _CAPTURE.split(path)
+    pattern = re.escape(decode_path(parts[0]))
+    for rest, name, literal in zip(parts[1::3], parts[2::3], parts[3::3], strict=True):
+        pattern += f"(?P<{name}>{'.*' if rest else '[^/]+'}){re.escape(decode_path(literal))}"
+    try:
+        yield Regex(("path",), path, re.compile(rf"\A{pattern}\Z", re.DOTALL))
+    except re.error as error:
+        raise UsageError(f"bad path {path!r}: {error}") from None
+    # Implied by the pattern; they are here for the index.
+    for number, segment in enumerate(path.partition("{*")[0].split("/")[: -1 if "{*" in path else None]):
+        if segment and not _CAPTURE.search(segment):
+            yield Equal(("segments", number), decode_path(segment))
+
+
+def line_conditions(line: str) -> list[Condition]:
+    """For "GET /path?query", or the same without its method."""
+    method, _, target = ("", "", line) if line.startswith("/") else line.partition(" ")
+    if not target or (method and not method.replace("-", "").replace("_", "").isalpha()):
+        raise UsageError(f'expected a request such as "GET /status", got {line!r:.80}')
+    path, mark, query = target.strip().partition("?")
+    found = list(path_conditions(path))
+    if method:
+        found.append(Equal(("method",), method.upper()))
+    if mark:
+        found.append(Equal(("query",), parse_fields(query)))
+    return found
+
+
+class Matcher:
+    """All the conditions of a `when`. `fixed` ones read only the message, and `live` ones also the state."""
+
+    __slots__ = ("capturing", "fixed", "live")
+
+    def __init__(self, found: list[Condition]) -> None:
+        self.fixed: list[Condition] = []
+        self.live: list[Condition] = []
+        self.capturing = False
+        for condition in found:
+            is_live = type(condition) is If or condition.key[0] in LIVE_FIELDS
+            (self.live if is_live else self.fixed).append(condition)
+            self.capturing |= type(condition) is Regex and bool(condition.pattern.groupindex)
+
+    def fits(self, message: Message) -> bool:
+        for condition in self.fixed:  # noqa: SIM110 - twice as fast as all()
+            if not condition.holds(message):
+                return False
+        return True
+
+    def allows(self, scope: Scope) -> bool:
+        return all(condition.holds(scope) for condition in self.live)
+
+    def with_captures(self, message: Message) -> Message:
+        if not self.capturing:
+            return message
+        params = {name: text for each in self.fixed for name, text in each.captures(message).items()}
+        return message._but(params=params)  # type: ignore[no-any-return]
+
+    def failures(self, message: Message, scope: Scope) -> list[tuple[Condition, Any]]:
+        """The conditions that do not hold, each with what it was tested on."""
+        failed: list[tuple[Condition, Any]]
+        failed = [(c, message) for c in self.fixed if c.key[0] != "segments" and not c.holds(message)]
+        if self.live:
+            scope = {**scope, "request": self.with_captures(message)}
+            # An expression may rely on the other conditions, so it is tried only when they hold.
+            failed += [(c, scope) for c in self.live if not (failed and type(c) is If) and not c.holds(scope)]
+        return failed

@@ -1,0 +1,123 @@
+"""What went wrong with a message, in words that say what to change."""
+
+import traceback
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from .._errors import FakelanError
+from .match import Condition
+from .message import Message, lazy
+from .rule import Rule
+
+# How much a difference in each field counts in choosing the closest rule; the rest count 1.
+_WEIGHTS = {
+    "protocol": 10,
+    "endpoint": 10,
+    "path": 3,
+    "method": 0.6,
+    "state": 0.3,
+    "connection": 0.3,
+    "if": 0.3,
+}
+
+
+class Difference(NamedTuple):
+    field: str
+    expected: str
+    got: str
+
+
+class Problem:
+    """Something that fails the test. `unmatched` tells a client's surprise from a broken rule."""
+
+    unmatched = False
+
+    def __init__(self, title: str, details: str = "") -> None:
+        self.title = title
+        self._details = details
+
+    @property
+    def closest(self) -> str | None:
+        """Where the rule that came nearest was declared."""
+        return None
+
+    @property
+    def differences(self) -> list[Difference]:
+        return []
+
+    def __str__(self) -> str:
+        lines = [f"closest: {self.closest}"] if self.closest else []
+        lines += [f"{field}: expected {wanted}, got {got}" for field, wanted, got in self.differences]
+        return "\n  ".join([self.title, *lines, *self._details.splitlines()])
+
+
+class Unreadable(Problem):
+    """Bytes that are no message at all."""
+
+    unmatched = True
+
+
+def crash(rule: Rule, what: object, error: BaseException) -> Problem:
+    """A template error or a crashed handler. Only the author's own frames are shown."""
+    if isinstance(error, FakelanError):
+        details = str(error)
+    else:
+        trace = traceback.TracebackException.from_exception(error)
+        own = [frame for frame in trace.stack if not frame.filename.startswith(_INTERNALS)]
+        trace.stack = traceback.StackSummary.from_list(own or trace.stack)
+        details = "".join(trace.format())
+    return Problem(f"the rule at {rule.place} failed on {what}", details)
+
+
+_INTERNALS = __file__.rpartition("_engine")[0] + "_"
+
+
+class Miss(Problem):
+    """No rule matched. The search for the closest one waits until somebody asks."""
+
+    unmatched = True
+
+    def __init__(
+        self, message: Message, scope: Mapping[str, Any], rules: Iterable[Rule], declined: dict[Rule, str]
+    ) -> None:
+        self._message = message
+        self._scope = scope
+        self._rules = rules
+        self._declined = declined
+
+    @lazy
+    def title(self) -> str:
+        return f"no rule for {'' if self._message.method else self._message.protocol + ' '}{self._message}"
+
+    @lazy
+    def _nearest(self) -> tuple[Rule, list[tuple[Condition, Any]]] | None:
+        best, least = None, 10.0
+        for rule in self._rules:
+            if rule.hidden:
+                continue
+            with suppress(FakelanError):
+                failed = rule.matcher.failures(self._message, self._scope)
+                score = sum(_WEIGHTS.get(c.key[0], 1) * _distance(c, subject) for c, subject in failed)
+                if score < least and (failed or rule in self._declined):
+                    best, least = (rule, failed), score
+        return best
+
+    @property
+    def closest(self) -> str | None:
+        return self._nearest and str(self._nearest[0].place)
+
+    @property
+    def differences(self) -> list[Difference]:
+        failed = self._nearest[1] if self._nearest else []
+        return [Difference(*condition.difference(subject)) for condition, subject in failed]
+
+    @property
+    def _details(self) -> str:  # type: ignore[override]
+        if self._nearest is None:
+            return f"the device has no {self._message.protocol} rules"
+        return self._declined.get(self._nearest[0], "")
+
+
+def _distance(condition: Condition, subject: Any) -> float:
+    return 1 if condition.key[0] in ("protocol", "endpoint", "method") else condition.distance(subject)

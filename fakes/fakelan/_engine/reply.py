@@ -1,0 +1,128 @@
+"""What a device sends, before a codec gives it a protocol's shape."""
+
+import builtins
+import re
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from typing import Any
+
+from .._errors import UsageError
+from .data import MISSING, as_text, encode, plain
+from .message import Headers, Payload, lazy
+
+Pairs = tuple[tuple[str, str], ...]
+
+JSON = "application/json"
+TEXT = "text/plain; charset=utf-8"
+BYTES = "application/octet-stream"
+_TOKEN = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
+_LINE_BREAK = re.compile(r"[\r\n\0]")
+
+
+def one_line(what: str, text: str) -> str:
+    if _LINE_BREAK.search(text):
+        raise UsageError(f"{what} can't hold a line break or NUL: {text!r:.80}")
+    return text
+
+
+@lru_cache(maxsize=4096)
+def header(name: str, text: str) -> tuple[str, str]:
+    """A header that can't break out of its line."""
+    if not _TOKEN.fullmatch(name):
+        raise UsageError(f"{name!r:.80} is not a header name")
+    one_line(f"header {name}", text)
+    if name.lower() == "content-encoding" and text.lower() not in ("gzip", "identity"):
+        raise UsageError(f"can't pack a body as {text}: drop the header, use gzip, or give raw wire bytes")
+    return name, text
+
+
+def check_close(close: int, reason: str | None) -> None:
+    # RFC 6455 sections 5.5 and 7.4, and the codes registered since.
+    if type(close) is int and not (1000 <= close <= 1003 or 1007 <= close <= 1014 or 3000 <= close <= 4999):
+        raise UsageError(f"{close} is not a close code that a WebSocket may send")
+    if type(close) is int and reason and len(reason.encode()) > 123:
+        raise UsageError("a close reason has at most 123 bytes")
+
+
+class Reply(Payload):
+    """Something for a device to send. Give at most one of `json`, `text` and `bytes`; none is a template.
+
+    `status`, `reason`, `headers`, `framing` and `etag` are for HTTP, and `event` and `id` for event streams.
+    With `raw`, the body is the wire bytes. `delay` is in seconds on the clock. `close` ends the connection
+    afterwards; on a WebSocket it may be a close code, with `reason`.
+    """
+
+    has_body = False
+    media_type: str | None = None
+    method: str | None = None  # of a webhook
+    _opens: Any = None  # the endpoint that this handshake opens
+    _records: Any = None  # of an mDNS answer
+
+    def __init__(
+        self,
+        *,
+        json: Any = MISSING,
+        text: str | None = None,
+        bytes: builtins.bytes | None = None,
+        status: int = 200,
+        reason: str | None = None,
+        headers: Mapping[str, Any] | Iterable[tuple[str, Any]] = (),
+        framing: str | None = None,
+        etag: bool = False,
+        binary: bool | None = None,
+        event: str | None = None,
+        id: str | None = None,
+        raw: bool = False,
+        delay: float = 0,
+        close: int = False,
+    ) -> None:
+        if (json is not MISSING) + (text is not None) + (bytes is not None) > 1:
+            raise UsageError("a reply has one body: json, text or bytes")
+        if json is not MISSING:
+            self._fill(encode(plain(json)), JSON)
+        elif isinstance(text, str):
+            self._fill(text.encode(), TEXT)
+        elif isinstance(bytes, builtins.bytes | bytearray):
+            self._fill(builtins.bytes(bytes), BYTES)
+        elif text is not None or bytes is not None:
+            raise UsageError("text takes a str, and bytes takes bytes")
+        if not isinstance(status, int) or not 100 <= status <= 999:
+            raise UsageError(f"a status is a number from 100 to 999, not {status!r}")
+        if framing not in (None, "length", "chunks", "close"):
+            raise UsageError(f"framing is length, chunks or close, not {framing!r}")
+        if not isinstance(delay, int | float) or not 0 <= delay <= 1e9:
+            raise UsageError(f"a delay is a number of seconds, not {delay!r}")
+        if close:
+            check_close(close, reason)
+        self.status = int(status)
+        self.reason = reason and one_line("a reason", reason)
+        pairs = headers.items() if isinstance(headers, Mapping) else headers
+        self._pairs: Pairs = tuple(header(name, as_text(value)) for name, value in pairs)
+        self.framing = framing
+        self.etag = etag
+        self.binary = bytes is not None if binary is None else binary
+        self.event = event and one_line("an event name", event)
+        self.id = id and one_line("an event id", id)
+        self.raw = raw
+        self.delay = delay
+        self.close = close
+        # Encodings that codecs keep: `_wire` for this body, `_heads` for any body in the same envelope.
+        self._wire: dict[object, Any] = {}
+        self._heads: dict[object, Any] = {}
+
+    def _fill(self, body: builtins.bytes, media_type: str) -> None:
+        self.body, self.media_type, self.has_body = body, media_type, True
+
+    def _carrying(self, body: builtins.bytes) -> "Reply":
+        """The same envelope around another body of the same type. Only for a reply that nobody has read."""
+        copy = object.__new__(Reply)
+        copy.__dict__ = self.__dict__.copy()
+        copy.body, copy._wire = body, {}
+        return copy
+
+    @lazy
+    def headers(self) -> Headers:
+        return Headers(self._pairs)
+
+    def __repr__(self) -> str:
+        return f"<reply {self.status} {self.preview()}>"

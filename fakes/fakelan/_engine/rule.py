@@ -1,0 +1,112 @@
+"""Rules, as built from a fixture or from Python. They hold nothing of any one device, so devices share them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple
+
+from .data import Merge, Path
+from .match import Matcher
+from .reply import Reply
+from .template import Render
+
+if TYPE_CHECKING:
+    from .faults import FaultPlan
+    from .scope import Scope
+
+# Gives a reply, or None if its `if` is false.
+MakeReply = Callable[["Scope"], Reply | None]
+# Gives replies, or None to leave the message to the next rule.
+Handler = Callable[["Scope"], Sequence[Reply] | None]
+
+
+class Declined(Exception):
+    """The rule turns out not to be for this message. The text says why."""
+
+
+class Write(NamedTuple):
+    """A set, or with `merge` a merge. Setting MISSING deletes."""
+
+    path: Render
+    value: Render
+    merge: Merge | None = None
+
+
+class Push(NamedTuple):
+    to: Render
+    reply: MakeReply
+    personal: bool = False  # rendered anew for each subscriber
+    to_all: bool = False  # no `to` was given; one that renders as null means nobody
+
+
+class Subscribe(NamedTuple):
+    to: Render
+    id: Render
+    channel: Render
+    values: Render
+    pushes: Sequence[Push]
+
+
+@dataclass(slots=True)
+class Step:
+    replies: Sequence[MakeReply] = ()
+    lets: Sequence[tuple[str, Render]] = ()
+    writes: Sequence[Write] = ()
+    subscribe: Subscribe | None = None
+    unsubscribe: Render | None = None
+    handler: Handler | None = None
+    pushes: Sequence[Push] = ()
+    constant: bool = False
+
+
+@dataclass(slots=True, eq=False)
+class Rule:
+    """`place` prints as where the rule was declared. A `hidden` rule is fakelan's own, and explains no miss."""
+
+    matcher: Matcher
+    steps: list[Step]
+    place: object
+    times: int | None = None
+    order: int = 0
+    hidden: bool = False
+    read: bool = False
+    # A constant rule does nothing but send the same replies, so they are rendered once.
+    constant: bool = False
+    rendered: Sequence[Reply] | None = None
+
+
+@dataclass(slots=True, eq=False)
+class Endpoint:
+    """Where connections stay open. A step of the conversation with no conditions follows the one before."""
+
+    protocol: str
+    path: str | None = None
+    on_connect: Rule | None = None
+    conversation: Sequence[Rule] = ()
+    fallback: Rule | None = None
+
+    def __str__(self) -> str:
+        return self.path or "any path"
+
+
+class Watch(NamedTuple):
+    path: Path
+    rule: Rule
+    is_push_only: bool  # nothing to do while there is no subscriber
+
+
+class Timer(NamedTuple):
+    seconds: float
+    repeats: bool
+    rule: Rule
+
+
+@dataclass(slots=True)
+class Layer:
+    """The behaviour that a fixture declares, or that a test lays over one."""
+
+    rules: list[Rule] = field(default_factory=list)
+    guard: Rule | None = None
+    fallbacks: dict[str, Rule] = field(default_factory=dict)
+    watches: list[Watch] = field(default_factory=list)
+    timers: list[Timer] = field(default_factory=list)
+    faults: list["FaultPlan"] = field(default_factory=list)
