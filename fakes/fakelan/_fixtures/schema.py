@@ -13,7 +13,7 @@ Port = Annotated[int, Meta(ge=1, le=65535)]
 Text = str | dict[Literal["$exact"], str]
 # A mapping, or a list of one-entry mappings where a name repeats.
 Headers = dict[str, Any] | list[dict[str, Any]]
-Protocol = Literal["http", "websocket", "sse", "udp", "tcp", "mdns", "ssdp"]
+Protocol = Literal["http", "websocket", "sse", "udp", "tcp", "mdns", "ssdp", "webhook"]
 
 
 class Spec(Struct, forbid_unknown_fields=True, gc=False):
@@ -217,9 +217,12 @@ class Stream(Section):
 
 
 class WebSocket(Stream):
-    """A WebSocket endpoint on the HTTP port. `times` limits its connections; a later one then takes over."""
+    """A WebSocket endpoint on the HTTP port, by default at any path.
 
-    path: str = "/"
+    `times` limits its connections; a later endpoint at the same path then takes over.
+    """
+
+    path: str | None = None
     subprotocols: list[str] = []
     headers: Headers | None = None
     times: Count | None = None

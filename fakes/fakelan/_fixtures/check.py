@@ -1,0 +1,72 @@
+"""What `fakelan check` looks for in a fixture that loads: rules that can't be reached, and broken bodies."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
+
+from .._engine.match import Condition, Equal, Regex, freeze
+from .._engine.reply import JSON
+from .._engine.rule import Rule
+from .._errors import FixtureError
+from .files import media_type
+from .fixture import Fixture
+
+
+def mistakes(fixture: Fixture) -> Iterator[str]:
+    yield from _unreachable(fixture)
+    for name in fixture.files:
+        try:
+            # A reply may name a broken body on purpose.
+            if media_type(name) == JSON and name not in fixture.files.named:
+                fixture.files.json(name)
+            else:
+                fixture.files.body(name)
+        except FixtureError as error:
+            yield str(error)
+
+
+def _fact(condition: Condition) -> tuple[object, ...]:
+    return (
+        type(condition),
+        condition.key,
+        condition.frozen if type(condition) is Equal else condition.expected,
+    )
+
+
+def _implied(rule: Rule) -> set[Hashable]:
+    """What holds for every message that the rule matches."""
+    facts: set[Hashable] = {_fact(condition) for condition in rule.matcher.fixed + rule.matcher.live}
+    for condition in rule.matcher.fixed:
+        if type(condition) is not Equal:
+            continue
+        if type(condition.expected) is dict:
+            field = condition.key[0]
+            facts |= {(Equal, (*condition.key, n), freeze(v, field)) for n, v in condition.expected.items()}
+        if condition.key == ("path",):
+            facts |= {(Equal, ("segments", n), part) for n, part in enumerate(condition.expected.split("/"))}
+    return facts
+
+
+def _covers(condition: Condition, rule: Rule, facts: set[Hashable]) -> bool:
+    if _fact(condition) in facts:
+        return True
+    values = [c.expected for c in rule.matcher.fixed if type(c) is Equal and c.key == condition.key]
+    is_pattern = type(condition) is Regex
+    return is_pattern and any(type(v) is str and condition.pattern.search(v) for v in values)  # type: ignore[attr-defined]
+
+
+def _unreachable(fixture: Fixture) -> Iterator[str]:
+    rules = fixture.layer.rules[: len(fixture.layer.rules) - len(fixture.file_rules)]
+    earlier: dict[Hashable, list[Rule]] = defaultdict(list)
+    for rule in rules:
+        facts = _implied(rule)
+        for other in (other for fact in facts for other in earlier.get(fact, ())):
+            if all(_covers(condition, rule, facts) for condition in other.matcher.fixed + other.matcher.live):
+                yield f"{rule.place}: unreachable: the rule at {other.place} takes every message that this one would"
+                break
+        may_decline = any(
+            step.handler or any(getattr(r, "may_decline", 0) for r in step.replies) for step in rule.steps
+        )
+        if rule.times is None and not may_decline:
+            # Filed under its rarest fact, so that a large recording is not compared pair by pair.
+            own = [_fact(condition) for condition in rule.matcher.fixed if type(condition) is Equal]
+            earlier[min(own, key=lambda fact: len(earlier.get(fact, ())))].append(rule)

@@ -1,0 +1,132 @@
+"""The files of a device folder. What is not listed here can't be read, so it can't be served."""
+
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from .._engine.reply import BYTES, JSON, TEXT
+from .._errors import FixtureError, UsageError
+from .._limits import FILE_BYTES, FOLDER_FILES
+from .document import as_utf8, parse_json
+
+# Spelled out, because the system's table differs from one machine to the next.
+_MEDIA_TYPES = {
+    "json": JSON,
+    "txt": TEXT,
+    "xml": "text/xml; charset=utf-8",
+    "html": "text/html; charset=utf-8",
+    "htm": "text/html; charset=utf-8",
+    "css": "text/css",
+    "csv": "text/csv",
+    "js": "text/javascript",
+    "svg": "image/svg+xml",
+    "png": "image/png",
+    "jpg": "image/jpeg",
+    "jpeg": "image/jpeg",
+    "gif": "image/gif",
+    "ico": "image/x-icon",
+}
+_DEFINITIONS = ("device.yaml", "device.yml", "device.py")
+
+
+def media_type(name: str) -> str:
+    return _MEDIA_TYPES.get(name.rpartition(".")[2].lower(), BYTES)
+
+
+def is_data(name: str) -> bool:
+    """Editors' backups of a definition, such as device.yaml~, are not data either."""
+    return not name.rpartition("/")[2].lower().startswith(_DEFINITIONS)
+
+
+def scan(folder: Path) -> dict[str, "os.DirEntry[str]"]:
+    """Each file under `folder`, less dotfiles and links that lead to anything that is not listed."""
+    found: dict[str, os.DirEntry[str]] = {}
+    pending, links = [("", str(folder))], []
+    for prefix, path in pending:
+        try:
+            entries = list(os.scandir(path))
+        except OSError as error:
+            raise FixtureError(f"{path}: {error.strerror}") from None
+        for entry in entries:
+            if entry.name.startswith(".") or entry.name == "__pycache__":
+                continue
+            if entry.is_file(follow_symlinks=False):
+                found[prefix + entry.name] = entry
+            elif entry.is_symlink():
+                links.append((prefix + entry.name, entry))
+            elif entry.is_dir():
+                pending.append((f"{prefix}{entry.name}/", entry.path))
+        if len(found) + len(pending) > FOLDER_FILES:
+            raise FixtureError(f"{folder}: more than {FOLDER_FILES} files; is this a device folder?")
+    for name, entry in links:
+        target = os.path.relpath(os.path.realpath(entry), os.path.realpath(folder)).replace(os.sep, "/")
+        if (target in found and is_data(target)) or (name in _DEFINITIONS and entry.is_file()):
+            found[name] = entry
+    return found
+
+
+def read(source: "os.DirEntry[str] | bytes") -> bytes:
+    if isinstance(source, bytes):
+        return source
+    try:
+        if source.stat().st_size > FILE_BYTES:
+            raise FixtureError(f"{source.path}: over the limit of {FILE_BYTES} bytes")
+        return Path(source).read_bytes()
+    except OSError as error:
+        raise FixtureError(f"{source.path}: {error.strerror}") from None
+
+
+class Files:
+    """A device's data files by name, each read once, when first needed."""
+
+    def __init__(self, folder: str, sources: Mapping[str, "os.DirEntry[str] | bytes"]) -> None:
+        self._folder = folder
+        self._sources = sources
+        self._bodies: dict[str, bytes] = {}
+        self._documents: dict[str, Any] = {}
+        self.named: set[str] = set()  # by a reply
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._sources
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._sources)
+
+    def label(self, name: str) -> str:
+        source = self._sources[name]
+        return f"{self._folder}/{name}" if isinstance(source, bytes) else shown(source.path)
+
+    def require(self, name: str) -> str:
+        """The name as it is listed, for one that a device file gives."""
+        name = name.removeprefix("./")
+        if name not in self._sources:
+            import difflib
+
+            close = difflib.get_close_matches(name, list(self._sources)[:5000], 1)
+            hidden = name.startswith((".", "/")) or "/." in name or not is_data(name)
+            why = "; dotfiles, device files and files outside the folder are never read" if hidden else ""
+            raise UsageError(
+                f"no file {name!r} in {self._folder}{why or ''.join(f'; did you mean {c!r}?' for c in close)}"
+            )
+        return name
+
+    def body(self, name: str) -> bytes:
+        """The bytes to send. JSON loses its BOM, which editors add and clients choke on."""
+        if name not in self._bodies:
+            raw = read(self._sources[name])
+            self._bodies[name] = as_utf8(raw, self.label(name)).encode() if media_type(name) == JSON else raw
+        return self._bodies[name]
+
+    def text(self, name: str) -> str:
+        return as_utf8(self.body(name), self.label(name))
+
+    def json(self, name: str) -> Any:
+        if name not in self._documents:
+            self._documents[name] = parse_json(self.body(name), self.label(name))
+        return self._documents[name]
+
+
+def shown(path: str | Path) -> str:
+    """A path as short as it can be while an editor can still open it."""
+    return str(path).removeprefix(os.getcwd() + os.sep)

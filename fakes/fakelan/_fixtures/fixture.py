@@ -1,0 +1,44 @@
+"""A loaded device folder: everything that devices made from it share."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from .._codecs.framing import Codec, Delimited, Framing
+from .._engine.index import Index
+from .._engine.rule import Endpoint, Layer, Rule, Write
+from .._engine.template import Render
+from . import schema
+from .files import Files
+
+
+class Service(NamedTuple):
+    """An mDNS service. `type` ends in .local, and `port` is a protocol or a number."""
+
+    type: str
+    name: Render
+    txt: dict[str, Render]
+    port: str | int | None
+    place: object
+
+
+@dataclass
+class Fixture:
+    """`protocols` are those that it speaks; "tls" is among them if a port uses it."""
+
+    name: str
+    spec: schema.Device
+    files: Files
+    folder: Path | None = None
+    layer: Layer = field(default_factory=Layer)
+    index: Index = field(default_factory=Index)
+    state: list[Write] = field(default_factory=list)
+    fleet: list[Write] = field(default_factory=list)
+    protocols: set[str] = field(default_factory=set)
+    channels: set[str] = field(default_factory=set)
+    tls: set[str] = field(default_factory=set)
+    codecs: dict[str, Codec] = field(default_factory=dict)
+    framing: Framing = field(default_factory=lambda: Delimited(b"\n"))
+    tcp: Endpoint | None = None
+    services: list[Service] = field(default_factory=list)
+    file_rules: list[Rule] = field(default_factory=list)

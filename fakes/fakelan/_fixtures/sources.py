@@ -1,0 +1,180 @@
+"""Finds what a user named (a folder, a bundled device, a capture or plain data) and loads it."""
+
+import os
+import sys
+import time
+import traceback
+from collections.abc import Mapping, Sequence
+from functools import cache, lru_cache
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from .._engine.data import plain
+from .._errors import FixtureError, UsageError
+from .build import build
+from .document import Document, parse_json
+from .files import Files, is_data, read, scan, shown
+from .fixture import Fixture
+
+Source = str | os.PathLike[str] | Mapping[str, Any]
+Contents = Mapping[str, "os.DirEntry[str] | bytes"]
+
+BUNDLED = Path(__file__).parent.parent / "devices"
+FOLDERS = ("test/fixtures", "tests/fixtures")
+
+
+class UnusedFixtures(FixtureError):
+    """None of the files to lay over a device is one that it reads."""
+
+
+@cache
+def bundled() -> list[str]:
+    return sorted(path.parent.name for path in BUNDLED.glob("*/device.yaml"))
+
+
+def locate(source: str | os.PathLike[str], folders: Sequence[str | os.PathLike[str]] = FOLDERS) -> Path:
+    """A bare name is looked for in `folders`, then among the bundled devices, then as a path."""
+    if isinstance(source, str) and source and not source.startswith((".", "/")):
+        for folder in folders:
+            if os.path.exists(path := os.path.join(folder, source)):
+                return Path(path)
+        # A plugin's own package often has its device's name, so only a device file puts a folder first.
+        if source in bundled() and not os.path.exists(os.path.join(source, "device.yaml")):
+            return BUNDLED / source
+    if os.path.exists(source):
+        return Path(source)
+    places = " or ".join(shown(os.fspath(folder)) for folder in folders)
+    raise FixtureError(
+        f"no device {os.fspath(source)!r}: it is not a folder or a file, not under {places},"
+        f" and not bundled ({', '.join(bundled())})"
+    )
+
+
+def load(path: Path, fixtures: str | os.PathLike[str] | None = None) -> dict[str, Fixture]:
+    """The devices at `path`: one for a folder, under "", and one for each host of a capture."""
+    if fixtures is None and path.parent == BUNDLED:
+        return {"": _bundled_fixture(path)}
+    if path.name in ("device.yaml", "device.yml"):
+        path = path.parent
+    overlay = _overlay(Path(fixtures)) if fixtures is not None else {}
+    if path.is_file() or _is_wiremock(path):
+        from .._capture import read_devices
+
+        folders = read_devices(path)
+        names = {host: path.stem if len(folders) == 1 else host for host in folders}
+        return {host: from_contents(names[host], shown(path), folders[host], overlay) for host in folders}
+    folder = _Folder(path, scan(path.absolute()), overlay)
+    # A device.py may keep things in its globals, so each device gets a new one.
+    return {"": _build_folder(folder) if "device.py" in folder.contents else _cached_folder(folder)}
+
+
+def choose(found: Mapping[str, Fixture], pick: str | None) -> Fixture:
+    """The only device, or the one whose host is `pick`, with or without its port."""
+    hosts = [host for host in found if pick in (None, host)] or [
+        h for h in found if h.rpartition(":")[0] == pick
+    ]
+    if len(hosts) == 1:
+        return found[hosts[0]]
+    if "" in found:
+        raise UsageError("pick chooses a host in a capture, and this source is not one")
+    raise UsageError(f"this capture has the hosts {', '.join(found)}: pick one")
+
+
+def from_data(data: Mapping[str, Any], label: str, fixtures: str | os.PathLike[str] | None = None) -> Fixture:
+    """A fixture from what a device file would hold. It can run no code."""
+    files = Files(label, _overlay(Path(fixtures)) if fixtures is not None else {})
+    return build("device", Document(label, plain(data)), files)
+
+
+def from_contents(name: str, label: str, contents: Contents, overlay: Contents, code: Any = None) -> Fixture:
+    """A fixture from a folder's files, on disk or in memory."""
+    data = {file: source for file, source in contents.items() if is_data(file)}
+    definition = next((file for file in ("device.yaml", "device.yml") if file in contents), None)
+    document = Document(label, {})
+    if definition:
+        document = Document.from_yaml(f"{label}/{definition}", read(contents[definition]))
+    elif "device.json" in contents and b'"format"' in (raw := read(contents["device.json"])):
+        # Without a format version, device.json is a body like any other.
+        candidate = parse_json(raw, f"{label}/device.json")
+        if type(candidate) is dict and type(candidate.get("format")) is int:
+            document = Document(f"{label}/device.json", candidate, raw)
+            del data["device.json"]
+    fixture = build(name, document, Files(label, {**data, **overlay}), code or {})
+    if overlay and not fixture.file_rules and not overlay.keys() & data.keys():
+        raise UnusedFixtures(
+            f"{name} reads none of the files in fixtures; it reads {', '.join(sorted(data)):.300}"
+        )
+    return fixture
+
+
+def _overlay(folder: Path) -> Contents:
+    contents = {name: entry for name, entry in scan(folder.absolute()).items() if is_data(name)}
+    if not contents:
+        raise FixtureError(f"{folder}: no data files to lay over the device")
+    return contents
+
+
+def _is_wiremock(path: Path) -> bool:
+    if not (path / "mappings").is_dir() or (path / "device.yaml").exists():
+        return False
+    return any(b'"request"' in file.read_bytes() for file in (path / "mappings").rglob("*.json"))
+
+
+class _Folder:
+    """Equal to another while no file in it has changed."""
+
+    def __init__(self, path: Path, contents: Mapping[str, "os.DirEntry[str]"], overlay: Contents) -> None:
+        self.path, self.contents, self.overlay = path, contents, overlay
+        entries = [entry for entry in (*contents.values(), *overlay.values()) if not isinstance(entry, bytes)]
+        stamps = [(entry.path, (stat := entry.stat()).st_size, stat.st_ctime_ns) for entry in entries]
+        self.newest = max((stamp[2] for stamp in stamps), default=0)
+        self.key = (os.path.abspath(path), *stamps)
+
+    def __hash__(self) -> int:
+        return hash(self.key[0])
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Folder) and self.key == other.key
+
+
+def _build_folder(folder: _Folder) -> Fixture:
+    path = folder.path.absolute() if folder.path.name in ("", "..") else folder.path
+    label = shown(path)
+    code = _run_code(folder.contents["device.py"]) if "device.py" in folder.contents else None
+    fixture = from_contents(path.resolve().name, label, folder.contents, folder.overlay, code)
+    fixture.folder = path
+    return fixture
+
+
+def _cached_folder(folder: _Folder) -> Fixture:
+    # File times are coarse: a file written a moment ago could change again and keep its stamp.
+    is_settled = time.time_ns() - folder.newest > 2_000_000_000
+    return _remembered(folder) if is_settled else _build_folder(folder)
+
+
+_remembered = lru_cache(maxsize=64)(_build_folder)
+
+
+@cache
+def _bundled_fixture(path: Path) -> Fixture:
+    return _build_folder(_Folder(path, scan(path), {}))
+
+
+def _run_code(entry: "os.DirEntry[str]") -> dict[str, Any]:
+    module = ModuleType(f"fakelan_device_{id(entry)}")
+    module.__file__ = path = os.path.abspath(entry)
+    sys.modules[module.__name__] = module  # dataclasses look their module up
+    try:
+        exec(compile(read(entry), path, "exec"), vars(module))
+    except Exception as error:
+        lines = [
+            frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == path
+        ]
+        line = lines[-1] if lines else getattr(error, "lineno", 1)
+        raise FixtureError(
+            f"{shown(path)}:{line}: {type(error).__name__}: {getattr(error, 'msg', error)}"
+        ) from None
+    finally:
+        del sys.modules[module.__name__]
+    return vars(module)

@@ -1,0 +1,192 @@
+"""Turns rules, steps and faults as written into the engine's objects."""
+
+import inspect
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from .._engine.data import MISSING, Merge, get, plain
+from .._engine.faults import FaultPlan, plan_fault
+from .._engine.match import Condition, Matcher
+from .._engine.message import Message, Request
+from .._engine.reply import Reply
+from .._engine.rule import Handler, Push, Rule, Step, Subscribe, Write
+from .._engine.scope import Scope
+from .._engine.template import NAMES, Compiler, Fixed
+from .._errors import UsageError
+from . import schema
+from .document import Place
+from .files import Files
+from .replies import ReplyMaker
+from .when import matcher, protocol_of, when_conditions
+
+_WRITES = ("set", "merge", "delete")
+_ACTIONS = ("let", *_WRITES, "subscribe", "unsubscribe", "handler", "reply", "push")
+
+
+def python_handler(function: Callable[[Request], Any]) -> Handler:
+    """A user's function as a handler. It gets a request of its own, so it may change what it reads."""
+    if not callable(function) or inspect.iscoroutinefunction(function):
+        raise UsageError(
+            "a handler is a plain function of the request; for a late answer, return Reply(delay=...)"
+        )
+
+    def handler(scope: Scope) -> Sequence[Reply] | None:
+        message = scope["request"] or Message("")
+        request = message._but(Request, device=scope.engine.owner, connection=plain(scope.peer.values))
+        for cached in ("json", "document", "query", "form", "headers"):
+            vars(request).pop(cached, None)
+        result = function(request)
+        if scope.peer.protocol:
+            scope.peer.values = plain(request.connection)
+        replies = [result] if isinstance(result, Reply) else result
+        if replies is None or (
+            isinstance(replies, list | tuple) and all(isinstance(r, Reply) for r in replies)
+        ):
+            return replies
+        raise UsageError(f"a handler returns a Reply, a list of them or None, not {result!r:.80}")
+
+    return handler
+
+
+def fault_plan(spec: str | schema.Fault, spoken: Collection[str], at: Place) -> FaultPlan:
+    spec = schema.Fault(spec) if isinstance(spec, str) else spec
+    given = {
+        name: value for name in ("seconds", "jitter", "bytes") if (value := getattr(spec, name)) is not None
+    }
+    when = spec.when
+    if isinstance(when, schema.When) and spec.protocol:
+        when = schema.When(
+            **{**{name: getattr(when, name) for name in when.__struct_fields__}, "protocol": spec.protocol}
+        )
+    with at:
+        plan = plan_fault(spec.kind, spoken, spec.protocol or protocol_of(when), given)
+    chosen = None if when is None else matcher(when, at / "when")
+    return replace(plan, matcher=chosen, times=spec.times, after=spec.after, chance=spec.chance)
+
+
+@dataclass
+class Builder:
+    """Builds the rules of one document. `documents` are the names in the device's state."""
+
+    files: Files
+    code: Mapping[str, Any]
+    documents: Collection[str]
+    channels: set[str]
+    faults: list[FaultPlan] = field(default_factory=list)
+    pushes_to: list[tuple[str, Place]] = field(default_factory=list)
+
+    def find(self, name: str, at: Place, *methods: str) -> Any:
+        """An object of device.py."""
+        if name not in self.code:
+            raise at.error(f"device.py defines no {name!r}" if self.code else f"{name!r} needs a device.py")
+        if lacking := [method for method in methods if not hasattr(self.code[name], method)]:
+            raise at.error(f"{name} in device.py has no {' or '.join(lacking)}")
+        return self.code[name]() if methods and isinstance(self.code[name], type) else self.code[name]
+
+    def rule(self, spec: schema.Rule, protocol: str, at: Place, *extra: Condition) -> Rule:
+        found = Matcher([*when_conditions(spec.when, protocol, at / "when"), *extra])
+        if not spec.sequence:
+            steps = [self.step(spec, protocol, at)]
+        elif beside := [name for name in _ACTIONS if getattr(spec, name) is not None]:
+            raise (at / beside[0]).error("with a sequence, this goes inside its steps")
+        else:
+            steps = [
+                self.step(step, protocol, place) for step, place in (at / "sequence").each(spec.sequence)
+            ]
+        rule = Rule(found, steps, at, spec.times, read=spec.read)
+        if spec.fault:
+            for fault, place in (at / "fault").each(spec.fault):
+                self.faults.append(replace(fault_plan(fault, [protocol], place), rule=rule))
+        rule.constant = (
+            len(steps) == 1 and steps[0].constant and not (spec.times or found.live or found.capturing)
+        )
+        return rule
+
+    def event(self, spec: schema.Step, protocol: str | None, at: Place, *names: str) -> Rule:
+        """A rule that an event runs. With no protocol there is nobody to reply to."""
+        if protocol is None and spec.reply:
+            raise (at / "reply").error("there is no message to reply to here: use push")
+        return Rule(Matcher([]), [self.step(spec, protocol or "push", at, *names)], at)
+
+    def step(self, spec: schema.Step, protocol: str, at: Place, *names: str) -> Step:
+        compiler = Compiler({*NAMES, *names} if names or spec.let else NAMES)
+        step = Step()
+        if spec.let:
+            step.lets = [(name, self._let(name, value, compiler, at)) for name, value in spec.let.items()]
+        if spec.set or spec.merge or spec.delete:
+            step.writes = self._writes(spec, compiler, at)
+        if (spec.lists or spec.ignore) and not spec.merge:
+            raise (at / ("lists" if spec.lists else "ignore")).error("this goes with merge")
+        if spec.subscribe:
+            step.subscribe = self._subscribe(spec.subscribe, compiler, at / "subscribe")
+        if spec.unsubscribe:
+            with at / "unsubscribe":
+                step.unsubscribe = compiler.text(spec.unsubscribe)
+        if spec.handler:
+            with at / "handler" as place:
+                step.handler = python_handler(self.find(spec.handler, place))
+        if spec.push:
+            step.pushes = self._pushes(spec.push, compiler, at / "push")
+        replies = (at / "reply").each(spec.reply)
+        if protocol == "http":
+            for reply, place in replies[:-1]:
+                if not (reply.raw or reply.if_ or reply.status in range(100, 200)):
+                    raise place.error("an HTTP request has one reply; for a new one each time, use sequence")
+        step.replies = makers = [
+            ReplyMaker(reply, protocol, place, compiler, self.files) for reply, place in replies
+        ]
+        acts = step.lets or step.writes or step.subscribe or step.unsubscribe or step.handler or step.pushes
+        step.constant = not acts and all(maker.is_fixed for maker in makers)
+        return step
+
+    @staticmethod
+    def _let(name: str, value: Any, compiler: Compiler, at: Place) -> Any:
+        with at / "let" / name:
+            if name in compiler.names or not name.isidentifier():
+                raise UsageError("choose a plain name that templates don't have already")
+            render = compiler.value(value)
+        compiler.names = {*compiler.names, name}
+        return render
+
+    def _writes(self, spec: schema.Step, compiler: Compiler, at: Place) -> list[Write]:
+        writes = []
+        for key in [key for key in get(at.document.data, at.path) if key in _WRITES and getattr(spec, key)]:
+            entries = getattr(spec, key)
+            if key == "delete":
+                entries = dict.fromkeys([entries] if isinstance(entries, str) else entries, MISSING)
+            merge = Merge(spec.lists or {}, spec.ignore or ()) if key == "merge" else None
+            writes += [
+                self.write(path, value, merge, compiler, at / key / path) for path, value in entries.items()
+            ]
+        return writes
+
+    def write(self, path: str, value: Any, merge: Merge | None, compiler: Compiler, at: Place) -> Write:
+        with at:
+            self.require_document(path, "connection")
+            return Write(compiler.path(path), compiler.value(value), merge)
+
+    def require_document(self, path: str, *also: str) -> None:
+        first = path.partition(".")[0].partition("[")[0]
+        if not path or (first and "{{" not in first and first not in (*self.documents, *also)):
+            raise UsageError(f"the state has no {first!r}; it has {', '.join(self.documents) or 'nothing'}")
+
+    def _subscribe(self, spec: schema.Subscribe, compiler: Compiler, at: Place) -> Subscribe:
+        with at:
+            channel = compiler.text(spec.channel or "")
+            self.channels.add(channel.value if isinstance(channel, Fixed) else "*")
+            pushes = self._pushes(spec.push, compiler, at / "push")
+            values = compiler.value(spec.connection or {})
+            return Subscribe(compiler.text(spec.to), compiler.text(spec.id or ""), channel, values, pushes)
+
+    def _pushes(self, specs: Any, outer: Compiler, at: Place) -> list[Push]:
+        pushes = []
+        for spec, place in at.each(specs):
+            compiler = Compiler(outer.names)
+            reply = ReplyMaker(spec, "push", place, compiler, self.files)
+            with place / "to":
+                to = outer.value(spec.to)
+            if isinstance(to, Fixed) and to.value and "://" not in to.value:
+                self.pushes_to.append((to.value, place / "to"))
+            pushes.append(Push(to, reply, bool(compiler.used & {"connection", "peer"}), spec.to is None))
+        return pushes
