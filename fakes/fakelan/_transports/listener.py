@@ -1,0 +1,87 @@
+"""A TCP port: accepts connections, and keeps the port to itself while it refuses them."""
+
+import socket
+from asyncio import AbstractEventLoop
+from collections.abc import Callable
+from contextlib import suppress
+
+from .sockets import allow_rebinding, bind, out_of_descriptors
+from .stream import Stream
+
+
+class Listener:
+    """`accepted` gets each socket with its peer's host and port, and must put its stream in `streams`."""
+
+    def __init__(
+        self,
+        loop: AbstractEventLoop,
+        sock: socket.socket,
+        accepted: Callable[[socket.socket, str, int], None],
+        on_error: Callable[[str], None],
+    ) -> None:
+        self.streams: set[Stream] = set()
+        self.host, self.port = sock.getsockname()[:2]
+        self._loop = loop
+        self._sock = sock
+        self._accepted = accepted
+        self._on_error = on_error
+        self._listening = False
+        self.online()
+
+    def online(self) -> None:
+        if not self._listening:
+            # Connections inherit this, and only then can `offline` bind past them.
+            allow_rebinding(self._sock, True)
+            self._sock.listen(4096)
+            self._loop.add_reader(self._sock.fileno(), self._accept)
+            self._listening = True
+
+    def _accept(self) -> None:
+        try:
+            sock, address = self._sock.accept()
+        except OSError as error:
+            if cause := out_of_descriptors(error):
+                # The client would stay in the queue and wake the loop for ever.
+                self._on_error(f"port {self.port} is {cause}")
+                self._loop.remove_reader(self._sock.fileno())
+                self._loop.call_later(0.5, self._retry, self._sock)
+            return
+        sock.setblocking(False)
+        with suppress(OSError):
+            sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self._accepted(sock, address[0], address[1])
+
+    def _retry(self, sock: socket.socket) -> None:
+        if sock is self._sock and self._listening:
+            self._loop.add_reader(sock.fileno(), self._accept)
+
+    def disconnect(self, reset: bool = False) -> None:
+        for stream in list(self.streams):
+            stream.abort(reset)
+
+    def offline(self) -> None:
+        """A socket can't stop listening, so one that is only bound takes over the port."""
+        if not self._listening:
+            return
+        shared = getattr(socket, "SO_REUSEPORT", None)
+        if shared is None:
+            self.close()
+            self._sock = bind(self.host, self.port, socket.SOCK_STREAM)
+            return
+        keeper = socket.socket(self._sock.family)
+        keeper.setblocking(False)
+        allow_rebinding(keeper, True)
+        for sock in (self._sock, keeper):
+            sock.setsockopt(socket.SOL_SOCKET, shared, 1)
+        keeper.bind((self.host, self.port))
+        self.close()
+        keeper.setsockopt(socket.SOL_SOCKET, shared, 0)
+        allow_rebinding(keeper, False)
+        self._sock = keeper
+
+    def close(self) -> None:
+        if self._listening:
+            self._loop.remove_reader(self._sock.fileno())
+            self._listening = False
+        self._sock.close()
+        self.disconnect()

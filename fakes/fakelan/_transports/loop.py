@@ -1,0 +1,108 @@
+"""The background thread whose event loop serves all the devices of one LAN."""
+
+import asyncio
+import selectors
+import sys
+import threading
+import traceback
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from .._errors import UsageError, WaitTimeout
+from .._time.clock import Clock
+
+T = TypeVar("T")
+
+# Enough turns to read a full socket buffer. Under endless traffic, a call goes ahead after these.
+_SETTLE_TURNS = 100
+_STUCK_SECONDS = 30
+
+
+class Loop:
+    """`on_error` hears of an exception that escaped from a callback."""
+
+    def __init__(self, clock: Clock, on_error: Callable[[BaseException | str], None]) -> None:
+        self._selector = selectors.DefaultSelector()
+        self.aio = asyncio.SelectorEventLoop(self._selector)
+        self.aio.set_debug(False)
+        self.aio.set_exception_handler(
+            lambda _, context: on_error(context.get("exception") or context["message"])
+        )
+        self.settling = 0
+        self._own = set(self._selector.get_map())
+        self._detach = clock.attach(self.aio)
+        self._stopped = False
+        self._thread = threading.Thread(target=self._run, name="fakelan", daemon=True)
+        self._thread.start()
+
+    def _run(self) -> None:
+        self.aio.run_forever()
+        if tasks := asyncio.all_tasks(self.aio):
+            for task in tasks:
+                task.cancel()
+            self.aio.run_until_complete(asyncio.wait(tasks))
+
+    def call(self, function: Callable[[], T], settle: bool = True) -> T:
+        """Run `function` on the loop, from any thread, and give its result.
+
+        With `settle`, whatever has already reached a socket is handled first. Without that, a test that
+        sends a datagram and reads the journal would usually read too early.
+        """
+        if self._stopped or threading.get_ident() == self._thread.ident:
+            return function()
+        done = threading.Lock()
+        done.acquire()
+        outcome: list[Any] = []
+
+        def run() -> None:
+            try:
+                outcome.extend((function(), None))
+            except BaseException as error:
+                outcome.extend((None, error))
+            done.release()
+
+        self.when_idle(run) if settle else self.aio.call_soon_threadsafe(run)
+        if not done.acquire(timeout=_STUCK_SECONDS):
+            raise self._stuck()
+        if outcome[1] is not None:
+            raise outcome.pop()
+        return outcome[0]  # type: ignore[no-any-return]
+
+    def when_idle(self, callback: Callable[[], None]) -> None:
+        def turn(left: int) -> None:
+            self.settling -= left < _SETTLE_TURNS
+            if left and any(key.fd not in self._own for key, _ in self._poll(0)):
+                self.settling += 1
+                self.aio.call_soon(turn, left - 1)
+            else:
+                callback()
+
+        self.aio.call_soon_threadsafe(turn, _SETTLE_TURNS)
+
+    def _poll(self, timeout: float) -> list[tuple[selectors.SelectorKey, int]]:
+        # Through the class, because a test clock wraps the method on the instance.
+        return type(self._selector).select(self._selector, timeout)
+
+    def require_running(self) -> None:
+        if self._stopped:
+            raise UsageError("this LAN is closed")
+
+    def stop(self, last: Callable[[], None]) -> None:
+        """Let traffic settle, run `last`, and end the thread."""
+
+        def finish() -> None:
+            self.aio.stop()
+            last()
+
+        self.when_idle(finish)
+        self._thread.join(_STUCK_SECONDS)
+        if self._thread.is_alive():
+            raise self._stuck()
+        self._stopped = True
+        self._detach()
+        self.aio.close()
+
+    def _stuck(self) -> WaitTimeout:
+        frame = sys._current_frames().get(self._thread.ident or 0)
+        stack = "".join(traceback.format_stack(frame, limit=4)) if frame else "its thread has ended"
+        return WaitTimeout(f"the LAN did not answer for {_STUCK_SECONDS} s; is a handler blocked?\n{stack}")

@@ -1,0 +1,79 @@
+"""Binding ports, and the rule on where a device may send."""
+
+import errno
+import ipaddress
+import socket
+from collections.abc import Collection
+from contextlib import suppress
+
+from .._errors import UsageError
+
+_DATAGRAM_BUFFER = 4 * 1024 * 1024  # the kernel may grant less
+
+
+def join(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+def family(host: str) -> socket.AddressFamily:
+    return socket.AF_INET6 if ":" in host else socket.AF_INET
+
+
+def literal(host: str) -> str:
+    """An IP address as it is usually written. Names are refused, since they may stand for several."""
+    try:
+        return str(ipaddress.ip_address(host.strip("[]")))
+    except ValueError:
+        raise UsageError(f"expected an IP address such as 127.0.0.1 or ::1, got {host!r:.80}") from None
+
+
+def out_of_descriptors(error: OSError) -> str | None:
+    if error.errno in (errno.EMFILE, errno.ENFILE):
+        return "out of file descriptors: each port and connection takes one, so raise the limit (ulimit -n)"
+    return None
+
+
+def bind(host: str, port: int, kind: socket.SocketKind) -> socket.socket:
+    """A non-blocking socket that has the port to itself. With a reuse option, port 0 may give a shared one."""
+    sock = None
+    try:
+        sock = socket.socket(family(host), kind)
+        sock.setblocking(False)
+        if kind == socket.SOCK_DGRAM:
+            with suppress(OSError):
+                sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _DATAGRAM_BUFFER)
+        elif port:
+            allow_rebinding(sock, True)
+        sock.bind((host, port))
+        return sock
+    except (OSError, OverflowError) as error:
+        if sock:
+            sock.close()
+        cause = isinstance(error, OSError) and (out_of_descriptors(error) or error.strerror)
+        name = "UDP" if kind == socket.SOCK_DGRAM else "TCP"
+        raise UsageError(f"can't open {name} port {port} on {host}: {cause or error}") from None
+
+
+def allow_rebinding(sock: socket.socket, allowed: bool) -> None:
+    """Whether closed connections in TIME_WAIT are overlooked. On Windows the option would share the port."""
+    if not hasattr(socket, "SO_EXCLUSIVEADDRUSE"):
+        sock.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, allowed)
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return host.lower() == "localhost"
+    return (getattr(address, "ipv4_mapped", None) or address).is_loopback
+
+
+def is_allowed(host: str, allowed: Collection[str]) -> bool:
+    """Loopback, or one of the `allowed` names, addresses and networks."""
+    if is_loopback(host) or host.lower() in map(str.lower, allowed):
+        return True
+    for each in allowed:
+        with suppress(ValueError):
+            if ipaddress.ip_address(host) in ipaddress.ip_network(each, strict=False):
+                return True
+    return False

@@ -1,0 +1,147 @@
+"""One accepted TCP socket, buffered. Smaller than asyncio's transport, and it opens and ends at once."""
+
+import socket
+import struct
+from asyncio import AbstractEventLoop
+from collections import deque
+from contextlib import suppress
+from typing import Protocol
+
+_READ_BYTES = 64 * 1024
+_CONGESTED_BYTES = 1024 * 1024
+
+
+class Reader(Protocol):
+    def received(self, data: bytes) -> None: ...
+
+    def ended(self) -> None:
+        """The client has nothing more to send."""
+
+    def drained(self) -> None:
+        """The stream is no longer congested."""
+
+    def lost(self) -> None:
+        """The stream can't be written any more. Called once."""
+
+
+class Stream:
+    """It is in `streams` for as long as its socket is open."""
+
+    reader: Reader
+
+    def __init__(self, loop: AbstractEventLoop, sock: socket.socket, streams: set["Stream"]) -> None:
+        self.loop = loop
+        self.unsent = 0
+        self.congested = False
+        self.closing = False
+        self._sock = sock
+        self._fd = sock.fileno()
+        self._streams = streams
+        self._buffer: deque[memoryview] = deque()
+        self._reading = self._at_end = False
+        streams.add(self)
+        self.read(True)
+
+    def attach(self, reader: Reader) -> None:
+        self.reader = reader
+
+    def read(self, wanted: bool) -> None:
+        """Pause or resume reading."""
+        wanted = (wanted or self.closing) and not self._at_end
+        if wanted != self._reading:
+            self._reading = wanted
+            self.loop.add_reader(self._fd, self._readable) if wanted else self.loop.remove_reader(self._fd)
+
+    def _readable(self) -> None:
+        try:
+            data = self._sock.recv(_READ_BYTES)
+        except BlockingIOError:
+            return
+        except OSError:
+            self.abort()
+            return
+        if not data:
+            self._end()
+        elif not self.closing:
+            self.reader.received(data)
+
+    def _end(self) -> None:
+        self._at_end = True
+        self.read(False)
+        if not self.closing:
+            self.reader.ended()
+        elif not self._buffer:
+            self.abort()
+
+    def write(self, data: bytes) -> None:
+        if self.closing:
+            return
+        sent = 0
+        if not self.unsent:
+            try:
+                sent = self._sock.send(data)
+            except BlockingIOError:
+                pass
+            except OSError:
+                self.abort()
+                return
+            if sent == len(data):
+                return
+            self.loop.add_writer(self._fd, self._writable)
+        self._buffer.append(memoryview(data)[sent:])
+        self.unsent += len(data) - sent
+        self.congested |= self.unsent > _CONGESTED_BYTES
+
+    def _writable(self) -> None:
+        try:
+            while self._buffer:
+                sent = self._sock.send(self._buffer[0])
+                self.unsent -= sent
+                self._buffer[0] = self._buffer[0][sent:]
+                if self._buffer[0]:
+                    return
+                self._buffer.popleft()
+        except BlockingIOError:
+            return
+        except OSError:
+            self.abort()
+            return
+        self.loop.remove_writer(self._fd)
+        if self.closing:
+            self._shut()
+        elif self.congested:
+            self.congested = False
+            self.reader.drained()
+
+    def close(self) -> None:
+        """End after what was written. Reading goes on, since closing over unread bytes would send a reset."""
+        if not self.closing:
+            self.closing = True
+            self.reader.lost()
+            self.read(True)
+            if not self._buffer:
+                self._shut()
+
+    def _shut(self) -> None:
+        if not self._at_end:
+            with suppress(OSError):
+                self._sock.shutdown(socket.SHUT_WR)
+                return
+        self.abort()
+
+    def abort(self, reset: bool = False) -> None:
+        if self not in self._streams:
+            return
+        self._streams.remove(self)
+        self._at_end = True
+        self.read(False)
+        if self._buffer:
+            self._buffer.clear()
+            self.loop.remove_writer(self._fd)
+        if reset:
+            with suppress(OSError):
+                self._sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        self._sock.close()
+        if not self.closing:
+            self.closing = True
+            self.reader.lost()
