@@ -7,23 +7,39 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from ._engine.journal import Entry as Entry
+    from ._engine.message import Request as Request
+    from ._engine.reply import Reply as Reply
     from ._errors import FakelanError as FakelanError
     from ._errors import FixtureError as FixtureError
     from ._errors import TrafficError as TrafficError
     from ._errors import UsageError as UsageError
     from ._errors import WaitTimeout as WaitTimeout
+    from ._lan.device import Device as Device
+    from ._lan.discover import Service as Service
+    from ._lan.discover import discover as discover
+    from ._lan.handles import Fault as Fault
+    from ._lan.lan import Lan as Lan
     from ._time.clock import Clock as Clock
     from ._time.timeout import real_timeout as real_timeout
     from ._time.virtual import TestClock as TestClock
 
 _HOMES = {
     "Clock": "_time.clock",
+    "Device": "_lan.device",
+    "Entry": "_engine.journal",
     "FakelanError": "_errors",
+    "Fault": "_lan.handles",
     "FixtureError": "_errors",
+    "Lan": "_lan.lan",
+    "Reply": "_engine.reply",
+    "Request": "_engine.message",
+    "Service": "_lan.discover",
     "TestClock": "_time.virtual",
     "TrafficError": "_errors",
     "UsageError": "_errors",
     "WaitTimeout": "_errors",
+    "discover": "_lan.discover",
     "real_timeout": "_time.timeout",
 }
 __all__ = list(_HOMES)

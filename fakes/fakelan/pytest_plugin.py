@@ -1,1 +1,83 @@
-"""The pytest plugin."""
+"""The pytest plugin. Every suite that has fakelan installed loads it, so it imports the rest only on use."""
+
+from collections.abc import Generator, Iterator
+from typing import TYPE_CHECKING
+
+import pytest
+
+if TYPE_CHECKING:
+    from ._lan.lan import Lan
+
+pytest_plugins = ["fakelan._time.pytest_clock"]
+
+_LAN = pytest.StashKey["Lan"]()
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.getgroup("fakelan").addoption(
+        "--fakelan-seed",
+        type=int,
+        default=0,
+        metavar="N",
+        help="the seed for faults that go by chance (default: 0)",
+    )
+    parser.addini("fakelan_fixtures", "folders in which lan.add looks for a device's name", type="paths")
+    parser.addini("fakelan_allow", "hosts and networks outside loopback that tests may reach", type="args")
+
+
+@pytest.fixture
+def lan(request: pytest.FixtureRequest) -> Iterator["Lan"]:
+    """A `fakelan.Lan` of this test's own. An unmatched message or a failed rule fails the test."""
+    from ._fixtures.sources import FOLDERS
+    from ._lan.lan import Lan
+    from ._time.clock import Clock
+
+    config = request.config
+    clock = request.getfixturevalue("clock") if "clock" in request.fixturenames else None
+    folders = config.getini("fakelan_fixtures") or [
+        request.path.parent / "fixtures",
+        *(config.rootpath / folder for folder in FOLDERS),
+    ]
+    with Lan(
+        clock=clock if isinstance(clock, Clock) else None,
+        seed=config.getoption("fakelan_seed"),
+        allow=config.getini("fakelan_allow"),
+        folders=list(dict.fromkeys(folders)),
+    ) as network:
+        request.node.stash[_LAN] = network
+        yield network
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item: pytest.Item) -> Generator[None, object, object]:
+    """Fails the test itself, and not its teardown. If it failed anyway, the problems join its error."""
+    __tracebackhide__ = True
+    network = item.stash.get(_LAN, None)
+    if network is None:
+        return (yield)
+    from ._errors import TrafficError
+
+    try:
+        result = yield
+    except BaseException as error:
+        try:
+            network.check()
+        except TrafficError as problems:
+            error.add_note(str(problems))
+        raise
+    try:
+        network.check()
+    except TrafficError as problems:
+        raise problems.with_traceback(None) from None
+    return result
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    report = yield
+    network = item.stash.get(_LAN, None)
+    if network and report.failed:
+        report.sections.append(("fakelan traffic", network.report()))
+    if network and report.when == "teardown":
+        del item.stash[_LAN]  # pytest keeps its items to the end of the run
+    return report

@@ -1,0 +1,40 @@
+"""The command line. Each command is a module, imported only when it is run."""
+
+from importlib import import_module
+from typing import Any
+
+import click
+
+from .._errors import FakelanError
+
+# Each command's module, which has a function `command`.
+_COMMANDS = {
+    "serve": "serve",
+    "discover": "discover",
+    "check": "check",
+    "list": "list_",
+    "new": "new",
+    "schema": "schema",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return import_module(f"{__name__}.{_COMMANDS[cmd_name]}").command if cmd_name in _COMMANDS else None
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # click ends quietly on this
+        except (FakelanError, OSError) as error:
+            raise click.ClickException(str(error)) from None
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="fakelan")
+def main() -> None:
+    """A LAN of fake devices on loopback. Try: fakelan serve wled"""

@@ -1,0 +1,110 @@
+"""Browses mDNS with one question, as a plugin's discovery does."""
+
+import asyncio
+import socket
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from .._codecs import dns
+from .._errors import UsageError
+from .._time.timeout import real_timeout
+from .._transports.sockets import bind, family, is_loopback, literal
+from .lan import Lan, _open
+from .waiting import block_or_await
+
+
+@dataclass(frozen=True)
+class Service:
+    """One answer. `name` is the instance's, without its type, and `host` ends in .local."""
+
+    name: str
+    host: str
+    port: int
+    addresses: list[str]
+    txt: dict[str, str]
+    type: str = ""
+
+
+def discover(type: str, *, address: str = "224.0.0.251", port: int = 5353, timeout: float = 3) -> Any:
+    """The list of `Service`s of a type such as "_wled._tcp". In async code, await it.
+
+    It asks the real network unless `address` and `port` name a responder, and listens for `timeout` real
+    seconds. From a `Lan` of this process, it returns as soon as that has answered.
+    """
+    return block_or_await(browse(type, address, port, timeout))
+
+
+async def browse(kind: str, address: str, port: int, timeout: float) -> list[Service]:
+    kind = full_name(kind)
+    return _services(kind, await ask(kind, address, port, timeout))
+
+
+def full_name(kind: str) -> str:
+    kind = kind.removesuffix(".")
+    return kind if kind.lower().endswith(".local") else f"{kind}.local"
+
+
+async def ask(name: str, address: str, port: int, timeout: float) -> list[dns.Record]:
+    """Send one PTR question, and pool the records of all the answers."""
+    address, loop = literal(address), asyncio.get_running_loop()
+    records: list[dns.Record] = []
+    anywhere = "::" if family(address) == socket.AF_INET6 else "0.0.0.0"
+    with bind(address if is_loopback(address) else anywhere, 0, socket.SOCK_DGRAM) as sock:
+
+        def read() -> None:
+            with suppress(OSError):
+                for _ in range(10_000):
+                    if (packet := dns.parse(sock.recv(65536))) and not packet.is_query:
+                        records.extend(packet.records)
+
+        try:
+            sock.sendto(dns.query(name), (address, port))
+        except (OSError, OverflowError) as error:
+            raise UsageError(f"can't ask {address} port {port}: {error}") from None
+        answered = asyncio.Event()
+        loop.add_reader(sock.fileno(), read)
+        try:
+            for lan in _open:
+                _tell_when_answered(lan, (address, port), partial(loop.call_soon_threadsafe, answered.set))
+            async with real_timeout(timeout):
+                await answered.wait()
+        except TimeoutError:
+            pass
+        finally:
+            loop.remove_reader(sock.fileno())
+        read()
+    return records
+
+
+def _tell_when_answered(lan: Lan, target: tuple[str, int], tell: Any) -> None:
+    responder = lan._network.responder
+
+    def unless_delayed() -> None:
+        if responder and not responder.port.waiting:
+            with suppress(RuntimeError):  # the asker has given up, and its loop is closed
+                tell()
+
+    if responder and (lan._given_out(responder.port.host), responder.port.port) == target:
+        lan._loop.when_idle(unless_delayed)
+
+
+def _services(kind: str, records: list[dns.Record]) -> list[Service]:
+    """Names ignore case, and the first of two records or TXT keys wins."""
+    data: dict[tuple[str, str], dict[Any, None]] = {}
+    for record in records:
+        data.setdefault((record.name.lower(), record.type), {})[record.data] = None
+    services: dict[str, Service] = {}
+    for instance in data.get((kind.lower(), "PTR"), ()):
+        for host, port in data.get((instance.lower(), "SRV"), ()):
+            txt: dict[str, str] = {}
+            for entry in next(iter(data.get((instance.lower(), "TXT"), ())), ()):
+                key, _, value = entry.decode(errors="replace").partition("=")
+                if key:
+                    txt.setdefault(key.lower(), value)
+            addresses = [each for version in ("A", "AAAA") for each in data.get((host.lower(), version), ())]
+            base = kind.rpartition("._sub.")[2]
+            name = instance[: -len(base) - 1] if instance.lower().endswith(f".{base.lower()}") else instance
+            services.setdefault(instance.lower(), Service(name, host, port, addresses, txt, base))
+    return list(services.values())

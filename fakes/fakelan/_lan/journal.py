@@ -1,0 +1,103 @@
+"""A test's view of a device's journal."""
+
+import sys
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import islice
+from typing import Any, overload
+
+from .._engine.journal import Entry
+from .._engine.match import Matcher
+from .._errors import UsageError
+from .._fixtures.files import shown
+from .._fixtures.when import protocol_of, python_when, when_conditions
+from .station import Station
+
+
+def caller(depth: int = 2) -> str:
+    """Where the public method was called from."""
+    frame = sys._getframe(depth)
+    return f"{shown(frame.f_code.co_filename)}:{frame.f_lineno}"
+
+
+def selector(label: str, request: str | None, fields: Mapping[str, Any]) -> Callable[[Entry], bool]:
+    """Picks entries by their message, with the words of `when`, and `kind` for a connection's events."""
+    kind = fields.get("kind", "message")
+    if kind not in ("message", "connect", "close", "ping"):
+        raise UsageError(f"kind is message, connect, close or ping, not {kind!r}")
+    when, at = python_when(label, request, {name: value for name, value in fields.items() if name != "kind"})
+    matcher = Matcher(when_conditions(when, protocol_of(when), at))
+    if matcher.live:
+        raise UsageError("a journal is searched by what the messages hold, not by state, connection or if")
+
+    def picks(entry: Entry) -> bool:
+        message = entry.answer if when.protocol == "webhook" else entry.request
+        return message is not None and message.kind == kind and matcher.fits(message)
+
+    return picks
+
+
+class Journal(Sequence[Entry]):
+    """What arrived and what was sent, oldest first. Each read first lets traffic that is under way arrive.
+
+    It is bounded. Once it has dropped entries, `find` raises and reading it whole warns, until `clear`.
+    """
+
+    def __init__(self, station: Station) -> None:
+        self._log = station.engine.log
+        self._call = station.network.loop.call
+        self._name = station.name
+
+    @property
+    def dropped(self) -> int:
+        return self._call(lambda: self._log.dropped)
+
+    @property
+    def unmatched(self) -> list[Entry]:
+        """The messages that no rule matched, whether expected or not."""
+        return [entry for entry in self._whole(True) if entry.unmatched]
+
+    def find(self, request: str | None = None, /, **when: Any) -> list[Entry]:
+        """The entries whose message matches, with the arguments of `Device.on`."""
+        picks = selector(caller(), request, when)
+        return [entry for entry in self._whole(True) if picks(entry)]
+
+    def recent(self, count: int = 20) -> list[Entry]:
+        """The newest entries, oldest first."""
+        return self._call(lambda: list(islice(reversed(self._log.entries), count))[::-1])
+
+    def clear(self) -> None:
+        """Forget the entries so far. An unmatched message among them still fails the test."""
+        self._call(self._log.clear)
+
+    def _whole(self, strict: bool = False) -> list[Entry]:
+        entries, dropped = self._call(lambda: (list(self._log.entries), self._log.dropped))
+        if dropped:
+            text = (
+                f"{self._name}'s journal has dropped its {dropped} oldest entries, so a count would be short;"
+                " use recent(), clear() it as you go, or raise the LAN's journal_limit"
+            )
+            if strict:
+                raise UsageError(text)
+            warnings.warn(text, stacklevel=3)
+        return entries
+
+    @overload
+    def __getitem__(self, index: int) -> Entry: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Entry]: ...
+    def __getitem__(self, index: int | slice) -> Entry | list[Entry]:
+        return self.recent(-index)[index] if isinstance(index, int) and index < 0 else self._whole()[index]
+
+    def __iter__(self) -> Iterator[Entry]:
+        return iter(self._whole())
+
+    def __len__(self) -> int:
+        return len(self._whole())
+
+    def __eq__(self, other: object) -> bool:
+        return self._whole() == other if isinstance(other, list) else self is other
+
+    def __repr__(self) -> str:
+        dropped = f", {self.dropped} dropped" if self.dropped else ""
+        return "\n  ".join([f"<journal of {self._name}{dropped}>", *map(str, self.recent())])

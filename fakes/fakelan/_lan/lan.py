@@ -1,0 +1,227 @@
+"""A LAN of devices, from its start to the verdict on its traffic."""
+
+import os
+import re
+from collections import Counter, deque
+from collections.abc import Callable, Collection, Mapping, Sequence
+from time import perf_counter_ns
+from typing import Any, Self
+
+from .._engine.data import plain
+from .._engine.journal import Entry
+from .._errors import TrafficError, UsageError
+from .._fixtures import sources
+from .._fixtures.fixture import Fixture
+from .._limits import JOURNAL_ENTRIES
+from .._time.clock import Clock
+from .._transports.loop import Loop
+from .._transports.sockets import literal, out_of_descriptors
+from . import report
+from .device import Device
+from .journal import caller, selector
+from .network import Network
+from .ports import Ports
+from .station import Station, local_name
+
+_open: list["Lan"] = []
+
+
+class Lan:
+    """Serves its devices from one background thread until it is closed.
+
+    Leaving its `with` block closes it, and raises `TrafficError` if a message went unmatched or a rule failed.
+
+    - `host` is the address that devices bind, and `advertise` the one that they give out, if it differs.
+    - `allow` lists the hosts and networks outside loopback that devices may send to.
+    - `seed` decides the faults that go by chance.
+    - `folders` are searched for a device's name before the bundled devices.
+    """
+
+    def __init__(
+        self,
+        *,
+        clock: Clock | None = None,
+        host: str = "127.0.0.1",
+        advertise: str | None = None,
+        mdns_port: int = 0,
+        allow: Collection[str] = (),
+        seed: int = 0,
+        folders: Sequence[str | os.PathLike[str]] = sources.FOLDERS,
+        journal_limit: int = JOURNAL_ENTRIES,
+    ) -> None:
+        self.clock = clock or Clock()
+        self.seed = seed
+        self._host, self._advertise = literal(host), advertise and literal(advertise)
+        self._folders = folders
+        self._devices: dict[str, Device] = {}
+        self._removed: list[Station] = []
+        self._copies: Counter[str] = Counter()
+        self._lines: deque[Entry] = deque(maxlen=1000)
+        self._errors: list[BaseException | str] = []
+        try:
+            self._loop = Loop(self.clock, self._note_error)
+        except OSError as error:
+            raise UsageError(f"can't start a LAN: {out_of_descriptors(error) or error}") from None
+        allowed = [allow] if isinstance(allow, str) else allow
+        self._network = Network(self._loop, self.clock, self._host, mdns_port, allowed, seed, journal_limit)
+        _open.append(self)
+
+    @staticmethod
+    def current() -> "Lan | None":
+        """The open LAN that was started last."""
+        return _open[-1] if _open else None
+
+    @property
+    def devices(self) -> dict[str, Device]:
+        """By name."""
+        return dict(self._devices)
+
+    @property
+    def mdns(self) -> tuple[str, int]:
+        """The address and port of the mDNS responder."""
+        self._loop.require_running()
+        return self._given_out(self._host), self._loop.call(self._network.mdns, settle=False).port.port
+
+    def add(
+        self,
+        source: sources.Source | None = None,
+        *,
+        name: str | None = None,
+        fixtures: str | os.PathLike[str] | None = None,
+        state: Mapping[str, Any] | None = None,
+        host: str | None = None,
+        ports: Mapping[str, int] | None = None,
+        tls: bool | None = None,
+        pick: str | None = None,
+    ) -> Device:
+        """Start a device. Its sockets answer when this returns.
+
+        `source` is a name under test/fixtures, a bundled name, a folder, a capture file, or a mapping with what
+        a device file would hold. Without one, the device has no rules yet. `fixtures` is a folder of data files
+        to lay over the device's own, and `state` is merged into its first state. `ports` asks for fixed ports, by
+        protocol. `pick` chooses one host of a capture.
+        """
+        if source is None or isinstance(source, Mapping):
+            found = {"": sources.from_data(source or {}, caller(), fixtures)}
+        else:
+            found = sources.load(sources.locate(source, self._folders), fixtures)
+        return self._start(sources.choose(found, pick), name, state, host, ports, tls)
+
+    def _start(
+        self,
+        fixture: Fixture,
+        name: str | None = None,
+        state: Mapping[str, Any] | None = None,
+        host: str | None = None,
+        ports: Mapping[str, int] | None = None,
+        tls: bool | None = None,
+    ) -> Device:
+        self._loop.require_running()
+        bound = literal(host) if host else self._host
+        overrides = plain(state or {})
+        if unknown := fixture.spec.state and overrides.keys() - fixture.spec.state.keys():
+            raise UsageError(
+                f"{fixture.name}'s state has {', '.join(fixture.spec.state)}, and no {min(unknown)!r}"
+            )
+        device, network = Device(), self._network
+
+        def start() -> None:
+            number = self._copies[fixture.name] + 1
+            chosen = self._free_name(name, fixture.name, number)
+            given_out = self._given_out(bound)
+            mac = f"02:fa:ce:{(self._copies.total() + 1).to_bytes(3).hex(':')}"
+            sockets = Ports(network, bound, [given_out, local_name(chosen), "localhost"], ports or {})
+            identity = {"number": number, "mac": mac}
+            station = Station(network, fixture, chosen, given_out, sockets, identity, overrides, tls, device)
+            device._station = network.stations[station.hostname] = station
+            self._devices[chosen] = device
+            self._copies[fixture.name] = number
+
+        self._loop.call(start, settle=False)
+        return device
+
+    def _given_out(self, host: str) -> str:
+        return self._advertise or {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+
+    def _free_name(self, name: str | None, default: str, number: int) -> str:
+        taken = self._network.stations
+        if name is not None:
+            if not re.fullmatch(r"\w[\w .-]{0,55}", name):
+                raise UsageError(
+                    f"a device's name has up to 56 letters, digits, spaces, dots and dashes: {name!r:.80}"
+                )
+            if local_name(name) in taken:
+                raise UsageError(f"this LAN already has a device named {taken[local_name(name)].name}")
+            return name
+        default = default.encode()[:50].decode(errors="ignore")
+        while local_name(free := default if number == 1 else f"{default}-{number}") in taken:
+            number += 1
+        return free
+
+    def remove(self, device: Device) -> None:
+        """Stop a device and free its ports. What it left unmatched still counts."""
+
+        def remove() -> None:
+            if self._devices.get(device.name) is not device:
+                raise UsageError(f"{device.name} is not on this LAN")
+            station = self._network.stations.pop(self._devices.pop(device.name).hostname)
+            station.goodbye()
+            station.close()
+            self._removed += [station] * bool(station.engine.log.problems)
+
+        self._loop.call(remove)
+
+    def expect_unmatched(self, request: str | None = None, /, **when: Any) -> None:
+        """Unmatched messages like this one, or with no arguments all of them, don't fail the test."""
+        picks = selector(caller(), request, when) if request or when else lambda entry: True
+        self._loop.call(lambda: self._network.expected.append(picks), settle=False)
+
+    def watch(self, callback: Callable[[Entry], None]) -> Callable[[], None]:
+        """Call back, on the LAN's thread, with each new journal entry of any device. Gives the call that ends it."""
+        watchers = self._network.watchers
+        self._loop.call(lambda: watchers.append(callback), settle=False)
+        return lambda: self._loop.call(lambda: watchers.remove(callback), settle=False)
+
+    def log(self, source: str, text: str) -> None:
+        """Put a line of your own among the traffic that `report` shows."""
+        self._lines.append(Entry(perf_counter_ns(), self.clock.now(), source, "", "", None, note=text))
+
+    def _note_error(self, error: BaseException | str) -> None:
+        if len(self._errors) < 10:
+            self._errors.append(error)
+
+    def _stations(self) -> list[Station]:
+        return [*self._network.stations.values(), *self._removed]
+
+    def report(self, count: int = 40) -> str:
+        """The most recent traffic of all devices, in order."""
+        return self._loop.call(lambda: report.traffic(self._stations(), list(self._lines), count, self.seed))
+
+    def check(self) -> None:
+        """Raise `TrafficError` for what has gone wrong since the last check."""
+
+        def problems() -> str:
+            errors, self._errors = self._errors, []
+            return report.problems(self._stations(), self._network.is_expected, errors)
+
+        if text := self._loop.call(problems):
+            __tracebackhide__ = True
+            raise TrafficError(text)
+
+    def close(self) -> None:
+        """Stop at once, whatever is open or pending. Journals and state can still be read."""
+        if self in _open:
+            _open.remove(self)
+            self._loop.stop(self._network.close)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        self.close()
+        try:
+            self.check()
+        except TrafficError as problems:
+            if error is None:
+                raise
+            error.add_note(str(problems))

@@ -1,0 +1,64 @@
+"""What the devices of one LAN share: the loop, the clock, the mDNS responder and the certificate authority."""
+
+import socket
+from collections.abc import Callable, Collection
+from typing import TYPE_CHECKING
+
+from .._engine.journal import Entry
+from .._time.clock import Clock
+from .._transports.loop import Loop
+from .._transports.mdns import Responder
+from .._transports.sockets import bind
+
+if TYPE_CHECKING:
+    from .._transports.tls import Authority
+    from .station import Station
+
+
+class Network:
+    """Used on the loop's thread only. The responder and the authority start when first needed."""
+
+    def __init__(
+        self,
+        loop: Loop,
+        clock: Clock,
+        host: str,
+        mdns_port: int,
+        allow: Collection[str],
+        seed: int,
+        journal_limit: int,
+    ) -> None:
+        self.loop, self.clock, self.host = loop, clock, host
+        self.allow = set(allow)
+        self.seed = seed
+        self.journal_limit = journal_limit
+        self.stations: dict[str, Station] = {}
+        self.watchers: list[Callable[[Entry], None]] = []
+        self.expected: list[Callable[[Entry], bool]] = []
+        self.responder: Responder | None = None
+        self._mdns_port = mdns_port
+        self._authority: Authority | None = None
+
+    def mdns(self) -> Responder:
+        if self.responder is None:
+            sock = bind(self.host, self._mdns_port, socket.SOCK_DGRAM)
+            self.responder = Responder(self.loop, sock, lambda: list(self.stations.values()))
+        return self.responder
+
+    def authority(self) -> "Authority":
+        if self._authority is None:
+            from .._transports.tls import Authority
+
+            self._authority = Authority()
+        return self._authority
+
+    def is_expected(self, entry: Entry) -> bool:
+        return entry.unmatched and any(expects(entry) for expects in self.expected)
+
+    def close(self) -> None:
+        for station in self.stations.values():
+            station.close()
+        if self.responder:
+            self.responder.port.close()
+        if self._authority:
+            self._authority.close()

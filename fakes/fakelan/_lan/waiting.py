@@ -1,0 +1,63 @@
+"""One implementation of each wait, a coroutine, behind a front that suits the caller."""
+
+import asyncio
+import sys
+from collections.abc import Callable, Coroutine
+from typing import Any, TypeVar
+
+from .._engine.journal import Entry
+from .._errors import WaitTimeout
+from .._time.timeout import real_timeout
+from .station import Station
+
+T = TypeVar("T")
+
+
+def block_or_await(work: Coroutine[Any, Any, T]) -> Any:
+    """In async code, something to await. Anywhere else, the result itself."""
+    if asyncio._get_running_loop():
+        return work
+    trio = sys.modules.get("trio")
+    if trio and trio.lowlevel.in_trio_task():
+        return trio.to_thread.run_sync(_block, work)
+    return _block(work)
+
+
+def _block(work: Coroutine[Any, Any, T]) -> T:
+    # With a factory, the runner leaves the thread's current loop alone.
+    with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:
+        return runner.run(work)
+
+
+async def until(
+    station: Station, look: Callable[[Entry | None], T | None], timeout: float, pending: Callable[[], str]
+) -> T:
+    """Call `look` now with None, then with each new entry, until it gives a result. `timeout` is real time."""
+    loop = asyncio.get_running_loop()
+    arrived, results = asyncio.Event(), list[T]()
+    listeners = station.engine.log.listeners
+
+    def listen(entry: Entry | None) -> None:
+        if not results and (result := look(entry)) is not None:
+            results.append(result)
+            loop.call_soon_threadsafe(arrived.set)
+
+    def begin() -> None:
+        listen(None)
+        listeners.append(listen)
+
+    call = station.network.loop.call
+    call(begin)
+    try:
+        if not results:
+            async with real_timeout(timeout):
+                await arrived.wait()
+    except TimeoutError:
+        pass
+    finally:
+        call(lambda: listeners.remove(listen))
+    if results:
+        return results[0]
+    recent = call(lambda: list(station.engine.log.entries)[-10:])
+    traffic = "".join(f"\n  {entry}" for entry in recent) or " none"
+    raise WaitTimeout(f"{station.name}: waited {timeout:g} s for {pending()}\nrecent traffic:{traffic}")
