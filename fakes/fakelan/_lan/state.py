@@ -89,7 +89,7 @@ class _LiveDict(_Live, dict[str, Any]):
         return view(self._station, (*self._path, key), self._now()[key])
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._now())
+        return iter(list(self._now()))
 
     def _children(self) -> dict[str, Any]:
         return {key: view(self._station, (*self._path, key), value) for key, value in self._now().items()}
@@ -151,7 +151,7 @@ class _LiveList(_Live, list[Any]):
         return self
 
     def __reversed__(self) -> Iterator[Any]:
-        return reversed(list(self))
+        return iter(self[::-1])
 
     def index(self, *arguments: Any) -> Any:
         return self._now().index(*arguments)

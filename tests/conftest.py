@@ -1,0 +1,24 @@
+from textwrap import dedent
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "quick", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("quick")
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """Writes a device folder from the text of its device.yaml, and other files by name."""
+
+    def write(device=None, files=None, name="lamp"):
+        root = tmp_path / name
+        root.mkdir(parents=True, exist_ok=True)
+        for file, content in {**({"device.yaml": device} if device else {}), **(files or {})}.items():
+            (root / file).parent.mkdir(parents=True, exist_ok=True)
+            (root / file).write_bytes(content if isinstance(content, bytes) else dedent(content).lstrip("\n").encode())
+        return root
+
+    return write

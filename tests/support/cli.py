@@ -1,0 +1,38 @@
+"""Runs the command line as a user does: in a process of its own."""
+
+import json
+import subprocess
+import sys
+import tempfile
+from contextlib import contextmanager
+
+COMMAND = [sys.executable, "-m", "fakelan"]
+
+
+def fakelan(*arguments, **options):
+    command = [*COMMAND, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=120, **options)
+
+
+@contextmanager
+def serving(*arguments, **options):
+    """Gives the JSON line of `fakelan serve`. On leaving, the server must exit 0 with nothing unmatched."""
+    command = [*COMMAND, "serve", *map(str, arguments), "--json"]
+    with (
+        tempfile.TemporaryFile("w+") as log,
+        subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, text=True, **options) as server,
+    ):
+        try:
+            if line := server.stdout.readline():
+                yield json.loads(line)
+        finally:
+            server.terminate()
+            code = server.wait(60)
+            log.seek(0)
+            traffic = log.read()
+            print(traffic)
+        assert line, traffic
+        assert code == 0
+        assert server.stdout.read() == ""
+        assert "[UNMATCHED]" not in traffic
+        assert "[FAILED]" not in traffic
