@@ -10,11 +10,6 @@ import pytest
 from fakelan import TestClock, UsageError
 
 
-@pytest.fixture
-def clock():
-    return TestClock()
-
-
 @pytest.mark.parametrize(
     "start",
     [

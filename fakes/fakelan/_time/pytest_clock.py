@@ -68,6 +68,7 @@ def _is_async(function: object) -> bool:
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_fixture_setup(fixturedef: Any, request: pytest.FixtureRequest) -> Generator[None, object, object]:
+    __tracebackhide__ = True
     if "clock" not in request.fixturenames or fixturedef.scope != "function":
         return (yield)
     item = request.node
@@ -96,6 +97,7 @@ def _forget(item: pytest.Item, on_clock: _OnClock) -> None:
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_runtest_call(item: pytest.Item) -> Generator[None, object, object]:
+    __tracebackhide__ = True
     on_clock = item.stash.get(_ON_CLOCK, None)
     if on_clock is None or not isinstance(item, pytest.Function):
         return (yield)

@@ -138,6 +138,7 @@ class TestClock(Clock):
     @asynccontextmanager
     async def _watching(self) -> AsyncIterator[None]:
         """Raise a stall inside the block, instead of out of the loop, so that the task unwinds."""
+        __tracebackhide__ = True
         lane = self._lane(asyncio.get_running_loop())
         stall: WaitTimeout | None = None
 

@@ -1,0 +1,144 @@
+"""Putting loops on the clock, taking them off, and refusing those that it can't drive."""
+
+import asyncio
+import platform
+import selectors
+import time
+
+import pytest
+import trio
+
+from fakelan import Clock, TestClock, UsageError, real_timeout
+
+
+@pytest.fixture
+def loop():
+    loop = asyncio.SelectorEventLoop()
+    yield loop
+    loop.close()
+
+
+def test_the_last_undo_restores_the_loop(loop):
+    clock, before = TestClock(), (set(vars(loop)), set(vars(loop._selector)))
+    first, second = clock.attach(loop), clock.attach(loop)
+    first()
+    first()
+    clock.advance(5)
+    assert loop.time() == clock.monotonic()
+    second()
+    assert (set(vars(loop)), set(vars(loop._selector))) == before
+    assert time.monotonic() <= loop.time() <= time.monotonic()
+
+
+async def test_timers_keep_their_remaining_delay_both_ways():
+    clock, loop, fired = TestClock(), asyncio.get_running_loop(), []
+    loop.call_later(1000, lambda: fired.append(clock.now()))
+    undo = clock.attach(loop)
+    await clock.advance(1000)
+    assert fired == [pytest.approx(1000, abs=10)]
+    sleeper = asyncio.create_task(asyncio.sleep(1000.01))
+    await clock.advance(1000)
+    undo()
+    async with real_timeout(10):
+        await sleeper
+
+
+async def test_an_undo_during_an_advance_waits_for_its_end():
+    clock, loop = TestClock(), asyncio.get_running_loop()
+    clock.after(1, clock.attach(loop))
+    await clock.advance(5)
+    assert clock.now() == 5
+    assert "time" not in vars(loop)
+
+
+async def test_a_search_for_leaked_timers_finds_them(clock):
+    loop = asyncio.get_running_loop()
+    timer = loop.call_later(5, print)
+    assert list(loop._scheduled) == [timer]
+
+
+async def test_a_loop_has_one_clock(clock):
+    with pytest.raises(UsageError, match="already on another TestClock"):
+        await TestClock().advance(1)
+
+
+async def test_a_clock_takes_over_a_loop_that_another_merely_used():
+    for clock in TestClock(), TestClock():
+        await clock.run(asyncio.sleep(5))
+        assert clock.now() == 5
+
+
+def test_refuses_a_loop_that_runs_on_another_thread(background):
+    with pytest.raises(UsageError, match="from its own thread"):
+        TestClock().attach(background.loop)
+
+
+def test_refuses_a_closed_loop(loop):
+    loop.close()
+    with pytest.raises(UsageError, match="closed loop"):
+        TestClock().attach(loop)
+
+
+def test_refuses_uvloop():
+    loop = pytest.importorskip("uvloop").new_event_loop()
+    with pytest.raises(UsageError, match=r"can't drive uvloop\.Loop: run this test on asyncio"):
+        TestClock().attach(loop)
+    loop.close()
+
+
+@pytest.mark.parametrize("use", [lambda clock: clock.advance(1), lambda clock: clock.after(1, print)])
+def test_refuses_trio(use):
+    async def main():
+        use(TestClock())
+
+    with pytest.raises(UsageError, match="can't drive trio"):
+        trio.run(main)
+
+
+def test_refuses_a_poll_selector():
+    loop = asyncio.SelectorEventLoop(selectors.PollSelector())
+    with pytest.raises(UsageError, match="PollSelector"):
+        TestClock().attach(loop)
+    loop.close()
+
+
+def test_drives_the_portable_selector():
+    clock = TestClock()
+    with asyncio.Runner(loop_factory=lambda: asyncio.SelectorEventLoop(selectors.SelectSelector())) as runner:
+        runner.run(clock.run(asyncio.sleep(60)))
+    assert clock.now() == 60
+
+
+@pytest.mark.parametrize("name", ["_selector", "_ready", "_scheduled", "_timer_cancelled_count"])
+def test_names_what_this_python_lacks(loop, name):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delattr(loop, name)
+        with pytest.raises(UsageError) as refusal:
+            TestClock().attach(loop)
+    assert f".{name}, which this Python ({platform.python_version()}) lacks" in str(refusal.value)
+
+
+def test_notices_timers_that_would_bypass_the_clock(loop):
+    loop.call_later = lambda delay, callback: type(loop).call_at(loop, loop.time() + delay, callback)
+    with pytest.raises(UsageError, match="relies on a call_later that goes through call_at"):
+        TestClock().attach(loop)
+    assert "time" not in vars(loop)
+
+
+async def test_the_real_clock_has_the_same_timers():
+    clock, fired, done = Clock(), [], asyncio.Event()
+
+    async def tick():
+        fired.append(clock.monotonic())
+        if len(fired) == 3:
+            cancel()
+            done.set()
+
+    began = clock.monotonic()
+    cancel = clock.every(0.002, tick)
+    clock.after(0, lambda: fired.append(0))()
+    async with real_timeout(10):
+        await done.wait()
+    assert fired[0] > began
+    assert fired[2] - began >= 0.0059
+    assert time.time() <= clock.now() <= time.time()

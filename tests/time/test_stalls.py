@@ -1,0 +1,121 @@
+"""A wait that time can't end fails in real time, and says what was pending."""
+
+import asyncio
+import threading
+
+import pytest
+import requests
+
+from fakelan import TestClock, WaitTimeout, real_timeout
+from fakelan._time import timeout
+
+
+@pytest.fixture
+def clock():
+    return TestClock(stall_timeout=0.1)
+
+
+async def wait_for_ever():
+    await asyncio.Event().wait()
+
+
+async def test_run_with_no_timer_left(clock):
+    with pytest.raises(WaitTimeout, match=r"clock.run stalled for 0.1 s of real time: .* no timer") as stall:
+        await clock.run(wait_for_ever())
+    assert f"task: wait_for_ever at {__file__}:" in str(stall.value)
+    await clock.advance(1)
+    assert clock.now() == 1
+
+
+async def test_run_while_other_timers_tick_for_ever(clock):
+    def heartbeat():
+        pass
+
+    clock.every(60, heartbeat)
+    with pytest.raises(WaitTimeout, match=r"(?s)did not wake.*timer: in 60 s, calls \S*heartbeat"):
+        await clock.run(wait_for_ever())
+
+
+async def test_a_spinning_task(clock):
+    async def spin():
+        while True:
+            await asyncio.sleep(0)
+
+    spinner = asyncio.create_task(spin())
+    with pytest.raises(WaitTimeout, match=r"(?s)clock.advance stalled.*never went idle.*task: \S*spin at"):
+        await clock.advance(1)
+    spinner.cancel()
+    assert clock.now() == 0
+
+
+async def test_an_executor_job_that_never_ends(clock):
+    gate = threading.Event()
+    try:
+        with pytest.raises(WaitTimeout, match=r"hold: executor job Event\.wait"):
+            await clock.run(asyncio.to_thread(gate.wait))
+    finally:
+        gate.set()
+
+
+def test_a_hold_that_never_ends(clock):
+    with clock.hold(), pytest.raises(WaitTimeout, match="the clock is held") as stall:
+        clock.advance(1)
+    assert f"hold: clock.hold() at {__file__}:" in str(stall.value)
+    clock.advance(1)
+    assert clock.now() == 1
+
+
+def test_a_sleep_that_nobody_advances_without_the_fixtures_help():
+    async def main():
+        TestClock(stall_timeout=0.1).attach(asyncio.get_running_loop())
+        await asyncio.sleep(5)
+
+    with (
+        asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner,
+        pytest.raises(WaitTimeout, match=r"(?s)stands still.*timer: in 5 s, wakes \S*main at"),
+    ):
+        runner.run(main())
+
+
+async def test_a_long_report_is_cut(clock):
+    with clock.hold():
+        for delay in range(1, 21):
+            clock.after(delay, print)
+        with pytest.raises(WaitTimeout, match=r"in 8 s, calls print\n  and 12 more timers"):
+            await clock.advance(1)
+
+
+async def test_a_real_timeout_ends_a_wait_on_a_frozen_clock_and_is_no_stall(clock):
+    with pytest.raises(TimeoutError) as caught:
+        async with real_timeout(0.3):
+            await asyncio.sleep(1)
+    assert not isinstance(caught.value, WaitTimeout)
+    assert clock.now() == 0
+
+
+async def test_virtual_time_does_not_end_a_real_timeout(clock):
+    clock.stall_timeout = 10
+    async with real_timeout(10):
+        await clock.advance(3600)
+    assert clock.now() == 3600
+
+
+def test_a_pause_in_a_debugger_is_no_stall(monkeypatch):
+    real = TestClock()
+    monkeypatch.setattr(timeout, "time", real)
+    watchdog = timeout.Watchdog(10)
+    real.advance(3600)
+    verdicts = []
+    for _ in range(10):
+        verdicts.append(watchdog.expired())
+        real.advance(1)
+    assert verdicts == [False] * 9 + [True]
+
+
+def test_a_blocking_client_that_waits_for_a_delayed_reply(clock, background):
+    async def answer_late(reader, writer):
+        await asyncio.sleep(7)
+
+    host, port = background.serve(answer_late)
+    with pytest.raises(pytest.fail.Exception, match=r"(?s)a blocking client is waiting.*timer: in 7 s"):
+        requests.get(f"http://{host}:{port}", timeout=10)
