@@ -1,17 +1,26 @@
 """An unmodified aiohttp poller, and a device on which some replies hang and some come late."""
 
 import asyncio
-import random
 
 import aiohttp
 
 PERIOD, TIMEOUT, LATE = 60, 30, 7
-DAY = 24 * 3600
+POLLS_A_DAY = 24 * 3600 // PERIOD
 
 
-def plan(seed, polls=DAY // PERIOD):
-    """How each poll is answered."""
-    return random.Random(seed).choices(["prompt", "late", "hang"], [8, 1, 1], k=polls)
+def slow_plug(lan):
+    """One reply in ten hangs, and one in ten comes late, as the LAN's seed decides."""
+    plug = lan.add({"http": [{"when": "GET /status", "reply": {"json": {"ok": True}}}]})
+    plug.fault("hang", chance=0.1)
+    plug.fault("delay", seconds=LATE, chance=0.1)
+    return plug
+
+
+def answers_of(plug):
+    """How the device chose to answer each poll."""
+    return [
+        "hang" if "hang" in e.faults else "late" if "delay" in e.faults else "prompt" for e in plug.journal
+    ]
 
 
 def expected(answers):
@@ -20,7 +29,7 @@ def expected(answers):
     return [(number * PERIOD, *results[answer]) for number, answer in enumerate(answers)]
 
 
-async def poll(url, polls):
+async def poll(url, polls=POLLS_A_DAY):
     """Ordinary client code, which knows nothing of the clock."""
     loop = asyncio.get_running_loop()
     origin, results = loop.time(), []

@@ -1,0 +1,113 @@
+"""A day of polling with an unmodified aiohttp client, on the test clock and on looptime.
+
+    python benchmarks/clock.py            the time that it takes
+    python benchmarks/clock.py --load 200 how many of 200 such days are exact while every core is busy
+
+looptime can't wait for another thread, so its device is a server on the client's own loop.
+"""
+
+import argparse
+import asyncio
+import multiprocessing
+import os
+import statistics
+import sys
+import time
+from pathlib import Path
+
+import looptime
+from aiohttp import web
+
+import fakelan
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from support.slow_device import LATE, POLLS_A_DAY, answers_of, expected, poll, slow_plug
+
+ROUNDS = 7
+
+
+def day_on_fakelan(seed: int) -> tuple[float, list[str], bool]:
+    """The seconds that it took, from starting the LAN to closing it, the answers, and whether it was exact."""
+    began = time.perf_counter()
+    clock = fakelan.TestClock()
+    with fakelan.Lan(clock=clock, seed=seed) as lan:
+        plug = slow_plug(lan)
+        polls = asyncio.run(clock.run(poll(plug.url)))
+        answers = answers_of(plug)
+    return time.perf_counter() - began, answers, len(polls) == POLLS_A_DAY and polls == expected(answers)
+
+
+def day_on_looptime(answers: list[str]) -> float:
+    remaining = iter(answers)
+
+    async def status(request: web.BaseRequest) -> web.Response:
+        answer = next(remaining)
+        if answer == "hang":
+            await asyncio.Event().wait()
+        if answer == "late":
+            await asyncio.sleep(LATE)
+        return web.json_response({"ok": True})
+
+    async def day() -> list[tuple[float, str, float]]:
+        runner = web.ServerRunner(web.Server(status, handler_cancellation=True, access_log=None))
+        await runner.setup()
+        await web.TCPSite(runner, "127.0.0.1", 0).start()
+        polls = await poll(f"http://127.0.0.1:{runner.addresses[0][1]}")
+        await runner.cleanup()
+        return polls
+
+    began = time.perf_counter()
+    with asyncio.Runner(loop_factory=looptime.new_event_loop) as runner:
+        polls = runner.run(day())
+    seconds = time.perf_counter() - began
+    assert polls == expected(answers), "looptime did not do the same work"
+    return seconds
+
+
+def run() -> list[dict]:
+    ours, peer = [], []
+    for seed in range(ROUNDS):
+        seconds, answers, exact = day_on_fakelan(seed)
+        assert exact, f"the day with seed {seed} was not exact"
+        ours.append(seconds)
+        peer.append(day_on_looptime(answers))
+    return [
+        {
+            "work": "24 hours of polling every 60 s, with hung and late replies",
+            "ours": statistics.median(ours),
+            "peer": statistics.median(peer),
+            "peer_name": "looptime",
+            "unit": "s",
+        }
+    ]
+
+
+def spin(parent: int) -> None:
+    while os.getppid() == parent:
+        sum(range(100_000))
+
+
+def exact_days_under_load(days: int) -> int:
+    """Each core runs one worker and one busy loop."""
+    cores = os.cpu_count() or 1
+    processes = multiprocessing.get_context("spawn")
+    spinners = [processes.Process(target=spin, args=[os.getpid()], daemon=True) for _ in range(cores)]
+    for spinner in spinners:
+        spinner.start()
+    try:
+        with processes.Pool(cores) as pool:
+            return sum(exact for _, _, exact in pool.imap_unordered(day_on_fakelan, range(days)))
+    finally:
+        for spinner in spinners:
+            spinner.terminate()
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--load", type=int, metavar="DAYS")
+    if days := parser.parse_args().load:
+        exact = exact_days_under_load(days)
+        print(f"{exact} of {days} days were exact under load")
+        sys.exit(exact != days)
+    for row in run():
+        print("{work}: {ours:.3f} {unit}, {peer_name} {peer:.3f} {unit}".format(**row))
