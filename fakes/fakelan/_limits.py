@@ -17,3 +17,4 @@ PENDING_REPLIES = 10_000  # delayed or held replies on one socket
 SUBSCRIBERS = 1_000  # UDP addresses and callback URLs of one device
 JOURNAL_ENTRIES = 10_000
 JOURNAL_BYTES = 64 * MIB
+DEVICES = 10_000  # that one server starts from a source, or holds when the control API adds one

@@ -4,32 +4,14 @@ import json
 import shlex
 import signal
 import threading
-from pathlib import Path
 
 import click
 
 from .._engine.match import Equal
-from .._fixtures import sources
-from .._fixtures.fixture import Fixture
 from .._lan.device import Device
-from .._lan.lan import Lan
-from .traffic import TrafficLog
+from .serving import Options, Served, serving, serving_options
 
-
-def load(names: tuple[str, ...], fixtures: Path | None) -> list[Fixture]:
-    """Every device of every source. `fixtures` goes to those that read its files, and one must."""
-    found: list[Fixture] = []
-    unused = []
-    for name in names:
-        path = sources.locate(name)
-        try:
-            found += sources.load(path, fixtures).values()
-        except sources.UnusedFixtures as error:
-            unused.append(error)
-            found += sources.load(path).values()
-    if unused and len(unused) == len(names):
-        raise unused[0]
-    return found
+_LISTED = 20
 
 
 def something_to_try(device: Device) -> str | None:
@@ -44,57 +26,40 @@ def something_to_try(device: Device) -> str | None:
     return None
 
 
-def announce(lan: Lan) -> None:
-    devices = list(lan.devices.values())
-    width = max(len(device.name) for device in devices)
-    for device in devices:
+def announce(served: Served, is_token_new: bool) -> None:
+    devices = list(served.lan.devices.values())
+    listed = devices[:_LISTED]
+    width = max(len(device.name) for device in listed)
+    for device in listed:
         others = "  ".join(f"{name} {port}" for name, port in device.ports.items() if port != device.port)
         click.echo(f"{click.style(device.name.ljust(width), bold=True)}  {device.url}  {others}".rstrip())
-    tries = [line for line in map(something_to_try, devices[:20]) if line][:1]
+    if more := len(devices) - len(listed):
+        click.echo(f"and {more} more, which the dashboard and --json list")
+    click.echo(f"\nDashboard:  {served.control}/{f'#token={served.token}' * is_token_new}")
+    tries = [line for line in map(something_to_try, listed) if line][:1]
     if any("mdns" in device.ports for device in devices):
-        tries.append("fakelan discover --address {} --port {}".format(*lan.mdns))
-    click.echo("".join(f"\nTry:  {line}" for line in tries) + "\nCtrl-C stops.\n")
+        tries.append("fakelan discover --address {} --port {}".format(*served.lan.mdns))
+    click.echo("".join(f"Try:  {line}\n" for line in tries) + "Ctrl-C stops.\n")
 
 
 @click.command("serve")
-@click.argument("names", metavar="SOURCE...", nargs=-1, required=True)
-@click.option(
-    "--fixtures",
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
-    help="Data files to lay over the device's own.",
-)
-@click.option("--host", default="127.0.0.1", show_default=True, help="The address to bind.")
-@click.option(
-    "--port", type=click.IntRange(1, 65535), help="A fixed port for the first device; the next ones count up."
-)
+@serving_options
 @click.option("--json", "as_json", is_flag=True, help="Print the addresses as one line of JSON.")
-@click.option("--quiet", "-q", is_flag=True, help="Print no traffic log.")
-def command(
-    names: tuple[str, ...], fixtures: Path | None, host: str, port: int | None, as_json: bool, quiet: bool
-) -> None:
-    """Serve devices until interrupted.
+def command(options: Options, as_json: bool) -> None:
+    """Serve devices, the control API and the dashboard until interrupted.
 
     A SOURCE is a folder, a name under test/fixtures, a bundled device or a capture file.
     """
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
-    found = load(names, fixtures)
-    lan, log = Lan(host=host), TrafficLog()
-    try:
-        if not quiet:
-            lan.watch(log.add)
-        for offset, fixture in enumerate(found):
-            main = ["http" if "http" in fixture.protocols else "tcp", "udp"]
-            lan._start(fixture, ports=dict.fromkeys(main, port + offset) if port else None)
+    with serving(options) as served:
+        # A token that the user chose stays out of logs.
+        is_token_new = bool(served.token and not options.token)
         if as_json:
-            described = [
-                {"name": d.name, "host": d.host, "url": d.url, "ports": d.ports} for d in lan.devices.values()
-            ]
-            click.echo(json.dumps({"devices": described}))
+            click.echo(json.dumps(served.addresses() | ({"token": served.token} if is_token_new else {})))
         else:
-            announce(lan)
-        stop.wait()
-    finally:
-        lan.close()
-        log.close()
+            announce(served, is_token_new)
+        # Python runs a handler only in this thread, and the signal may have gone to another.
+        while not stop.wait(0.2):
+            pass

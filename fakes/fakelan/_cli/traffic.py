@@ -1,62 +1,93 @@
 """The live traffic log. Printing happens off the LAN's thread, so a slow terminal can't slow a device."""
 
+import os
 import threading
 from collections import deque
+from contextlib import suppress
+from functools import partial
 
 import click
 
 from .._engine.journal import Entry
+from .._lan.lan import Lan
 
 _BACKLOG = 500
+_EXPLAINED = 20  # in one batch: the search for the closest rule takes the devices' time
 _SECONDS_BETWEEN_BATCHES = 0.05
+_STDERR = 2
 
 
 class TrafficLog:
     """Prints to standard error. When entries come faster than it can print, it says how many it skipped."""
 
-    def __init__(self) -> None:
-        self._entries: deque[Entry] = deque()
+    def __init__(self, lan: Lan) -> None:
+        self._lan = lan
+        self._waiting: deque[Entry | str] = deque()
         self._skipped = self._told = 0
         self._arrived, self._closed = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._run, name="fakelan-log", daemon=True)
         self._thread.start()
 
     def add(self, entry: Entry) -> None:
-        waiting = len(self._entries)
-        if waiting >= _BACKLOG:
+        # A problem amid heavy traffic is what the reader is looking for.
+        if len(self._waiting) >= (_BACKLOG + _EXPLAINED if entry.problem else _BACKLOG):
             self._skipped += 1
             return
-        self._entries.append(entry)
+        self._waiting.append(entry)
         if not self._arrived.is_set():
             self._arrived.set()
 
+    def say(self, text: str) -> None:
+        if len(self._waiting) < 2 * _BACKLOG:
+            self._waiting.append(text)
+            self._arrived.set()
+
     def _run(self) -> None:
-        is_last = False
+        is_last, pause = False, _SECONDS_BETWEEN_BATCHES
         while not is_last:
             self._arrived.wait()
-            is_last = self._closed.wait(_SECONDS_BETWEEN_BATCHES if len(self._entries) < _BACKLOG else 1)
+            is_last = self._closed.wait(pause)
             self._arrived.clear()
-            lines = [describe(self._entries.popleft()) for _ in range(len(self._entries))]
+            lines = self._take()
+            pause = _SECONDS_BETWEEN_BATCHES
             if skipped := self._skipped - self._told:
                 self._told += skipped
                 lines.append(click.style(f"({skipped} more entries were too fast to print)", dim=True))
-            if lines:
-                click.echo("\n".join(lines), err=True)
+                pause = 1
+            _write("".join(f"{line}\n" for line in lines))
             if self._closed.is_set():
                 self._arrived.set()
+
+    def _take(self) -> list[str]:
+        lines, explained = [], 0
+        for item in [self._waiting.popleft() for _ in range(len(self._waiting))]:
+            lines.append(item if isinstance(item, str) else _describe(item))
+            if not isinstance(item, str) and item.problem and (explained := explained + 1) <= _EXPLAINED:
+                text = self._lan._loop.call(partial(str, item.problem), settle=False)
+                details = text.splitlines()[1 if item.request else 0 :]
+                lines += [f"{'':13}{line if line.isprintable() else ascii(line)}" for line in details]
+        return lines
 
     def close(self) -> None:
         self._closed.set()
         self._arrived.set()
-        self._thread.join(2)
+        self._thread.join(0.5)
 
 
-def describe(entry: Entry) -> str:
+def _write(text: str) -> None:
+    """Not through sys.stderr: a thread that is stuck on a full pipe would hold its lock, and so block the exit."""
+    data = (text if os.isatty(_STDERR) else click.unstyle(text)).encode(errors="backslashreplace")
+    with suppress(OSError):
+        while data:
+            data = data[os.write(_STDERR, data) :]
+
+
+def _describe(entry: Entry) -> str:
     when, _, _ = str(entry).partition(" ")
     colour = (
         "red" if entry.problem else "yellow" if entry.faults else "cyan" if entry.request is None else None
     )
-    line = " ".join(
+    return " ".join(
         [
             click.style(when, dim=True),
             click.style(f"{entry.device:<10}", bold=True),
@@ -64,5 +95,3 @@ def describe(entry: Entry) -> str:
             click.style(entry.summary(), fg=colour),
         ]
     )
-    details = str(entry.problem or "").splitlines()[1 if entry.request else 0 :]
-    return "\n".join([line, *(f"{'':13}{click.unstyle(detail)}" for detail in details)])

@@ -1,0 +1,176 @@
+"""What the commands that serve devices share: their options, and starting and stopping it all."""
+
+import functools
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import click
+
+from .._control.catalog import Catalog
+from .._control.server import Control
+from .._control.shapes import address
+from .._errors import UsageError
+from .._fixtures.fixture import Fixture
+from .._lan.lan import Lan
+from .._limits import DEVICES
+from .traffic import TrafficLog
+
+# Gives the `host` and `ports` of `Lan.add` for each device in turn.
+Placer = Callable[[Fixture], Mapping[str, Any]]
+
+
+class Options(NamedTuple):
+    names: tuple[str, ...]
+    fixtures: Path | None = None
+    copies: int = 1
+    host: str = "127.0.0.1"
+    advertise: str | None = None
+    port: int | None = None
+    mdns_port: int = 0
+    control_host: str = "127.0.0.1"
+    control_port: int = 0
+    token: str | None = None
+    allow: tuple[str, ...] = ()
+    seed: int = 0
+    watch: bool = False
+    quiet: bool = False
+
+
+_PORT = click.IntRange(0, 65535)
+_OPTIONS = [
+    click.argument("names", metavar="SOURCE...", nargs=-1, required=True),
+    click.option(
+        "--fixtures",
+        type=click.Path(exists=True, file_okay=False, path_type=Path),
+        help="Data files to lay over the device's own.",
+    ),
+    click.option(
+        "--count",
+        "copies",
+        type=click.IntRange(1, DEVICES),
+        default=1,
+        metavar="N",
+        help="Serve N devices from each source.",
+    ),
+    click.option("--watch", is_flag=True, help="Reload a device when its files change."),
+    click.option("--host", default="127.0.0.1", metavar="IP", show_default=True, help="Where devices bind."),
+    click.option("--advertise", metavar="IP", help="The address that devices give out, if it differs."),
+    click.option(
+        "--port",
+        type=_PORT,
+        metavar="PORT",
+        help="A fixed port for the first device; the next ones count up.",
+    ),
+    click.option("--mdns-port", type=_PORT, default=0, metavar="PORT", help="A fixed port for mDNS."),
+    click.option(
+        "--control-host",
+        default="127.0.0.1",
+        metavar="IP",
+        show_default=True,
+        help="Where the control API binds. Off loopback it needs a token, and makes one if none is given.",
+    ),
+    click.option(
+        "--control-port", type=_PORT, default=0, metavar="PORT", help="A fixed port for the control API."
+    ),
+    click.option(
+        "--token", envvar="FAKELAN_CONTROL_TOKEN", show_envvar=True, help="The control API's bearer token."
+    ),
+    click.option(
+        "--allow",
+        multiple=True,
+        metavar="HOST",
+        help="A host or network off loopback that devices may send to.",
+    ),
+    click.option("--seed", type=int, default=0, help="Decides the faults that go by chance."),
+    click.option("--quiet", "-q", is_flag=True, help="Print no traffic log."),
+]
+
+
+def serving_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds SOURCE... and the shared options to a command, which gets them as `options`, its first argument."""
+
+    @functools.wraps(command)
+    def gather(**given: Any) -> None:
+        command(Options(**{name: given.pop(name) for name in Options._fields}), **given)
+
+    decorated: Callable[..., None] = gather
+    for option in reversed(_OPTIONS):
+        decorated = option(decorated)
+    return decorated
+
+
+class Served(NamedTuple):
+    """`control` is the control API's URL, and `token` the one that it needs, if any."""
+
+    lan: Lan
+    control: str
+    token: str | None
+
+    def addresses(self) -> dict[str, Any]:
+        return {"devices": [address(device) for device in self.lan.devices.values()], "control": self.control}
+
+
+@contextmanager
+def serving(options: Options, place: Placer | None = None) -> Iterator[Served]:
+    """Every socket answers inside the block. After it the LAN is closed, and `lan.check()` gives its verdict."""
+    if options.token and not all("!" <= character <= "~" for character in options.token):
+        raise UsageError("a token has ASCII letters, digits and punctuation, and no spaces")
+    place = place or _counting_up(options.port)
+    with ExitStack() as stack:
+        lan = Lan(
+            host=options.host,
+            advertise=options.advertise,
+            mdns_port=options.mdns_port,
+            allow=options.allow,
+            seed=options.seed,
+        )
+        log = TrafficLog(lan)
+        stack.callback(log.close)
+        stack.callback(lan.close)
+        catalog = Catalog(lan, options.names, options.fixtures)
+        wanted = [(source, host) for source in catalog.named for host in source.found]
+        _raise_descriptor_limit()
+        control = Control(catalog, options.control_host, options.control_port, options.token)
+        stack.callback(control.close)
+        if not options.quiet:
+            lan.watch(log.add)
+        if options.watch:
+            from .watching import Watcher
+
+            stack.callback(Watcher(catalog, log.say).close)
+        for source, host in wanted:
+            for _ in range(options.copies):
+                catalog.start(source, host, **place(source.found[host]))
+        yield Served(lan, control.url, control.token)
+
+
+def _counting_up(first: int | None) -> Placer:
+    """A device's TCP and UDP ports share a number. One with two ports of a kind takes the next number too."""
+    number = first or 0
+
+    def place(fixture: Fixture) -> Mapping[str, Any]:
+        nonlocal number
+        if not first:
+            return {}
+        ports: dict[str, int] = {}
+        for kind in (("http", "tcp"), ("udp", "ssdp")):
+            spoken = [protocol for protocol in kind if protocol in fixture.protocols]
+            ports |= {protocol: number + offset for offset, protocol in enumerate(spoken)}
+        number = max(ports.values()) + 1
+        return {"ports": ports}
+
+    return place
+
+
+def _raise_descriptor_limit() -> None:
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        # macOS reports no hard limit, yet refuses more than this.
+        most = 10_240 if hard == resource.RLIM_INFINITY else min(hard, 65_536)
+        with suppress(OSError, ValueError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, most), hard))

@@ -1,0 +1,1 @@
+"""The control API and the dashboard: the Python API for those outside the process."""
