@@ -9,9 +9,8 @@ from typing import Any, NamedTuple
 
 import click
 
-from .._control.catalog import Catalog
+from .._control.catalog import Catalog, address
 from .._control.server import Control
-from .._control.shapes import address
 from .._errors import UsageError
 from .._fixtures.fixture import Fixture
 from .._lan.lan import Lan
@@ -114,13 +113,15 @@ class Served(NamedTuple):
 
 
 @contextmanager
-def serving(options: Options, place: Placer | None = None) -> Iterator[Served]:
+def serving(
+    options: Options, place: Placer | None = None, make_lan: Callable[..., Lan] = Lan
+) -> Iterator[Served]:
     """Every socket answers inside the block. After it the LAN is closed, and `lan.check()` gives its verdict."""
     if options.token and not all("!" <= character <= "~" for character in options.token):
         raise UsageError("a token has ASCII letters, digits and punctuation, and no spaces")
     place = place or _counting_up(options.port)
     with ExitStack() as stack:
-        lan = Lan(
+        lan = make_lan(
             host=options.host,
             advertise=options.advertise,
             mdns_port=options.mdns_port,

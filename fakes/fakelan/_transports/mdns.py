@@ -2,6 +2,7 @@
 
 import socket
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
@@ -82,8 +83,11 @@ def _reply(answers: list["Record"], extras: list["Record"], what: str = "") -> R
 class Responder:
     """Those who have asked about a device are its audience for goodbyes and announcements."""
 
+    _port_type = Port
+    _announced_ttl = TTL
+
     def __init__(self, loop: Loop, sock: socket.socket, devices: Callable[[], Sequence[Advertiser]]) -> None:
-        self.port = Port(loop, sock, self.received)
+        self.port = self._port_type(loop, sock, self.received)
         self._devices = devices
         self._askers: dict[Address, set[str]] = {}
 
@@ -98,26 +102,34 @@ class Responder:
         if len(self._askers) > _ASKERS_KEPT:
             del self._askers[next(iter(self._askers))]
         message = Message("mdns", ", ".join(f"{kind} {name}" for name, kind in packet.questions).encode())
-        answers, extras = [], []
+        found = []
         for device in self._devices():
             if (
                 device.is_online
                 and _concerns(device, names)
                 and (reply := self._answer(device, packet, address))
             ):
-                peer = _Asker(self.port, address, "mdns")
-                if any("mdns" in fault.plan.protocols for fault in device.engine.faults):
-                    peer.encoder = partial(dns.response, packet, ttl=TTL)
-                else:
-                    answers += reply._records[0]
-                    extras += reply._records[1]
-                deliver(device.engine.send(peer, message, [reply]))
+                found.append((device, reply))
+        with suppress(FakelanError):  # a question that can't be written back
+            self._send(found, packet, message, address)
+
+    def _send(
+        self, found: list[tuple[Advertiser, Reply]], packet: "Packet", message: Message, address: Address
+    ) -> None:
+        from .._codecs import dns
+
+        answers, extras = [], []
+        for device, reply in found:
+            peer = _Asker(self.port, address, "mdns")
+            if any("mdns" in fault.plan.protocols for fault in device.engine.faults):
+                peer.encoder = partial(dns.response, packet, ttl=TTL)
+            else:
+                answers += reply._records[0]
+                extras += reply._records[1]
+            deliver(device.engine.send(peer, message, [reply]))
         if answers:
-            try:
-                for each in dns.response(packet, answers, extras, TTL):
-                    self.port.send(each, address)
-            except FakelanError:
-                return  # a question that can't be written back
+            for each in dns.response(packet, answers, extras, TTL):
+                self.port.send(each, address)
 
     def _answer(self, device: Advertiser, packet: "Packet", address: Address) -> Reply | None:
         asked = {(name.lower(), kind) for name, kind in packet.questions}
@@ -134,13 +146,16 @@ class Responder:
             )
             return []
 
+    def _audience(self, device: Advertiser) -> list[Address]:
+        return [address for address, names in self._askers.items() if _concerns(device, names)]
+
     def announce(self, device: Advertiser, goodbye: bool = False) -> None:
-        for address, names in self._askers.items():
-            if device.service_types() and _concerns(device, names):
+        if device.service_types():
+            for address in self._audience(device):
                 from .._codecs import dns
 
                 peer = _Asker(self.port, address, "mdns")
-                peer.encoder = partial(dns.response, None, ttl=0 if goodbye else TTL)
+                peer.encoder = partial(dns.response, None, ttl=0 if goodbye else self._announced_ttl)
                 # Other devices may still offer the type, so it is not taken back.
                 records = [
                     r for r in self._current(device, address) if not (goodbye and r.name == ENUMERATION)
