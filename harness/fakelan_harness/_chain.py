@@ -1,0 +1,202 @@
+"""The hook chain: events and operations pass down through the plugins' hooks to the test's stubs."""
+
+import asyncio
+import contextvars
+import copy
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any, Self
+
+import fakelan
+
+from ._channel import note
+from ._declarations import describe, hooks_of
+from ._errors import PluginError, error_text
+from ._host import PluginTestHost
+from ._life import chosen_clock, raise_problems, stop_after
+from ._owner import seconds
+from ._plugin import Hook, Plugin
+from ._stubs import READY_MADE, Stubs, narrows
+
+TIERS = ("prepend", "user", "append", "builtin")
+TIMEOUT = 5
+
+Event = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Skip:
+    """A hook, as "Plugin.method", that the event went on without."""
+
+    hook: str
+    event: str
+    reason: str
+
+
+@dataclass(frozen=True, eq=False)
+class _Loaded:
+    host: PluginTestHost
+    tier: int
+    method: str
+    hook: Hook
+
+    @property
+    def name(self) -> str:
+        return f"{type(self.host.plugin).__name__}.{self.method}"
+
+
+# The hooks whose own code is running. The operations that they call pass them by, or they would recurse.
+_CALLERS: contextvars.ContextVar[tuple[_Loaded, ...]] = contextvars.ContextVar("fakelan_callers", default=())
+
+
+class HookChain(Stubs):
+    """Loads plugins, raises `events` in them and answers their `operations`. Use it in `async with`."""
+
+    def __init__(
+        self,
+        events: Collection[str] = (),
+        operations: Collection[str] = (),
+        *,
+        tier: str = "user",
+        clock: fakelan.Clock | None = None,
+        timeout: float | timedelta = TIMEOUT,
+    ) -> None:
+        super().__init__(events, [*operations, *READY_MADE], chosen_clock(clock))
+        self.skips: list[Skip] = []
+        self.timeout = seconds(timeout)
+        self._tier = _rank(tier)
+        self._hosts: list[PluginTestHost] = []
+        self._hooks: list[_Loaded] = []
+        self._expected: list[tuple[str, str]] = []
+        self._judged = 0
+
+    def validate(self, plugin: type[Plugin]) -> None:
+        """Check a plugin's declarations, schemas and event names without starting it."""
+        describe(plugin)
+        for method, hook in hooks_of(plugin):
+            if fault := self._unknown(hook.event, [*self.events, *self.operations]):
+                raise PluginError(f"{plugin.__name__}.{method}: {fault}")
+
+    async def load(
+        self, plugin: type[Plugin], options: Mapping[str, Any] | None = None, *, tier: str | None = None
+    ) -> PluginTestHost:
+        """Start the plugin under test, with `options` as its config, by default in the chain's tier."""
+        rank = self._tier if tier is None else _rank(tier)
+        self.validate(plugin)
+        host = await PluginTestHost.start(
+            plugin, options, clock=self.clock, timeout=self.timeout, operate=self._operate
+        )
+        self._hosts.append(host)
+        self._hooks += [_Loaded(host, rank, method, hook) for method, hook in hooks_of(plugin)]
+        self._hooks.sort(key=lambda loaded: loaded.tier)
+        return host
+
+    async def add(self, plugin: type[Plugin], *, tier: str = "user") -> PluginTestHost:
+        """Start another plugin beside it, with no options."""
+        return await self.load(plugin, tier=tier)
+
+    async def fire(self, event: str, /, **fields: Any) -> Any:
+        """Raise an event at the top of the chain, and give its answer."""
+        if fault := self._unknown(event, [*self.events, *self.operations]):
+            raise fakelan.UsageError(fault)
+        self._fired = True
+        return await self._descend(event, fields, list(self._hooks))
+
+    def expect_skip(self, hook: str, reason: str = "") -> None:
+        """Declare that `hook`, as "Plugin.method", is skipped for a reason that holds `reason`."""
+        self._expected.append((hook, reason))
+
+    async def stop(self) -> None:
+        """Stop the plugins. Raises `PluginFailure` for their problems, failed stubs and surprising skips."""
+        problems = []
+        while self._hosts:
+            try:
+                await self._hosts.pop().stop()
+            except fakelan.FakelanError as error:
+                problems.append(str(error))
+        self._hooks.clear()
+        expected, skips = self._expected, self.skips[self._judged :]
+        self._expected, self._judged = [], len(self.skips)
+        problems += [
+            f"{skip.hook} was skipped on {skip.event}: {skip.reason}\n"
+            f"  if that is meant, declare it with expect_skip({skip.hook!r})"
+            for skip in skips
+            if not any(_fits(skip, *wanted) for wanted in expected)
+        ]
+        problems += [
+            f"expected a skip of {hook}{f' for {reason!r}' if reason else ''}, and there was none"
+            for hook, reason in expected
+            if not any(_fits(skip, hook, reason) for skip in skips)
+        ]
+        failed, self._failed = self._failed, []
+        raise_problems(failed + problems)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        await stop_after(self.stop(), error)
+
+    async def _operate(self, name: str, fields: Event) -> Event:
+        if fault := self._unknown(name, self.operations):
+            raise fakelan.UsageError(fault)
+        result: Event = await self._descend(name, fields, [h for h in self._hooks if h not in _CALLERS.get()])
+        return result
+
+    async def _descend(self, name: str, event: Event, hooks: list[_Loaded]) -> Any:
+        for index, loaded in enumerate(hooks):
+            if loaded.hook.event == name and narrows(loaded.hook.fields, event):
+                return await self._through(loaded, event, hooks[index + 1 :])
+        return await self._bottom(name, copy.deepcopy(event))
+
+    async def _through(self, loaded: _Loaded, event: Event, lower: list[_Loaded]) -> Any:
+        name, outside = loaded.hook.event, contextvars.copy_context()
+        below: asyncio.Task[Any] | None = None
+
+        def next(event: Event, tier: str | None) -> asyncio.Task[Any]:
+            nonlocal below
+            if not isinstance(event, dict):
+                raise fakelan.UsageError(f"next() takes the event, a dict, not {event!r:.60}")
+            rank = loaded.tier if tier is None else _skipping_to(tier, loaded.tier)
+            rest = self._descend(name, copy.deepcopy(event), [hook for hook in lower if hook.tier >= rank])
+            # In the context of whoever raised the event: what lies below is not this plugin's work.
+            below = outside.run(asyncio.create_task, rest)
+            return below
+
+        inside = outside.copy()
+        inside.run(_CALLERS.set, (*_CALLERS.get(), loaded))
+        request = loaded.host._channel.request
+        try:
+            result = await inside.run(
+                request, "hook", method=loaded.method, event=copy.deepcopy(event), next=next
+            )
+            self._require_answer(name, result, "a hook")
+            return result
+        except PluginError as error:
+            raised = below.exception() if below and below.done() and not below.cancelled() else None
+            if raised and error_text(raised) == str(error):
+                raise raised from raised.__cause__  # it only passed through this hook
+            skip = Skip(loaded.name, name, str(error))
+        self.skips.append(skip)
+        note(self.clock, skip.hook, f"skipped on {name}: {skip.reason}")
+        # What lies below must not run twice if the hook got as far as `next`.
+        return await (below or self._descend(name, event, lower))
+
+
+def _fits(skip: Skip, hook: str, reason: str) -> bool:
+    return skip.hook == hook and reason in skip.reason
+
+
+def _rank(tier: str) -> int:
+    if tier not in TIERS:
+        raise fakelan.UsageError(f"unknown tier {tier!r}; the tiers are {', '.join(TIERS)}")
+    return TIERS.index(tier)
+
+
+def _skipping_to(tier: str, own: int) -> int:
+    if TIERS[own] == "user":
+        raise fakelan.UsageError("a plugin in the user tier may not skip ahead")
+    if _rank(tier) <= own:
+        raise fakelan.UsageError(f"{tier} is not below the {TIERS[own]} tier")
+    return _rank(tier)

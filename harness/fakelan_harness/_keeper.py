@@ -1,0 +1,113 @@
+"""Stops the hosts of one test on their own loop, however the test ends and whichever plugin runs it."""
+
+import asyncio
+import functools
+from collections.abc import Callable, Mapping
+from contextlib import AsyncExitStack
+from types import MethodType
+from typing import Any
+
+import fakelan
+
+from ._chain import HookChain
+from ._host import PluginTestHost
+from ._life import raise_problems, stop_after
+from ._plugin import Plugin
+
+
+class Keeper:
+    def __init__(self, clock: fakelan.Clock | None) -> None:
+        self.clock = clock
+        self.limit: float | None = None
+        self._kept: list[tuple[PluginTestHost | HookChain, fakelan.Clock]] = []
+        self._problems: list[str] = []
+        self._guard: asyncio.Task[None] | None = None
+
+    async def start_host(
+        self, plugin: type[Plugin], config: Mapping[str, Any] | None = None, **options: Any
+    ) -> PluginTestHost:
+        host = await PluginTestHost.start(plugin, config, **{"clock": self.clock, **options})
+        self.keep(host, host.plugin.clock)
+        return host
+
+    def keep(self, host: PluginTestHost | HookChain, clock: fakelan.Clock) -> None:
+        self._kept.append((host, clock))
+        self.guard_loop()
+
+    def guard_loop(self) -> None:
+        """If the test's body never runs, the loop may close first. Closing cancels this task, which stops all."""
+        if not self._guard or self._guard.done():
+            self._guard = asyncio.create_task(
+                self._stop_when_cancelled(), name="stops the test's plugin hosts"
+            )
+
+    def around(self, test: Callable[..., Any]) -> Callable[..., Any]:
+        """Make stopping a part of the async `test`, so that what it finds fails the test itself."""
+        if isinstance(test, MethodType):
+            return MethodType(self.around(test.__func__), test.__self__)
+
+        @functools.wraps(test)
+        async def run(*args: Any, **kwargs: Any) -> Any:
+            __tracebackhide__ = True
+            async with AsyncExitStack() as stack:
+                stack.push_async_exit(lambda kind, error, traceback: stop_after(self._finish(), error))
+                if self.limit is None:
+                    return await test(*args, **kwargs)
+                return await _within(self.limit, test(*args, **kwargs))
+
+        return run
+
+    def close(self) -> None:
+        """The fixture's teardown."""
+        if self._guard and not self._guard.done() and not (loop := self._guard.get_loop()).is_closed():
+            loop.run_until_complete(self._finish())
+        raise_problems(self._problems)
+
+    async def _stop_when_cancelled(self) -> None:
+        try:
+            await asyncio.Event().wait()
+        finally:
+            await self._stop_all()
+
+    async def _finish(self) -> None:
+        await self._stop_all()
+        if self._guard:
+            self._guard.cancel()
+            await asyncio.wait([self._guard])
+        problems, self._problems = self._problems, []
+        raise_problems(problems)
+
+    async def _stop_all(self) -> None:
+        while self._kept:
+            host, clock = self._kept.pop()
+            try:
+                # The test is over, so nobody else will move time for a plugin that waits as it stops.
+                await (clock.run(host.stop()) if isinstance(clock, fakelan.TestClock) else host.stop())
+            except Exception as error:
+                self._problems.append("\n".join([str(error), *getattr(error, "__notes__", ())]))
+
+
+class KeptChain(HookChain):
+    def keep_with(self, keeper: Keeper) -> None:
+        self._keeper = keeper
+        keeper.limit = self.timeout
+        keeper._kept.append((self, self.clock))
+
+    async def load(self, *args: Any, **kwargs: Any) -> PluginTestHost:
+        self._keeper.guard_loop()
+        return await super().load(*args, **kwargs)
+
+
+async def _within(limit: float, test: Any) -> Any:
+    __tracebackhide__ = True
+    try:
+        async with fakelan.real_timeout(limit):
+            try:
+                return await test
+            except TimeoutError as error:
+                own = error  # the test's, which must not pass for the limit
+    except TimeoutError as error:
+        raise fakelan.WaitTimeout(
+            f"the test passed its limit of {limit:g} s: ask for more with @pytest.mark.hook_chain(timeout=...)"
+        ) from error.__cause__
+    raise own

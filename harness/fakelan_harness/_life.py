@@ -1,0 +1,167 @@
+"""A host's life: starts a plugin, stops it, and raises what it did wrong on the way."""
+
+import asyncio
+import traceback
+from collections.abc import Awaitable, Callable, Collection
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import fakelan
+
+from . import _report
+from ._channel import Channel, Pending, failure, timed_out
+from ._errors import PluginError, PluginFailure, error_text
+from ._plugin import Operate, Plugin
+from ._routes import Response
+from ._runtime import Runtime
+from ._scope import Scope
+
+if TYPE_CHECKING:
+    from ._listener import Listener
+
+T = TypeVar("T")
+
+FEATURES = ("panel.v2", "panel.push", "action.result", "action.progress")
+
+
+def chosen_clock(clock: fakelan.Clock | None) -> fakelan.Clock:
+    """`clock`, or else the open LAN's, or else real time."""
+    lan = fakelan.Lan.current()
+    return clock or (lan.clock if lan else fakelan.Clock())
+
+
+def unhandled(error: BaseException) -> str:
+    stack = "".join(traceback.format_exception(error)).rstrip()
+    return f"unhandled error: {error_text(error)}\n{stack}"
+
+
+def raise_problems(problems: list[str]) -> None:
+    if problems:
+        raise PluginFailure("\n".join(problems))
+
+
+async def stop_after(stop: Awaitable[None], error: BaseException | None) -> None:
+    """Await `stop` without hiding `error`, which is on its way up."""
+    try:
+        await stop
+    except fakelan.FakelanError as later:
+        if error is None:
+            raise
+        error.add_note(f"and on stopping: {later}")
+
+
+class Life:
+    def __init__(
+        self,
+        plugin: type[Plugin],
+        clock: fakelan.Clock,
+        features: Collection[str],
+        forwards: bool,
+        timeout: float,
+        operate: Operate | None,
+    ) -> None:
+        if unknown := [feature for feature in features if feature not in FEATURES]:
+            raise fakelan.UsageError(f"unknown host feature {unknown[0]!r}; there are {', '.join(FEATURES)}")
+        self._scope = Scope(clock, self._stray, forwards=forwards)
+        self.channel = Channel(getattr(plugin, "__name__", "plugin"), clock, timeout, self._scope.pending)
+        self.runtime = Runtime(plugin, self._scope, self.channel.record, features, operate)
+        self.channel.deliver = self.runtime.receive
+        self.listener: Listener | None = None
+        self._forwarded: list[Pending[Any]] = []
+        self._stopping: asyncio.Task[None] | None = None
+        if _report.current:
+            _report.current.hosts.append(self)
+
+    @property
+    def stopped(self) -> bool:
+        return bool(self._stopping and self._stopping.done())
+
+    def unreported(self) -> list[str]:
+        return self.channel.unreported()
+
+    async def start(self, config: object, listen: bool) -> None:
+        try:
+            if listen:
+                from ._listener import Listener
+
+                listener = Listener(self._webhook)
+                await listener.open()
+                self.listener = listener
+            outcome = self.channel.expect(lambda message: message["type"] in ("ready", "failed"), "the start")
+            url = self.listener.url if self.listener else None
+            self.runtime.receive({"type": "start", "config": config, "webhook_url": url})
+            message, cause = await outcome
+        except BaseException as error:
+            await stop_after(self.stop(), error)
+            raise
+        if message["type"] == "failed":
+            refused = failure(message["error"], cause)
+            self._stopping = asyncio.create_task(self._end(None))
+            await stop_after(self.stop(), refused)
+            raise refused
+
+    def stop(self) -> Pending[None]:
+        """Begin to stop now. Awaiting raises a timeout, or the problems that nobody was told of."""
+        if not self._stopping:
+            stopped = self.channel.expect(lambda message: message["type"] == "stopped", "the stop")
+            self.runtime.receive({"type": "stop"})
+            self._stopping = asyncio.create_task(self._end(stopped))
+        return self._outcome(self._stopping)
+
+    async def _outcome(self, stopping: asyncio.Task[None]) -> None:
+        if not stopping.done():
+            await asyncio.shield(stopping)
+        raise_problems(self.unreported())
+
+    async def _end(self, stopped: Awaitable[object] | None) -> None:
+        try:
+            if stopped:
+                await stopped
+        finally:
+            if self.listener:
+                await self.listener.close()
+            for thing in await self._scope.close(self.channel.timeout):
+                self.channel.problem(f"left behind {thing}")
+            while self._forwarded:
+                try:
+                    await self._forwarded.pop(0)
+                except fakelan.FakelanError as error:
+                    self.channel.problem(f"unhandled_rejection failed: {error}")
+
+    def _stray(self, error: BaseException) -> None:
+        if self._scope.forwards:
+            self._forwarded.append(self.channel.request("rejection", reason=error))
+        else:
+            self.channel.problem(unhandled(error))
+
+    async def _webhook(self, path: str, **fields: Any) -> Response:
+        try:
+            return Response(**await self.channel.request("http", path=path, **fields))
+        except fakelan.FakelanError as error:
+            if self._stopping:
+                return Response(503, "the plugin stopped")
+            self.channel.problem(f"the webhook {fields['method']} {path} failed: {error}")
+            return Response(502, "the plugin failed")
+
+
+async def run_unstarted(plugin: type[Plugin], call: Callable[[], Pending[T]], what: str, timeout: float) -> T:
+    """Run one of a plugin's class methods as its host would, and hold it to the same rules."""
+    problems: list[str] = []
+    scope = Scope(chosen_clock(None), lambda error: problems.append(unhandled(error)))
+    task = scope.start(call())
+    try:
+        async with fakelan.real_timeout(timeout):
+            await asyncio.wait([task])
+    except TimeoutError:
+        raise timed_out(timeout, what, scope.pending(), scope.clock) from None
+    finally:
+        error = task.exception() if task.done() and not task.cancelled() else None
+        task.cancel()
+        problems += [f"left behind {thing}" for thing in await scope.close(timeout)]
+    problems = [f"{plugin.__name__}: {problem}" for problem in problems]
+    if error:
+        failed: PluginError = failure(error_text(error), error)
+        for problem in problems:
+            failed.add_note(problem)
+        raise failed
+    raise_problems(problems)
+    return task.result()

@@ -1,0 +1,214 @@
+"""Ownership: whatever an object starts ends when that object is disposed."""
+
+import asyncio
+import functools
+import inspect
+from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import AbstractAsyncContextManager
+from datetime import timedelta
+from typing import Any, Self, TypeVar
+
+import fakelan
+
+from ._scope import SCOPE
+from ._values import is_number
+
+T = TypeVar("T")
+Child = TypeVar("Child", bound="Owner")
+Cancel = Callable[[], None]
+
+
+async def resolved(result: T | Awaitable[T]) -> T:
+    """The result of a call that may be plain or async."""
+    return await result if inspect.isawaitable(result) else result
+
+
+class Emitter:
+    """Calls its listeners in the order they came. A plugin uses one to tell its signals of news."""
+
+    def __init__(self) -> None:
+        self._listeners: dict[object, Callable[..., object]] = {}
+
+    def subscribe(self, listener: Callable[..., object]) -> Cancel:
+        key = object()
+        self._listeners[key] = listener
+
+        def cancel() -> None:
+            self._listeners.pop(key, None)
+
+        return cancel
+
+    def emit(self, *args: object) -> None:
+        for listener in list(self._listeners.values()):
+            listener(*args)
+
+
+class Owner:
+    """Owns timers, tasks, children, listeners and teardowns. Registering after disposal raises."""
+
+    clock: fakelan.Clock
+    disposed: bool
+    __teardowns: dict[object, Callable[[], object]]
+    __children: dict[object, "Owner"]
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        # Not in __init__, so that a subclass's constructor needs no super() call.
+        self = super().__new__(cls)
+        scope = SCOPE.get()
+        self.clock = scope.clock if scope else fakelan.Clock()
+        self.disposed = False
+        self.__teardowns = {}
+        self.__children = {}
+        return self
+
+    def on_dispose(self, teardown: Callable[[], object]) -> Cancel:
+        """Call `teardown`, plain or async, at disposal. Returns the call that withdraws it."""
+        self.__require_alive()
+        key = object()
+        self.__teardowns[key] = teardown
+
+        def withdraw() -> None:
+            self.__teardowns.pop(key, None)
+
+        return withdraw
+
+    def own(self, child: Child) -> Child:
+        """Dispose `child` with this object, and put it on the same clock."""
+        withdraw = self.on_dispose(child.dispose)
+        self.__children[withdraw] = child
+
+        def forget() -> None:
+            withdraw()
+            del self.__children[withdraw]
+
+        child.on_dispose(forget)
+        child.__adopt(self.clock)
+        return child
+
+    async def enter(self, manager: AbstractAsyncContextManager[T]) -> T:
+        """Enter `manager`, such as an HTTP session, and leave it at disposal."""
+        self.__require_alive()
+        entered = await manager.__aenter__()
+        if self.disposed:
+            await manager.__aexit__(None, None, None)
+        self.on_dispose(lambda: manager.__aexit__(None, None, None))
+        return entered
+
+    def listen(self, emitter: Emitter, listener: Callable[..., object]) -> Cancel:
+        """Call `listener`, plain or async, with whatever `emitter` emits."""
+
+        def hear(*args: object) -> None:
+            if not self.disposed and inspect.iscoroutine(result := listener(*args)):
+                self.spawn(result)
+
+        self.__require_alive()
+        return self.__hold(emitter.subscribe(hear))
+
+    def spawn(self, coroutine: Coroutine[Any, Any, object]) -> Cancel:
+        """Run `coroutine` in the background until it ends or this object does. Its error is unhandled."""
+        if self.disposed:
+            coroutine.close()
+        self.__require_alive()
+        task = asyncio.create_task(coroutine)
+        self.__keep(task)
+        task.add_done_callback(_report)
+
+        def cancel() -> None:
+            task.cancel()
+
+        return cancel
+
+    def every(self, period: float | timedelta, callback: Callable[[], object]) -> Cancel:
+        """Call `callback`, plain or async, after each `period`. A slow call overlaps the next."""
+        if not is_number(seconds(period)) or seconds(period) <= 0:
+            raise fakelan.UsageError(f"every() needs a positive period, not {period!r}")
+        self.__require_alive()
+        fire = functools.wraps(callback)(lambda: self.__fire(callback))  # the name shows in a stall's report
+        return self.__hold(self.clock.every(period, fire))
+
+    def after(self, delay: float | timedelta, callback: Callable[[], object]) -> Cancel:
+        """Call `callback`, plain or async, once."""
+        if not is_number(seconds(delay)) or seconds(delay) < 0:
+            raise fakelan.UsageError(f"after() needs a finite delay of 0 or more, not {delay!r}")
+        self.__require_alive()
+
+        @functools.wraps(callback)
+        def fire() -> object:
+            cancel()
+            return self.__fire(callback)
+
+        cancel = self.__hold(self.clock.after(delay, fire))
+        return cancel
+
+    async def dispose(self) -> None:
+        """End everything once, newest first, awaiting each. Errors are raised together at the end."""
+        if self.disposed:
+            return
+        self.disposed = True
+        errors: list[Exception] = []
+        interrupted: BaseException | None = None
+        while self.__teardowns:
+            try:
+                await resolved(self.__teardowns.popitem()[1]())
+            except Exception as error:
+                errors.append(error)
+            except asyncio.CancelledError as error:
+                # A teardown may just have awaited a task that it cancelled.
+                if (task := asyncio.current_task()) and task.cancelling():
+                    interrupted = error
+        if interrupted:
+            raise interrupted
+        if len(errors) > 1:
+            raise ExceptionGroup("; ".join(map(str, errors)), errors)
+        if errors:
+            raise errors[0]
+
+    def __require_alive(self) -> None:
+        if self.disposed:
+            raise fakelan.UsageError(f"{type(self).__name__} is disposed, so it can own nothing more")
+
+    def __adopt(self, clock: fakelan.Clock) -> None:
+        self.clock = clock
+        for child in self.__children.values():
+            child.__adopt(clock)
+
+    def __hold(self, stop: Callable[[], object]) -> Cancel:
+        withdraw = self.on_dispose(stop)
+
+        def cancel() -> None:
+            withdraw()
+            stop()
+
+        return cancel
+
+    def __keep(self, task: asyncio.Task[Any]) -> None:
+        async def end() -> None:
+            if task is not asyncio.current_task():
+                task.cancel()
+                await asyncio.wait([task])
+
+        withdraw = self.on_dispose(end)
+        task.add_done_callback(lambda _: withdraw())
+
+    def __fire(self, callback: Callable[[], object]) -> object:
+        if self.disposed or not inspect.isawaitable(result := callback()):
+            return None
+        task = asyncio.ensure_future(result)
+        if self.disposed or not isinstance(task, asyncio.Task):
+            return task
+        self.__keep(task)
+        if (scope := SCOPE.get()) and scope.forwards:
+            task.add_done_callback(_report)
+            return None
+        return task  # a test clock aborts `advance` with its error
+
+
+def seconds(duration: float | timedelta) -> float:
+    return duration.total_seconds() if isinstance(duration, timedelta) else duration
+
+
+def _report(task: asyncio.Task[Any]) -> None:
+    if not task.cancelled() and (error := task.exception()):
+        task.get_loop().call_exception_handler(
+            {"message": "a background task failed", "exception": error, "task": task}
+        )

@@ -1,0 +1,222 @@
+"""The classes that a plugin is written with. They reach their host only through a `Link`."""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import BaseModel, Field
+
+import fakelan
+
+from ._errors import TEXT_CHARS, Denied, error_text
+from ._owner import Cancel, Owner
+from ._routes import Request, Routes
+from ._scope import CAUSE
+from ._services import Log, Send, Store, Throttle, present
+from ._values import Value, is_number
+
+MESSAGE_CHARS = 2000
+
+Secret = Annotated[str, Field(json_schema_extra={"writeOnly": True})]
+Token = Annotated[str, Field(json_schema_extra={"format": "token"})]
+Operate = Callable[[str, dict[str, Any]], Awaitable[dict[str, Any]]]
+
+
+@dataclass
+class Link:
+    """A plugin's side of its runtime."""
+
+    send: Send
+    routes: Routes
+    panel: Throttle
+    operate: Operate | None
+
+
+@dataclass(frozen=True)
+class SignalInfo:
+    id: str
+    label: str
+
+
+@dataclass(frozen=True)
+class Command:
+    """How a value came to an actuator. A `replayed` one repeats an earlier command."""
+
+    replayed: bool = False
+
+
+class Capability(Owner):
+    """What sensors, actuators and actions share. `label` defaults to the id."""
+
+    id: ClassVar[str] = ""
+    label: ClassVar[str] = ""
+    description: ClassVar[str] = ""
+
+    plugin: Any
+    log: Log
+
+
+class Signal(Capability):
+    """One use of a sensor or an actuator, with its own `params`."""
+
+    Params: ClassVar[type[BaseModel]]
+
+    params: Any
+    signal: SignalInfo
+    _send: Send
+
+    def start(self) -> Awaitable[None] | None:
+        """Begin work. Plain or async, like every method that a plugin overrides."""
+        return None
+
+    def stop(self) -> Awaitable[None] | None:
+        """Called at disposal, before what `start` set up is ended."""
+        return None
+
+    def emit(self, value: Value) -> None:
+        """Report `value` as it is. After disposal this does nothing."""
+        if self.disposed:
+            return
+        if not isinstance(value, Value):
+            raise fakelan.UsageError(f"emit() takes a Value, such as Value.number(1), not {value!r:.60}")
+        self._send(present(type="emit", signal_id=self.signal.id, value=value, cause_id=CAUSE.get()))
+
+
+class Sensor(Signal):
+    """Emits values."""
+
+    value_type: ClassVar[str] = "any"
+
+
+class Actuator(Signal):
+    """Takes values, one run at a time. With "latest", a new command evicts the one that waits."""
+
+    accepts: ClassVar[str] = "any"
+    concurrency: ClassVar[str] = "queue"
+
+    def run(self, value: Value, command: Command) -> Awaitable[None] | None:
+        raise NotImplementedError
+
+
+class Action(Capability):
+    """Something that a user starts by hand. Each run has an object of its own."""
+
+    Input: ClassVar[type[BaseModel]]
+
+    _progress: Callable[[dict[str, Any]], None]
+
+    def run(self, input: Any) -> Any:
+        """Return a message, a dict with `message` and `panel` (each optional), or nothing."""
+        raise NotImplementedError
+
+    def progress(self, text: str, fraction: float | None = None) -> None:
+        """Tell the user how far the run is: at most once in 250 ms."""
+        fraction = min(1, max(0, fraction)) if fraction is not None and is_number(fraction) else None
+        self._progress(present(text=str(text)[:MESSAGE_CHARS], fraction=fraction))
+
+
+class Plugin(Owner):
+    """The base of a plugin. `config`, `log`, `store`, `clock` and routes work from the constructor on.
+
+    Two class methods are optional: `test_connection(config)`, which returns text or nothing, and
+    `discover(field, config)`, which returns choices for a config field named in `discoverable`.
+    """
+
+    Config: ClassVar[type[BaseModel]]
+    sensors: ClassVar[Sequence[type[Sensor]]] = ()
+    actuators: ClassVar[Sequence[type[Actuator]]] = ()
+    actions: ClassVar[Sequence[type[Action]]] = ()
+    discoverable: ClassVar[Sequence[str]] = ()
+    watches: ClassVar[Mapping[str, str] | None] = None
+    panel_push: ClassVar[bool] = False
+
+    config: Any
+    log: Log
+    store: Store
+    webhook_url: str | None
+    watched_signals: Mapping[str, Any]
+    _link: Link
+
+    def start(self) -> Awaitable[None] | None:
+        """Begin work. Plain or async, like every method that a plugin overrides."""
+        return None
+
+    def stop(self) -> Awaitable[None] | None:
+        """Called at disposal, before what `start` set up is ended."""
+        return None
+
+    def catalog(self) -> Any:
+        """Return the signals that a user could add, as a list of nodes."""
+        return []
+
+    def panel(self) -> Any:
+        """Return what the plugin draws, or nothing."""
+        return None
+
+    def watch_changed(self) -> Awaitable[None] | None:
+        """Called after `watched_signals` was replaced."""
+        return None
+
+    def watched(self, values: list[Any], dropped: int) -> Awaitable[None] | None:
+        """Called with each batch of watched values."""
+        return None
+
+    def unhandled_rejection(self, reason: BaseException) -> Awaitable[None] | None:
+        """Called with an error that nothing caught."""
+        self.log.error(f"unhandled rejection: {error_text(reason)}", reason)
+        return None
+
+    def set_status(self, status: Literal["running", "degraded"], message: str | None = None) -> None:
+        if status not in ("running", "degraded"):
+            raise fakelan.UsageError(f'a status is "running" or "degraded", not {status!r}')
+        text = None if message is None else str(message)[:TEXT_CHARS]
+        self._link.send(present(type="status", status=status, message=text))
+
+    def route(self, method: str, path: str, handler: Callable[[Request], object]) -> Cancel:
+        """Answer webhook requests with `handler`, which returns a `Response`. Returns the canceller."""
+        self.on_dispose(lambda: None)()  # raises once disposed
+        return self._link.routes.add(method, path, handler)
+
+    def panel_changed(self) -> None:
+        """Ask the host to draw the panel again: at most once a second."""
+        self._link.panel.offer({"type": "panel.changed"})
+
+    async def call(self, operation: str, /, **fields: Any) -> Any:
+        """Ask the host for `operation`, through the hook chain. Returns its value, or raises `Denied`."""
+        if not self._link.operate:
+            raise fakelan.UsageError(f"nothing can answer {operation}: load the plugin into a HookChain")
+        result = await self._link.operate(operation, fields)
+        if "deny" in result:
+            raise Denied(result["deny"])
+        return result["value"]
+
+
+@dataclass(frozen=True)
+class Hook:
+    event: str
+    fields: dict[str, Any]
+
+
+def hook(event: str, /, **fields: Any) -> Callable[[Any], Any]:
+    """Make a plugin's method `(self, event, next)` a hook for the events that have these `fields`.
+
+    A field is compared for equality, or searched with a compiled regular expression.
+    """
+    if not isinstance(event, str):
+        raise fakelan.UsageError('a hook names its event, as in @hook("tool.call")')
+
+    def mark(method: Any) -> Any:
+        method.fakelan_hooks = (Hook(event, fields), *getattr(method, "fakelan_hooks", ()))
+        return method
+
+    return mark
+
+
+def answer(value: Any) -> dict[str, Any]:
+    """The answer of a hook or a stub that gives `value`."""
+    return {"value": value}
+
+
+def deny(reason: str) -> dict[str, Any]:
+    """The answer of a hook or a stub that refuses."""
+    return {"deny": reason}

@@ -1,0 +1,185 @@
+"""Tells a plugin's tasks, timers and connections from the test's, by the context that they run in."""
+
+import asyncio
+import contextvars
+import weakref
+from collections.abc import Callable, Coroutine, Iterator
+from typing import Any, TypeVar
+
+import fakelan
+
+T = TypeVar("T")
+
+SCOPE: contextvars.ContextVar["Scope | None"] = contextvars.ContextVar("fakelan_scope", default=None)
+CAUSE: contextvars.ContextVar[str | None] = contextvars.ContextVar("fakelan_cause", default=None)
+
+# Turns of the loop that a closed transport or a finishing task is given to disappear.
+_TURNS = 20
+
+
+class Scope:
+    """Everything that one plugin started on the running loop. Errors that nobody caught go to `on_stray`."""
+
+    def __init__(
+        self, clock: fakelan.Clock, on_stray: Callable[[BaseException], None], *, forwards: bool = False
+    ) -> None:
+        self.clock = clock
+        self.on_stray = on_stray
+        self.forwards = forwards
+        # Unfinished tasks are held, or the collector could take a leak before it is reported.
+        self._unfinished: dict[asyncio.Task[Any], None] = {}
+        self._tasks: weakref.WeakSet[asyncio.Task[Any]] = weakref.WeakSet()
+        self.loop = asyncio.get_running_loop()
+        factory = self.loop.get_task_factory()
+        if forwards and isinstance(factory, _Tap) and any(scope.forwards for scope in factory.scopes):
+            raise fakelan.UsageError("another host already forwards rejections; stop it first")
+        self._detach = clock.attach(self.loop)
+        self._tap = factory if isinstance(factory, _Tap) else _Tap(self.loop)
+        self._tap.scopes.append(self)
+
+    def context(self) -> contextvars.Context:
+        """The caller's context, as the plugin's code sees it."""
+        context = contextvars.copy_context()
+        context.run(SCOPE.set, self)
+        context.run(CAUSE.set, None)
+        return context
+
+    def start(self, coroutine: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        return self.context().run(self.loop.create_task, coroutine)
+
+    def track(self, task: Any) -> None:
+        task.fakelan_scope = self  # Task.get_context() needs Python 3.12
+        self._tasks.add(task)
+        self._unfinished[task] = None
+        task.add_done_callback(self._unfinished.pop)
+
+    def pending(self) -> list[str]:
+        """Say where each unfinished task is waiting."""
+        return sorted(f"a task: {_waiting_at(task)}" for task in self._running())
+
+    async def close(self, timeout: float) -> list[str]:
+        """End whatever is left, and name each thing that the plugin should have ended itself."""
+        try:
+            await _finished([task for task in self._running() if task.cancelling()], timeout)
+            await _turn_while(self._running)
+            left = self.pending()
+            for task in (tasks := self._running()):
+                task.cancel()
+            await _finished(tasks, timeout)
+            await _turn_while(lambda: list(self._leftovers()))
+            for text, end in list(self._leftovers()):
+                left.append(text)
+                end()
+            await asyncio.sleep(0)
+            # asyncio reports a task's error only once the task is freed, and a plugin may still hold it.
+            for future in list(self._tasks):
+                if getattr(future, "_log_traceback", False) and (error := future.exception()):
+                    self.on_stray(error)
+            return left
+        finally:
+            self._tap.remove(self)
+            self._detach()
+
+    def _running(self) -> list[asyncio.Task[Any]]:
+        return [task for task in self._unfinished if not task.done()]
+
+    def _leftovers(self) -> Iterator[tuple[str, Callable[[], object]]]:
+        # asyncio has no public list of timers or sockets. Loops without these names report neither.
+        for timer in getattr(self.loop, "_scheduled", ()):
+            if not timer.cancelled() and _scope_of(timer) is self:
+                callback = getattr(timer._callback, "callback", timer._callback)  # inside a clock's timer
+                name = getattr(callback, "__qualname__", callback)
+                yield f"a timer: {name}, due in {timer.when() - self.loop.time():.6g} s", timer.cancel
+        selector = getattr(self.loop, "_selector", None)
+        for key in selector.get_map().values() if selector else ():
+            if any(_scope_of(handle) is self for handle in key.data):
+                yield self._connection(key.fd)
+
+    def _connection(self, fd: int) -> tuple[str, Callable[[], object]]:
+        transport = getattr(self.loop, "_transports", {}).get(fd)
+        if transport is None:
+
+            def forget() -> None:
+                self.loop.remove_reader(fd)
+                self.loop.remove_writer(fd)
+
+            return f"a socket that is listening or being read: descriptor {fd}", forget
+        peer = transport.get_extra_info("peername")
+        where = f" to {peer[0]}:{peer[1]}" if isinstance(peer, tuple) else ""
+        return f"a connection{where}", getattr(transport, "abort", transport.close)
+
+
+class _Tap:
+    """A loop's task factory and exception handler while it has scopes. Passes on what isn't theirs."""
+
+    def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
+        self.scopes: list[Scope] = []
+        self._loop = loop
+        self._factory = loop.get_task_factory()
+        self._handler = loop.get_exception_handler()
+        loop.set_task_factory(self)
+        loop.set_exception_handler(self._handle)
+
+    def __call__(self, loop: asyncio.AbstractEventLoop, coroutine: Any, /, **options: Any) -> Any:
+        task: Any = (
+            self._factory(loop, coroutine, **options)
+            if self._factory
+            else asyncio.Task(coroutine, loop=loop, **options)
+        )
+        context = options.get("context")
+        if scope := SCOPE.get() if context is None else context.get(SCOPE):
+            scope.track(task)
+        return task
+
+    def _handle(self, loop: asyncio.AbstractEventLoop, report: dict[str, Any]) -> None:
+        source = report.get("task") or report.get("future") or report.get("handle")
+        scope = _scope_of(source) if source else SCOPE.get()
+        scope = scope or next((scope for scope in self.scopes if scope.forwards), None)
+        if scope and scope in self.scopes:
+            scope.on_stray(report.get("exception") or RuntimeError(report["message"]))
+        elif self._handler:
+            self._handler(loop, report)
+        else:
+            loop.default_exception_handler(report)
+
+    def remove(self, scope: Scope) -> None:
+        self.scopes.remove(scope)
+        if not self.scopes and self._loop.get_task_factory() is self:
+            self._loop.set_task_factory(self._factory)
+        if not self.scopes and self._loop.get_exception_handler() == self._handle:
+            self._loop.set_exception_handler(self._handler)
+
+
+def _scope_of(source: object) -> Scope | None:
+    context = getattr(source, "_context", None)
+    scope: Scope | None = context.get(SCOPE) if context else getattr(source, "fakelan_scope", None)
+    return scope
+
+
+def _waiting_at(task: asyncio.Task[Any]) -> str:
+    """The innermost coroutine of `task` that is not the harness's or an installed library's."""
+    coroutine: Any = task.get_coro()
+    place = getattr(coroutine, "__qualname__", task.get_name())
+    while frame := getattr(coroutine, "cr_frame", None):
+        path = frame.f_code.co_filename
+        package = frame.f_globals.get("__name__", "").partition(".")[0]
+        if package not in ("asyncio", "fakelan", "fakelan_harness") and "site-packages" not in path:
+            place = f"{frame.f_code.co_qualname} at {path}:{frame.f_lineno}"
+        coroutine = coroutine.cr_await
+    return place
+
+
+async def _turn_while(remains: Callable[[], object]) -> None:
+    for _ in range(_TURNS):
+        if not remains():
+            return
+        await asyncio.sleep(0)
+
+
+async def _finished(tasks: list[asyncio.Task[Any]], timeout: float) -> None:
+    if tasks:
+        try:
+            async with fakelan.real_timeout(timeout):
+                await asyncio.wait(tasks)
+        except TimeoutError:
+            return  # the caller reports those that remain

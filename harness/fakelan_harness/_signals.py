@@ -1,0 +1,116 @@
+"""A running plugin's sensors and actuators, and the order in which commands run."""
+
+import asyncio
+from collections import deque
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from ._declarations import declared, model_of, validated
+from ._errors import PluginError
+from ._owner import Owner, resolved
+from ._plugin import Actuator, Command, Plugin, Signal, SignalInfo
+from ._scope import CAUSE
+from ._services import Send
+from ._values import Value
+
+O = TypeVar("O", bound=Owner)  # noqa: E741
+
+STOPPED = "the plugin stopped"
+
+
+def blank(cls: type[O], **attributes: Any) -> O:
+    """An object whose constructor has yet to run, and will find `attributes` in place."""
+    built = cls.__new__(cls)
+    vars(built).update(attributes)
+    return built
+
+
+async def bring_up(built: Plugin | Signal) -> None:
+    """Construct and start. Once `start` was entered, disposal begins with `stop`."""
+    type(built).__init__(built)
+    try:
+        await resolved(built.start())
+    finally:
+        if not built.disposed:
+            built.on_dispose(built.stop)
+
+
+class _Turns:
+    """Lets one command run at a time."""
+
+    def __init__(self) -> None:
+        self._busy = False
+        self._waiting: deque[asyncio.Future[None]] = deque()
+
+    async def take(self) -> None:
+        if self._busy:
+            self._waiting.append(asyncio.get_running_loop().create_future())
+            await self._waiting[-1]
+        self._busy = True
+
+    def give_back(self) -> None:
+        while self._waiting:
+            if not (turn := self._waiting.popleft()).done():
+                turn.set_result(None)
+                return
+        self._busy = False
+
+    def fail_waiting(self, text: str) -> None:
+        while self._waiting:
+            if not (turn := self._waiting.popleft()).done():
+                turn.set_exception(PluginError(text))
+
+
+class Signals:
+    def __init__(self, plugin: Plugin, send: Send) -> None:
+        self._plugin = plugin
+        self._send = send
+        self._signals: dict[str, tuple[Signal, _Turns]] = {}
+
+    async def add(self, kind: str, signal_id: str, capability: str, params: object, label: str) -> str:
+        plugin = self._plugin
+        cls: type[Signal] = declared(getattr(plugin, f"{kind}s"), capability, kind)
+        signal = blank(
+            cls,
+            plugin=plugin,
+            log=plugin.log,
+            params=validated(model_of(cls, "Params"), params, "params"),
+            signal=SignalInfo(signal_id, label),
+            _send=self._send,
+        )
+        self._signals[signal_id] = signal, _Turns()
+        try:
+            await bring_up(signal)
+        except Exception:
+            with suppress(Exception):
+                await self.remove(signal_id)
+            raise
+        return signal_id
+
+    async def remove(self, signal_id: str) -> None:
+        if signal_id in self._signals:
+            signal, turns = self._signals.pop(signal_id)
+            turns.fail_waiting("the actuator was removed")
+            await signal.dispose()
+
+    async def actuate(self, signal_id: str, value: Value, cause_id: str | None, replayed: bool) -> None:
+        actuator, turns = self._signals.get(signal_id, (None, _Turns()))
+        if not isinstance(actuator, Actuator):
+            raise PluginError(f"{signal_id} is not an actuator of this plugin")
+        if actuator.concurrency == "latest":
+            turns.fail_waiting("skipped: a newer value arrived before this one ran")
+        await turns.take()
+        try:
+            if actuator.disposed:  # between being given the turn and taking it
+                raise PluginError("the actuator was removed")
+            CAUSE.set(cause_id)
+            await resolved(actuator.run(value.to(actuator.accepts), Command(replayed)))
+        finally:
+            turns.give_back()
+
+    async def close(self) -> None:
+        for _, turns in self._signals.values():
+            turns.fail_waiting(STOPPED)
+        for signal_id in reversed(list(self._signals)):
+            with suppress(Exception):
+                await self.remove(signal_id)

@@ -1,0 +1,108 @@
+"""The `start_host` and `hook_chain` fixtures, and a plugin's part of a failure report.
+
+pytest loads this module in every suite, so the harness itself is imported only for a test that uses it.
+"""
+
+import inspect
+from collections.abc import Awaitable, Callable, Generator, Iterator
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from . import _report
+
+if TYPE_CHECKING:
+    from ._chain import HookChain
+    from ._host import PluginTestHost
+    from ._keeper import Keeper
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addini("fakelan_events", "the events that plugins may hook", type="args")
+    parser.addini("fakelan_operations", "the host operations that plugins may call", type="args")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line(
+        "markers", "hook_chain(events, operations, tier, timeout): settings of the hook_chain fixture"
+    )
+
+
+@pytest.fixture
+def _host_keeper(request: pytest.FixtureRequest) -> "Iterator[Keeper]":
+    import fakelan
+
+    from ._keeper import Keeper
+
+    # Whatever the order of the test's arguments, these begin before the hosts and end after them.
+    clock, _ = (request.getfixturevalue(n) if n in request.fixturenames else None for n in ("clock", "lan"))
+    keeper = Keeper(clock if isinstance(clock, fakelan.Clock) else None)
+    yield keeper
+    keeper.close()
+
+
+@pytest.fixture
+def start_host(_host_keeper: "Keeper") -> "Callable[..., Awaitable[PluginTestHost]]":
+    """`await start_host(Plugin, config)`: `PluginTestHost.start` on the test's clock, stopped with the test."""
+    return _host_keeper.start_host
+
+
+@pytest.fixture
+def hook_chain(request: pytest.FixtureRequest, _host_keeper: "Keeper") -> "HookChain":
+    """A `HookChain` that is stopped with the test, which it gives 5 s of real time."""
+    from ._keeper import KeptChain
+
+    settings: dict[str, Any] = {
+        "events": request.config.getini("fakelan_events"),
+        "operations": request.config.getini("fakelan_operations"),
+    }
+    names = {*settings, "tier", "timeout"}
+    for marker in reversed(list(request.node.iter_markers("hook_chain"))):
+        if marker.args or not marker.kwargs.keys() <= names:
+            pytest.fail(f"the hook_chain marker takes the keywords {', '.join(sorted(names))}", pytrace=False)
+        settings |= marker.kwargs
+    chain = KeptChain(**settings, clock=_host_keeper.clock)
+    chain.keep_with(_host_keeper)
+    return chain
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol() -> Generator[None, object, object]:
+    outer, report = _report.current, _report.Report()
+    _report.current = report
+    # The host of a fixture with a wider scope can fail each test that it lives through.
+    report.hosts, _report.outliving = _report.outliving, []
+    try:
+        return (yield)
+    finally:
+        _report.outliving = [host for host in report.hosts if not host.stopped]
+        _report.current = outer
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item: pytest.Item) -> Generator[None, object, object]:
+    __tracebackhide__ = True
+    keeper = getattr(item, "funcargs", {}).get("_host_keeper")
+    with pytest.MonkeyPatch.context() as patch:
+        if keeper and isinstance(item, pytest.Function) and inspect.iscoroutinefunction(item.obj):
+            patch.setattr(item, "obj", keeper.around(item.obj))
+        hosts = _report.current.hosts if _report.current else []
+        try:
+            result = yield
+        finally:
+            problems = [problem for host in hosts for problem in host.unreported()]
+    if problems:  # of a host that the test did not stop
+        from ._errors import PluginFailure
+
+        raise PluginFailure("\n".join(problems))
+    return result
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    report = yield
+    # With the `lan` fixture, the lines stand in its report, beside the traffic.
+    alone = "lan" not in getattr(item, "fixturenames", ())
+    if report.failed and alone and _report.current and _report.current.lines:
+        report.sections.append(("plugin host", _report.current.text()))
+    return report
