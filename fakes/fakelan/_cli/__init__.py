@@ -10,6 +10,7 @@ from .._errors import FakelanError
 # Each command's module, which has a function `command`.
 _COMMANDS = {
     "serve": "serve",
+    "run": "run",
     "discover": "discover",
     "check": "check",
     "list": "list_",

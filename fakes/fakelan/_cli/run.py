@@ -1,0 +1,110 @@
+"""fakelan run: devices for as long as a command runs."""
+
+import os
+import re
+import signal
+import subprocess
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from functools import partial
+
+import click
+
+from .._errors import TrafficError, UsageError
+from .._lan.lan import Lan
+from .serving import Options, Served, serving, serving_options
+
+_CHOSEN_BY_THE_NETWORK = ("host", "advertise", "port", "mdns_port", "control_host", "allow")
+
+
+def variables(served: Served) -> dict[str, str]:
+    """What tells the command where the devices and the control API are."""
+    found = {"FAKELAN_CONTROL_URL": served.control}
+    if served.token:
+        found["FAKELAN_CONTROL_TOKEN"] = served.token
+    owners = dict.fromkeys(found, "the control API")
+    for device in served.lan.devices.values():
+        prefix = "FAKELAN_" + re.sub(r"[^A-Z0-9]", "_", device.name.upper())
+        ports = {f"{protocol.upper()}_PORT": str(port) for protocol, port in device.ports.items()}
+        tls = {"CA_FILE": str(device.tls.ca_file)} if device._station.ports.secured else {}
+        for suffix, value in {"URL": device.url, "HOST": device.host, **ports, **tls}.items():
+            name = f"{prefix}_{suffix}"
+            if owners.setdefault(name, device.name) != device.name:
+                raise UsageError(f"{device.name} and {owners[name]} would both set {name}; rename the folder")
+            found[name] = value
+    return found
+
+
+def _runner() -> Callable[[Sequence[str], Mapping[str, str]], int]:
+    if sys.platform == "win32":
+        signal.signal(signal.SIGINT, lambda *_: None)  # the console tells the command too
+        return lambda words, environment: subprocess.call(words, env=environment, shell=True)
+    from .supervisor import Supervisor
+
+    return Supervisor().run
+
+
+def _private_network(options: Options, stack: ExitStack) -> Callable[..., Lan]:
+    from .namespace import Namespace
+    from .private_lan import PrivateLan
+
+    for name in _CHOSEN_BY_THE_NETWORK:
+        if getattr(options, name) != Options._field_defaults[name]:
+            flag = name.replace("_", "-")
+            raise click.UsageError(
+                f"--{flag} can't go with --private-network, which has addresses of its own"
+            )
+    namespace = Namespace()
+    stack.callback(namespace.close)
+    return partial(PrivateLan, namespace)
+
+
+class _Run(click.Command):
+    """All that follows the first -- is the command's, its options included."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        cut = args.index("--") if "--" in args else len(args)
+        rest = super().parse_args(ctx, args[:cut])
+        ctx.params["words"] = args[cut + 1 :]
+        return rest
+
+    def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
+        return [*super().collect_usage_pieces(ctx), "-- COMMAND..."]
+
+
+@click.command("run", cls=_Run)
+@serving_options
+@click.option(
+    "--private-network",
+    is_flag=True,
+    help="Give devices their real ports, multicast and broadcast, and cut off the real network. Linux; needs no root.",
+)
+@click.option("--expect-unmatched", is_flag=True, help="Don't fail on messages that no rule matches.")
+def command(options: Options, private_network: bool, expect_unmatched: bool, words: list[str]) -> None:
+    """Serve devices while a command runs.
+
+    The command finds them in FAKELAN_<NAME>_URL, _HOST and _<PROTOCOL>_PORT, and the control API in
+    FAKELAN_CONTROL_URL. The exit code is the command's, or 1 if it succeeded and a message went unmatched.
+    """
+    if not words or not words[0]:
+        raise click.UsageError("name a command after --, as in: fakelan run wled -- npm test")
+    with ExitStack() as stack:
+        make_lan = _private_network(options, stack) if private_network else Lan
+        run = _runner()
+        served = stack.enter_context(serving(options, make_lan=make_lan))
+        if expect_unmatched:
+            served.lan.expect_unmatched()
+        environment = {**os.environ, **variables(served)}
+        try:
+            code = run(words, environment)
+        except OSError as error:
+            click.echo(f"Error: can't run {words[0]}: {error.strerror}", err=True)
+            code = 127 if isinstance(error, FileNotFoundError) else 126
+    try:
+        served.lan.check()
+    except TrafficError as problems:
+        text = str(problems).replace("call lan.expect_unmatched()", "pass --expect-unmatched")
+        click.echo(f"\nError: {text}", err=True)
+        code = code or 1
+    sys.exit(code)
