@@ -4,6 +4,12 @@ import threading
 import pytest
 
 
+@pytest.fixture
+def anyio_backend():
+    """For running these tests under anyio: `pytest tests/time -p no:asyncio -o anyio_mode=auto`."""
+    return "asyncio"
+
+
 class Background:
     """A second loop on the clock, on a thread of its own."""
 
