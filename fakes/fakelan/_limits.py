@@ -18,3 +18,4 @@ SUBSCRIBERS = 1_000  # UDP addresses and callback URLs of one device
 JOURNAL_ENTRIES = 10_000
 JOURNAL_BYTES = 64 * MIB
 DEVICES = 10_000  # that one server starts from a source, or holds when the control API adds one
+CONTROL_BYTES = 16 * MIB  # the body of a request to the control API

@@ -12,6 +12,7 @@ from .._fixtures.check import mistakes
 from .._fixtures.fixture import Fixture
 from .._lan.device import Device
 from .._lan.lan import Lan
+from .._limits import DEVICES
 
 
 class NotOffered(UsageError):
@@ -56,6 +57,8 @@ class Catalog:
 
     def add(self, offer: str | None, **options: Any) -> Device:
         """Start a device by its source's name. With None, it has no rules yet."""
+        if len(self.lan.devices) >= DEVICES:
+            raise UsageError(f"this LAN has its limit of {DEVICES} devices")
         if offer is None:
             return self.lan.add(**options)
         if offer in self._offers:
@@ -93,6 +96,12 @@ class Catalog:
             self.lan._loop.call(lambda: _load_all(fresh))
             source.found = found
         return list(fresh)
+
+
+def address(device: Device) -> dict[str, Any]:
+    """Where a device is, as `--json` prints it."""
+    tls = {"ca_file": device.tls.ca_file} if device._station.ports.secured else {}
+    return {"name": device.name, "host": device.host, "url": device.url, "ports": device.ports, **tls}
 
 
 def _own(source: Source, found: dict[str, Fixture], host: str, is_taken: bool) -> Fixture:

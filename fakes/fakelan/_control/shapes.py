@@ -1,11 +1,200 @@
-"""Devices as JSON."""
+"""What the control API takes and gives. Requests are checked against these, and the OpenAPI text is made from them."""
 
-from typing import Any
+from typing import Annotated, Any, Literal
 
-from .._lan.device import Device
+from msgspec import UNSET, Meta, Struct
+
+from .._fixtures import schema
+from .._fixtures.schema import Count, Port, Spec, When
+
+Amount = Annotated[int, Meta(ge=0, le=2**31)]
+Timeout = Annotated[float, Meta(ge=0, le=3600)]
 
 
-def address(device: Device) -> dict[str, Any]:
-    """Where a device is, as `--json` prints it."""
-    tls = {"ca_file": device.tls.ca_file} if device._station.ports.secured else {}
-    return {"name": device.name, "host": device.host, "url": device.url, "ports": device.ports, **tls}
+class NewDevice(Spec):
+    """`source` is a bundled device or one named at the start. Without it, the device has no rules yet."""
+
+    source: str | None = None
+    name: str | None = None
+    state: dict[str, Any] | None = None
+    ports: dict[Literal["http", "tcp", "udp", "ssdp"], Port] | None = None
+    tls: bool | None = None
+
+
+class Sending(Spec):
+    """The body is one of json, text and bytes (hex), and is no template.
+
+    `to` is a channel, a udp:// address or a URL; the default is every subscriber.
+    """
+
+    to: str | None = None
+    json: Any = UNSET
+    text: str | None = None
+    bytes: str | None = None
+    headers: dict[str, str] | None = None
+    binary: bool | None = None
+    event: str | None = None
+    id: str | None = None
+    method: str | None = None
+    sign: dict[str, str] | None = None
+    raw: bool = False
+    delay: schema.Seconds = 0
+    close: bool | int = False
+    reason: str | None = None
+
+
+class Selection(Spec):
+    """`when` is a line such as "GET /status", or has the keys of a rule's `when`. Without it, every message."""
+
+    when: str | When | None = None
+
+
+class Wait(Selection):
+    """Entries from before the call count too. `timeout` is in seconds."""
+
+    kind: Literal["message", "connect", "close", "ping"] = "message"
+    count: Count = 1
+    timeout: Timeout = 5
+
+
+class SubscriberWait(Spec):
+    """`timeout` is in seconds."""
+
+    channel: str | None = None
+    count: Count = 1
+    timeout: Timeout = 5
+
+
+class Reading(Spec):
+    limit: Annotated[Amount, Meta(description="Give only so many of the newest entries.")] = 2**31
+    body: Annotated[Amount, Meta(description="Cut each body to so many bytes.")] = 2**31
+
+
+class Search(Reading):
+    request: Annotated[str, Meta(description='Only requests like this one, such as "GET /status".')] = ""
+    protocol: Annotated[str, Meta(description="Only entries of this protocol.")] = ""
+    unmatched: Annotated[bool, Meta(description="Only messages that no rule matched.")] = False
+
+
+class Following(Spec):
+    device: Annotated[str, Meta(description="Only this device's entries.")] = ""
+    recent: Annotated[int, Meta(ge=0, le=1000, description="Begin with so many earlier entries.")] = 0
+    rate: Annotated[Amount, Meta(description="Skip entries past so many a second; 0 is no limit.")] = 0
+    body: Annotated[Amount, Meta(description="Cut each body to so many bytes.")] = 2**31
+
+
+class Shape(Struct, omit_defaults=True, kw_only=True):
+    """The base of every answer."""
+
+
+class Health(Shape):
+    status: Literal["ok"]
+
+
+class Error(Shape):
+    error: str
+
+
+class Total(Shape):
+    """The number of receivers or subscribers."""
+
+    count: int
+
+
+class DeviceInfo(Shape):
+    """`entries` and `problems` count what the journal has seen. `fault_kinds` are those that it can express."""
+
+    name: str
+    host: str
+    url: str
+    ports: dict[str, int]
+    hostname: str
+    mac: str
+    description: str
+    online: bool
+    subscribers: int
+    entries: int
+    problems: int
+    faults: list[str]
+    fault_kinds: list[str]
+    ca_file: str | None = None
+
+
+class FaultInfo(Shape):
+    """`selective` says that it strikes only some requests. It is `spent` when `hits` has reached `times`."""
+
+    id: str
+    kind: str
+    protocols: list[str]
+    options: dict[str, float | None]
+    selective: bool
+    times: int | None
+    after: int
+    chance: float | None
+    hits: int
+    spent: bool
+
+
+class Content(Shape):
+    """A message or a reply. Its body is `text`, with `json` if it parses, or else `bytes` in hex.
+
+    `size` is that of the whole body, even if it is `cut`. `target` is the path and query as sent.
+    """
+
+    size: int
+    kind: str | None = None
+    method: str | None = None
+    target: str | None = None
+    path: str | None = None
+    query: dict[str, Any] | None = None
+    status: int | None = None
+    event: str | None = None
+    headers: dict[str, str] | None = None
+    text: str | None = None
+    json: Any = UNSET
+    bytes: str | None = None
+    cut: bool = False
+
+
+class Difference(Shape):
+    field: str
+    expected: str
+    got: str
+
+
+class Problem(Shape):
+    """`closest` is where the nearest rule was declared, and `text` is the whole report."""
+
+    unmatched: bool
+    title: str
+    closest: str | None
+    differences: list[Difference]
+    text: str
+
+
+class Entry(Shape):
+    """One message with its replies, one push (no `request`), one webhook's `answer`, or one `note`.
+
+    `time` is in seconds since 1970. `replies` are as they were before any `faults`.
+    """
+
+    id: str
+    time: float
+    device: str
+    protocol: str
+    peer: str
+    summary: str
+    request: Content | None
+    replies: list[Content]
+    rule: str | None
+    faults: list[str]
+    problem: Problem | None
+    answer: Content | None = None
+    note: str = ""
+
+
+class Entries(Shape):
+    """Oldest first. If `dropped` is not 0, so many entries are no longer kept, and a count may be short."""
+
+    entries: list[Entry]
+    dropped: int
