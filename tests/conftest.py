@@ -18,7 +18,9 @@ def folder(tmp_path):
         root.mkdir(parents=True, exist_ok=True)
         for file, content in {**({"device.yaml": device} if device else {}), **(files or {})}.items():
             (root / file).parent.mkdir(parents=True, exist_ok=True)
-            (root / file).write_bytes(content if isinstance(content, bytes) else dedent(content).lstrip("\n").encode())
+            (root / file).write_bytes(
+                content if isinstance(content, bytes) else dedent(content).lstrip("\n").encode()
+            )
         return root
 
     return write

@@ -68,7 +68,7 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, object, object]:
     try:
         network.check()
     except TrafficError as problems:
-        raise problems.with_traceback(None) from None
+        raise pytest.fail.Exception(str(problems), pytrace=False) from None
     return result
 
 

@@ -1,6 +1,7 @@
 """mDNS packets. The only module that touches zeroconf's packet classes, which are semi-private."""
 
 import ipaddress
+import itertools
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -22,6 +23,7 @@ _TYPES = {"A": 1, "PTR": 12, "TXT": 16, "AAAA": 28, "SRV": 33, "ANY": 255}
 _TYPE_NAMES = {number: name for name, number in _TYPES.items()}
 _IN, _CACHE_FLUSH = 1, 0x8000
 _AUTHORITATIVE_RESPONSE = 0x8400
+_ids = itertools.count(1)
 
 
 class Question(NamedTuple):
@@ -113,4 +115,8 @@ def response(
     for record in dict.fromkeys(extras):
         if record not in answered:
             packet.add_additional_answer(_write(record, ttl))
-    return _packets(packet, asked.questions if asked else ())
+    if asked:
+        return _packets(packet, asked.questions)
+    # zeroconf drops a packet that it saw in the last second, such as a second goodbye. An id makes each
+    # one differ, and receivers ignore it (section 18.1).
+    return [(next(_ids) % 65536).to_bytes(2) + each[2:] for each in _packets(packet, ())]

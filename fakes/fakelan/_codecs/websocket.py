@@ -68,9 +68,8 @@ class FrameReader:
             body.decode()
         except UnicodeDecodeError as error:
             self.failure = f"a text message is not UTF-8: {error}"
-            self._protocol.data_to_send()
-            self._protocol.state = OPEN
-            self._protocol.fail(CloseCode.INVALID_DATA, "invalid UTF-8")
+            # Whatever the protocol made of the frames that followed is void.
+            self._protocol.writes = [*frames(Reply(close=CloseCode.INVALID_DATA.value)), b""]
         return self.failure is None
 
     def farewell(self) -> bytes | None:

@@ -126,7 +126,9 @@ class _Sections:
         if section is None or type(section) is list:
             section, rules_at = kind(rules=section or []), at
         self.layer.rules += [
-            self.builder.rule(r, protocol, place, *extra) for r, place in rules_at.each(section.rules)
+            self.builder.rule(rule, protocol, place, *extra)
+            for group, group_at in rules_at.each(section.rules)
+            for rule, place in group_at.each(group)
         ]
         if section.fallback is not None:
             replies = (at / "fallback").each(section.fallback)
@@ -156,6 +158,7 @@ class _Sections:
                 user, password, tokens = (
                     compiler.value(each) for each in (auth.user, auth.password, auth.tokens)
                 )
+                realm = compiler.text(auth.realm)
                 opened = [matcher(*each) for each in (place / "open").each(auth.open)]
                 refusal = (
                     ReplyMaker(auth.reply, "http", place / "reply", compiler, self.files)
@@ -168,7 +171,7 @@ class _Sections:
                 password,
                 tokens,
                 auth.header or "",
-                auth.realm,
+                realm,
                 auth.algorithm,
                 opened,
                 refusal,
@@ -302,6 +305,7 @@ class _Sections:
             rule = Rule(Matcher([Equal(("path",), path), *get]), [Step([make])], self.files.label(name))
             rule.constant = make.is_fixed
             self.fixture.file_rules.append(rule)
+        self.files.named.difference_update(names)
         self.layer.rules += self.fixture.file_rules
 
 

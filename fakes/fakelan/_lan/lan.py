@@ -4,6 +4,7 @@ import os
 import re
 from collections import Counter, deque
 from collections.abc import Callable, Collection, Mapping, Sequence
+from itertools import chain, count
 from time import perf_counter_ns
 from typing import Any, Self
 
@@ -55,7 +56,7 @@ class Lan:
         self._folders = folders
         self._devices: dict[str, Device] = {}
         self._removed: list[Station] = []
-        self._copies: Counter[str] = Counter()
+        self._copies: Counter[object] = Counter()
         self._lines: deque[Entry] = deque(maxlen=1000)
         self._errors: list[BaseException | str] = []
         try:
@@ -126,7 +127,7 @@ class Lan:
         device, network = Device(), self._network
 
         def start() -> None:
-            number = self._copies[fixture.name] + 1
+            number = self._copies[fixture.name, fixture.folder] + 1
             chosen = self._free_name(name, fixture.name, number)
             given_out = self._given_out(bound)
             mac = f"02:fa:ce:{(self._copies.total() + 1).to_bytes(3).hex(':')}"
@@ -135,7 +136,7 @@ class Lan:
             station = Station(network, fixture, chosen, given_out, sockets, identity, overrides, tls, device)
             device._station = network.stations[station.hostname] = station
             self._devices[chosen] = device
-            self._copies[fixture.name] = number
+            self._copies[fixture.name, fixture.folder] = number
 
         self._loop.call(start, settle=False)
         return device
@@ -154,9 +155,8 @@ class Lan:
                 raise UsageError(f"this LAN already has a device named {taken[local_name(name)].name}")
             return name
         default = default.encode()[:50].decode(errors="ignore")
-        while local_name(free := default if number == 1 else f"{default}-{number}") in taken:
-            number += 1
-        return free
+        numbered = (f"{default}-{each}" for each in count(max(number, 2)))
+        return next(free for free in chain([default], numbered) if local_name(free) not in taken)
 
     def remove(self, device: Device) -> None:
         """Stop a device and free its ports. What it left unmatched still counts."""

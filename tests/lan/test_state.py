@@ -1,0 +1,59 @@
+import copy
+import json
+
+import pytest
+import requests
+
+import fakelan
+
+DEVICE = {
+    "state": {"s": {"power": 0, "list": [{"a": 1}, {"a": 2}]}},
+    "http": [{"reply": {"json": "{{ state.s }}"}}],
+}
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda s: s.update(power=3, new=[1]),
+        lambda s: s.pop("power"),
+        lambda s: s.popitem(),
+        lambda s: s.setdefault("new", {}).update(a=1),
+        lambda s: s.get("list").append({"a": 3}),
+        lambda s: s["list"].insert(0, 5),
+        lambda s: s["list"].remove({"a": 1}),
+        lambda s: s["list"][-1].clear(),
+        lambda s: s["list"].sort(key=lambda item: -item["a"]),
+        lambda s: s["list"].reverse(),
+        lambda s: [item.update(b=1) for item in s["list"]],
+        lambda s: [item.update(b=1) for item in s["list"][1:]],
+        lambda s: next(value for value in s.values() if isinstance(value, list)).pop(),
+        lambda s: s.__setitem__("copy", s["list"]),
+        lambda s: s["list"].__iadd__([1]) and None,
+    ],
+)
+def test_the_state_behaves_like_the_plain_data(lan, edit):
+    device, other = lan.add(DEVICE), lan.add(DEVICE)
+    expected = copy.deepcopy(DEVICE["state"]["s"])
+    assert edit(device.state["s"]) == edit(expected)
+    assert requests.get(device.url).json() == json.loads(json.dumps(device.state))["s"] == expected
+    assert other.state == DEVICE["state"]
+
+
+def test_a_view_follows_the_device_and_a_copy_does_not(lan):
+    device = lan.add(DEVICE)
+    view, before, mine = device.state["s"], copy.deepcopy(device.state["s"]), [1]
+    device.state["s"]["power"] = mine
+    mine.append(2)
+    assert (view["power"], dict(view)["power"], before["power"], type(before)) == ([1], [1], 0, dict)
+
+
+def test_refusals_lose_nothing(lan):
+    device = lan.add(DEVICE)
+    with pytest.raises(fakelan.UsageError, match="is not JSON data"):
+        device.state["s"].update(power=1, other=object())
+    with pytest.raises(KeyError):
+        device.state["nope"]
+    with pytest.raises(fakelan.UsageError, match="has s, and no 't'"):
+        lan.add(DEVICE, state={"t": 1})
+    assert device.state == DEVICE["state"]
