@@ -29,7 +29,7 @@ class Guard:
     password: Render
     tokens: Render
     header: str
-    realm: str
+    realm: Render
     algorithm: str
     open: list[Matcher]
     refusal: MakeReply | None
@@ -78,7 +78,7 @@ class Guard:
             return False
         if password is None:
             return "response" in given
-        secret = self._hash(given.get("username"), self.realm, password)
+        secret = self._hash(given.get("username"), self.realm(scope), password)
         protection = [given.get(name) for name in ("nc", "cnonce", "qop")] if "qop" in given else []
         expected = self._hash(
             secret, self._nonce(scope), *protection, self._hash(request.method, request.target)
@@ -93,7 +93,7 @@ class Guard:
         return self._hash(scope.engine.name, scope.engine.booted)[:32]
 
     def _challenge(self, scope: Scope) -> str:
-        realm = self.realm.replace("\\", "\\\\").replace('"', '\\"')
+        realm = self.realm(scope).replace("\\", "\\\\").replace('"', '\\"')
         challenge = f'{self.scheme.title()} realm="{realm}"'
         if self.scheme == "digest":
             return f'{challenge}, qop="auth", nonce="{self._nonce(scope)}", algorithm={self.algorithm}'

@@ -188,16 +188,19 @@ class Auth(Spec):
     password: Text | None = None
     tokens: str | list[str] | None = None
     header: str | None = None
-    realm: str = "fakelan"
+    realm: Text = "fakelan"
     algorithm: Literal["MD5", "SHA-256"] = "MD5"
     open: list[str | When] = []
     reply: Reply | None = None
 
 
 class Section(Spec):
-    """The rules of one protocol. `fallback` answers a message that none matches; it is still unmatched."""
+    """The rules of one protocol. `fallback` answers a message that none matches; it is still unmatched.
 
-    rules: list[Rule] = []
+    A list among the `rules` stands for its items, so that sections can share rules through a YAML alias.
+    """
+
+    rules: list[Rule | list[Rule]] = []
     fallback: Reply | list[Reply] | None = None
 
 
