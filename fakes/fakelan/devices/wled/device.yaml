@@ -1,0 +1,109 @@
+format: 1
+description: A WLED light strip, with presets and a WebSocket
+origin: {written: "from WLED's JSON API as of 0.15, and what the wled client asks of it"}
+ports: {http: 80}
+
+state:
+  json: {file: json.json}  # state, info, effects and palettes
+  presets: {file: presets.json}
+
+fleet:
+  json.info.name: "{{ state.json.info.name }} {{ device.number }}"
+  json.info.mac: "{{ device.mac | replace(':', '') }}"
+
+http:
+  files: false
+  rules:
+    - when: GET /json
+      reply:
+        json: "{{ state.json }}"
+        set: &live  # to a client, an uptime that stands still is a reboot at each poll
+          info.uptime: &uptime "{{ state.json.info.uptime + device.uptime | int }}"
+          info.ip: "{{ device.host }}"
+
+    - when: GET /json/si
+      reply: &status
+        json: {state: "{{ state.json.state }}", info: "{{ state.json.info }}"}
+        set: *live
+
+    - when: GET /json/info
+      reply: {json: "{{ state.json.info }}", set: {uptime: *uptime, ip: "{{ device.host }}"}}
+
+    - when: GET /json/state
+      reply: {json: "{{ state.json.state }}"}
+
+    - when: {method: GET, path: {$regex: ^/json/eff(ects)?$}}
+      reply: {json: "{{ state.json.effects }}"}
+
+    - when: {method: GET, path: {$regex: ^/json/pal(ettes)?$}}
+      reply: {json: "{{ state.json.palettes }}"}
+
+    - when: GET /presets.json
+      reply: {json: "{{ state.presets }}"}
+
+    # Clients probe for these, and do without.
+    - when: {method: GET, path: {$regex: ^/json/(fxdata|cfg)$}}
+      reply: &not_found {status: 404, text: Not Found}
+
+    - &command
+      when: {method: POST, path: &json_api {$regex: ^/json(/state|/si)?/?$}, json: {}}
+      let:
+        was: "{{ state.json.state }}"
+        # A preset is a saved command. A playlist starts with its first preset.
+        chosen: "{{ state.presets.get(request.json.get('ps') | string, {}) }}"
+        preset: "{{ chosen.playlist.ps[0] if 'playlist' in chosen else request.json.ps if chosen else -1 }}"
+        asked: "{{ state.presets.get(preset | string, {}) | merge(request.json) }}"
+        is_by_hand: "{{ 'bri' in asked or 'seg' in asked }}"
+        power: "{{ asked.get('on', asked.bri != 0 if 'bri' in asked else was.on) }}"
+      merge: {json.state: "{{ asked }}"}
+      lists: {seg: id, col: index}
+      ignore: [v, tt, np, rb, time, n, ql, ps, pl]
+      set:
+        json.state.on: "{{ not was.on if power == 't' else power }}"  # "t" toggles
+        json.state.bri: "{{ asked.get('bri') or was.bri }}"  # 0 turns off, and the last brightness stays
+        json.state.ps: "{{ preset if chosen or is_by_hand else was.ps }}"
+        json.state.pl: "{{ request.json.ps if 'playlist' in chosen else -1 if chosen else was.pl }}"
+        json.state.seg: "{{ state.json.state.seg | rejectattr('stop', 'eq', 0) | list }}"  # stop 0 deletes
+        json.state.udpn.recv: "{{ asked.udpn.rgrp != 0 if 'rgrp' in asked.get('udpn', {}) else state.json.state.udpn.recv }}"
+        json.state.nl.rem: "{{ state.json.state.nl.dur * 60 if state.json.state.nl.on else -1 }}"
+      reply:
+        - {if: not request.json.v | default(false), json: {success: true}}
+        - {if: request.json.v and 'state' in request.path, json: "{{ state.json.state }}"}
+        - {if: request.json.v and 'state' not in request.path, <<: *status}
+
+    - when: {method: POST, path: *json_api}
+      reply: {status: 400, json: {error: 9}}
+
+    - when: GET /reset
+      set: {json.info.uptime: "{{ 0 - device.uptime | int }}"}  # so that it counts from 0 again
+      reply: {text: "<h2>Rebooting now...</h2>", headers: {Content-Type: text/html}}
+      push: {close: 1012}
+
+    - when: POST /update
+      reply: {text: "<h2>Update successful!</h2>", headers: {Content-Type: text/html}}
+
+  fallback: *not_found
+
+websocket:
+  path: /ws
+  on_connect: {reply: *status}
+  rules:
+    - when: p
+      reply: {text: pong}
+
+    - <<: *command
+      when: {json: {}}
+      reply:  # only if nothing changed: a change is pushed to everyone
+        - {if: state.json.state == was and request.json.v, <<: *status}
+        - {if: state.json.state == was and not request.json.v | default(false), json: {success: true}}
+
+on_change:
+  - of: json
+    push: *status
+
+  - of: presets  # clients read the presets again when this time moves
+    set: {json.info.fs.pmt: "{{ [now | int, state.json.info.fs.pmt + 1] | max }}"}
+
+mdns:
+  type: _wled._tcp
+  txt: {mac: "{{ state.json.info.mac }}"}
