@@ -1,0 +1,1 @@
+"""Talking to a real device: the recording proxy and the drift check."""
