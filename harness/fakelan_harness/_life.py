@@ -109,13 +109,21 @@ class Life:
 
     async def _outcome(self, stopping: asyncio.Task[None]) -> None:
         if not stopping.done():
-            await asyncio.shield(stopping)
+            try:
+                await asyncio.shield(stopping)
+            except fakelan.WaitTimeout as error:
+                for problem in self.unreported():
+                    error.add_note(problem)
+                raise
         raise_problems(self.unreported())
 
     async def _end(self, stopped: Awaitable[object] | None) -> None:
         try:
             if stopped:
                 await stopped
+        except fakelan.WaitTimeout:
+            self.runtime.interrupt()
+            raise
         finally:
             if self.listener:
                 await self.listener.close()

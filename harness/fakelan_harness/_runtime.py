@@ -46,7 +46,7 @@ class Runtime:
         self._link = Link(send, Routes(), Throttle(scope.clock, PANEL_WINDOW, send), operate)
         self._handlers: dict[str, Callable[..., object]] = {}
         self._requests: set[asyncio.Task[None]] = set()
-        self._stopping = False
+        self._stopping: asyncio.Task[None] | None = None
         if "panel.push" not in features:
             self._link.panel.close()
 
@@ -55,8 +55,7 @@ class Runtime:
         fields = dict(message)
         kind = fields.pop("type")
         if kind == "stop":
-            self._stopping = True
-            self._scope.start(self._stop())
+            self._stopping = self._scope.start(self._stop())
         elif kind == "rejection":  # reaches the plugin even while it stops
             self._scope.start(self._respond(kind, fields))
         elif self._stopping:
@@ -69,6 +68,11 @@ class Runtime:
             )
             self._requests.add(task)
             task.add_done_callback(self._requests.discard)
+
+    def interrupt(self) -> None:
+        """Give up on the step at which a stop hangs. The plugin's other teardowns still run."""
+        if self._stopping:
+            self._stopping.cancel()
 
     async def _start(self, config: object, webhook_url: str | None) -> None:
         try:

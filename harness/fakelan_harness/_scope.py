@@ -4,6 +4,7 @@ import asyncio
 import contextvars
 import weakref
 from collections.abc import Callable, Coroutine, Iterator
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import fakelan
@@ -66,6 +67,8 @@ class Scope:
             for task in (tasks := self._running()):
                 task.cancel()
             await _finished(tasks, timeout)
+            with suppress(TimeoutError):
+                await self._goodbyes(timeout)
             await _turn_while(lambda: list(self._leftovers()))
             for text, end in list(self._leftovers()):
                 left.append(text)
@@ -90,13 +93,30 @@ class Scope:
                 callback = getattr(timer._callback, "callback", timer._callback)  # inside a clock's timer
                 name = getattr(callback, "__qualname__", callback)
                 yield f"a timer: {name}, due in {timer.when() - self.loop.time():.6g} s", timer.cancel
-        selector = getattr(self.loop, "_selector", None)
-        for key in selector.get_map().values() if selector else ():
-            if any(_scope_of(handle) is self for handle in key.data):
-                yield self._connection(key.fd)
+        for fd, transport in self._sockets().items():
+            yield self._connection(fd, transport)
 
-    def _connection(self, fd: int) -> tuple[str, Callable[[], object]]:
-        transport = getattr(self.loop, "_transports", {}).get(fd)
+    def _sockets(self) -> dict[int, Any]:
+        """This scope's open descriptors, each with its transport if it has one."""
+        selector = getattr(self.loop, "_selector", None)
+        transports = dict(getattr(self.loop, "_transports", {}))
+        watched = {
+            key.fd: transports.get(key.fd)
+            for key in (selector.get_map().values() if selector else ())
+            if any(_scope_of(handle) is self for handle in key.data)
+        }
+        # The loop does not watch a transport that has paused reading, as httpx's idle ones have.
+        idle = {fd: t for fd, t in transports.items() if _scope_of(t) is self and not t.is_closing()}
+        return watched | idle
+
+    async def _goodbyes(self, timeout: float) -> None:
+        """A connection that the plugin has closed may still be flushing, or ending TLS with its peer."""
+        if any(map(_closing, self._sockets().values())):
+            async with fakelan.real_timeout(timeout):
+                while any(map(_closing, self._sockets().values())):
+                    await asyncio.sleep(0)  # a timed sleep would never end on a test clock
+
+    def _connection(self, fd: int, transport: Any) -> tuple[str, Callable[[], object]]:
         if transport is None:
 
             def forget() -> None:
@@ -109,6 +129,14 @@ class Scope:
         return f"a connection{where}", getattr(transport, "abort", transport.close)
 
 
+class _Transports(weakref.WeakValueDictionary[int, Any]):
+    """Stands in for a selector loop's table of transports, to mark each with the scope that opens it."""
+
+    def __setitem__(self, fd: int, transport: Any) -> None:
+        vars(transport).setdefault("fakelan_scope", SCOPE.get())
+        super().__setitem__(fd, transport)
+
+
 class _Tap:
     """A loop's task factory and exception handler while it has scopes. Passes on what isn't theirs."""
 
@@ -119,6 +147,11 @@ class _Tap:
         self._handler = loop.get_exception_handler()
         loop.set_task_factory(self)
         loop.set_exception_handler(self._handle)
+        self._swap_transports(_Transports)
+
+    def _swap_transports(self, table: type[weakref.WeakValueDictionary[int, Any]]) -> None:
+        if hasattr(self._loop, "_transports"):
+            self._loop._transports = table(self._loop._transports)
 
     def __call__(self, loop: asyncio.AbstractEventLoop, coroutine: Any, /, **options: Any) -> Any:
         task: Any = (
@@ -146,6 +179,7 @@ class _Tap:
         self.scopes.remove(scope)
         if not self.scopes and self._loop.get_task_factory() is self:
             self._loop.set_task_factory(self._factory)
+            self._swap_transports(weakref.WeakValueDictionary)
         if not self.scopes and self._loop.get_exception_handler() == self._handle:
             self._loop.set_exception_handler(self._handler)
 
@@ -154,6 +188,13 @@ def _scope_of(source: object) -> Scope | None:
     context = getattr(source, "_context", None)
     scope: Scope | None = context.get(SCOPE) if context else getattr(source, "fakelan_scope", None)
     return scope
+
+
+def _closing(transport: Any) -> bool:
+    if transport is None:
+        return False
+    tls_state = getattr(transport.get_protocol(), "_state", None)
+    return bool(transport.is_closing()) or getattr(tls_state, "name", None) in ("FLUSHING", "SHUTDOWN")
 
 
 def _waiting_at(task: asyncio.Task[Any]) -> str:

@@ -1,0 +1,1 @@
+"""A hook that guards tool calls, with its tests."""

@@ -1,0 +1,1 @@
+"""A plugin for a metering smart plug, with tests against a fake one."""
