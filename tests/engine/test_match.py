@@ -31,6 +31,7 @@ SOAP = '<s:Envelope xmlns:s="urn:s"><s:Body><Set><Volume>7</Volume></Set></s:Bod
         ({"xml": {"Volume": 7}}, {"data": SOAP}, {"data": "<broken"}),
         ({"text": "{{ 1 }}"}, {"data": "{{ 1 }}"}, {"data": "1"}),
         ({"if": "request.json.level > 5"}, {"json": {"level": 6}}, {"json": {"level": 5}}),
+        ({"if": "not request.json.a.b"}, {"json": {}}, {"json": {"a": {"b": 1}}}),
         ({"if": "request.json.on"}, {"json": {"on": True}}, {"json": {}}),
     ],
 )

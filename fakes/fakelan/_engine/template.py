@@ -6,7 +6,7 @@ import re
 import threading
 from collections.abc import Callable, Collection, Mapping
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from .._errors import FakelanError, UsageError
 from .._limits import TEMPLATE_FUEL
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 Scope = Mapping[str, Any]
 Render = Callable[[Scope], Any]
+_Undefined = Literal["strict", "chainable"]
 
 NAMES = frozenset({"request", "state", "connection", "peer", "device", "count", "now"})
 _BUILTINS = {"range", "dict", "namespace"}
@@ -76,18 +77,18 @@ def _spell_as_json(value: Any) -> Any:
 _local = threading.local()
 
 
-def _environment() -> "minijinja.Environment":
-    if not hasattr(_local, "environment"):
-        _local.environment = _new_environment()
-    return _local.environment  # type: ignore[no-any-return]
+def _environment(undefined: _Undefined = "strict") -> "minijinja.Environment":
+    if not hasattr(_local, undefined):
+        setattr(_local, undefined, _new_environment(undefined))
+    return getattr(_local, undefined)  # type: ignore[no-any-return]
 
 
-def _new_environment() -> "minijinja.Environment":
+def _new_environment(undefined: _Undefined) -> "minijinja.Environment":
     import minijinja
 
     return minijinja.Environment(
         filters=_FILTERS,
-        undefined_behavior="strict",
+        undefined_behavior=undefined,
         debug=False,
         fuel=TEMPLATE_FUEL,
         keep_trailing_newline=True,
@@ -173,7 +174,7 @@ class Compiler:
         return lambda scope: Select(key, wanted(scope))
 
     def condition(self, source: str) -> Render:
-        """An expression, with or without braces. What is undefined is false."""
+        """An expression, with or without braces. What is undefined is falsy, and no error."""
         whole = _WHOLE.fullmatch(source.strip())
         return self._expression(whole[1] if whole else source, lenient=True)
 
@@ -220,7 +221,7 @@ class Compiler:
         def render(scope: Scope) -> Any:
             variables = {name: scope[name] for name in names}
             try:
-                result = _environment().eval_expr(source, **variables)
+                result = _environment("chainable" if lenient else "strict").eval_expr(source, **variables)
                 if (
                     result is None
                     and not lenient
@@ -229,8 +230,6 @@ class Compiler:
                     raise UsageError("undefined value")
                 return plain(result)
             except Exception as error:
-                if lenient and getattr(error, "kind", None) == "UndefinedError":
-                    return None
                 raise _failure(shown, error) from None
 
         return render

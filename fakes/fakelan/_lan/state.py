@@ -151,7 +151,7 @@ class _LiveList(_Live, list[Any]):
         return self
 
     def __reversed__(self) -> Iterator[Any]:
-        return iter(self[::-1])
+        return iter([*self][::-1])
 
     def index(self, *arguments: Any) -> Any:
         return self._now().index(*arguments)
