@@ -1,29 +1,15 @@
 """fakelan serve: devices until a signal."""
 
 import json
-import shlex
 import signal
 import threading
 
 import click
 
-from .._engine.match import Equal
-from .._lan.device import Device
+from .._control.example import something_to_try
 from .serving import Options, Served, serving, serving_options
 
 _LISTED = 20
-
-
-def something_to_try(device: Device) -> str | None:
-    """A command that the device's first plain GET rule answers."""
-    fixture = device._station.fixture
-    for rule in fixture.layer.rules if not fixture.layer.guard else ():
-        fields = {c.key: c.expected for c in rule.matcher.fixed if type(c) is Equal}
-        if len(rule.matcher.fixed) == 3 and fields.get(("method",)) == "GET" and ("path",) in fields:
-            return shlex.join(
-                ["curl", *["-k"] * device.url.startswith("https"), device.url + fields["path",]]
-            )
-    return None
 
 
 def announce(served: Served, is_token_new: bool) -> None:

@@ -102,14 +102,16 @@ class Total(Shape):
 
 
 class DeviceInfo(Shape):
-    """`entries` and `problems` count what the journal has seen. `fault_kinds` are those that it can express."""
+    """`entries` and `problems` count what the journal has seen. `fault_kinds` are those that it can express.
+
+    `example` is a curl command that it answers.
+    """
 
     name: str
     host: str
     url: str
     ports: dict[str, int]
     hostname: str
-    mac: str
     description: str
     online: bool
     subscribers: int
@@ -117,6 +119,7 @@ class DeviceInfo(Shape):
     problems: int
     faults: list[str]
     fault_kinds: list[str]
+    example: str | None
     ca_file: str | None = None
 
 

@@ -14,6 +14,7 @@ from .._lan.lan import Lan
 from .._lan.station import Station
 from . import shapes
 from .catalog import address
+from .example import something_to_try
 
 
 def _is_spent(fault: ActiveFault) -> bool:
@@ -27,7 +28,6 @@ def device_info(device: Device) -> shapes.DeviceInfo:
     return shapes.DeviceInfo(
         **address(device),
         hostname=device.hostname,
-        mac=engine.facts["mac"],
         description=station.fixture.spec.description,
         online=device.is_online,
         subscribers=len(engine.subscribers),
@@ -35,6 +35,7 @@ def device_info(device: Device) -> shapes.DeviceInfo:
         problems=len(problems_of(station)) + engine.log.problems_dropped,
         faults=[fault.plan.kind for fault in engine.faults if not _is_spent(fault)],
         fault_kinds=[kind for kind, (able, _) in KINDS.items() if able & spoken],
+        example=something_to_try(device),
     )
 
 
