@@ -348,3 +348,29 @@ async def test_a_sensors_timer_ends_with_the_host():
         await clock.advance(2)
     await clock.advance(2)
     assert len(host.values(ticks)) == 2
+
+
+async def test_a_server_that_was_left_listening_is_reported():
+    async def start(self):
+        self.server = await asyncio.start_server(print, "127.0.0.1", 0)
+
+    host = await PluginTestHost.start(starting(start))
+    with pytest.raises(PluginFailure, match="left behind a socket that is listening"):
+        await host.stop()
+    host.plugin.server.close()
+
+
+async def test_the_tests_own_background_errors_are_not_the_plugins():
+    loop, seen = asyncio.get_running_loop(), []
+    loop.set_exception_handler(lambda loop, report: seen.append(str(report["exception"])))
+    async with PluginTestHost.start(Plugin):
+        loop.call_soon(fail("the test's").send, None)
+    assert seen == ["the test's"]
+
+
+async def test_a_rejection_handler_that_raises_fails_the_test():
+    sample = starting(STRAYS["spawned"])
+    sample.unhandled_rejection = lambda self, reason: fail("again")
+    host = await PluginTestHost.start(sample, forward_rejections=True)
+    with pytest.raises(PluginFailure, match="unhandled_rejection failed: again"):
+        await host.stop()
