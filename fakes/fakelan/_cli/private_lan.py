@@ -50,8 +50,6 @@ class PrivateLan(Lan):
         host: str | None = None,
         ports: Mapping[str, int] | None = None,
         tls: bool | None = None,
-        *more: Any,
-        **options: Any,
     ) -> Device:
         is_secure = "http" in fixture.tls if tls is None else tls
         real = {"http": 443 if is_secure else 80, "ssdp": SSDP[1]}
@@ -60,9 +58,7 @@ class PrivateLan(Lan):
         def start() -> Device:
             address = self._free_address()
             self._namespace.add_address(address)
-            device = super(PrivateLan, self)._start(
-                fixture, name, state, address, real, tls, *more, **options
-            )
+            device = super(PrivateLan, self)._start(fixture, name, state, address, real, tls)
             for protocol, service in device._station.ports.services.items():
                 service.port.sock.setsockopt(socket.SOL_SOCKET, socket.SO_BROADCAST, 1)
                 self._hear_broadcasts(protocol, service.port.port)
