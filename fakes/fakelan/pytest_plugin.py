@@ -8,7 +8,7 @@ import pytest
 if TYPE_CHECKING:
     from ._lan.lan import Lan
 
-pytest_plugins = ["fakelan._time.pytest_clock"]
+pytest_plugins = ["fakelan._time.pytest_clock", "fakelan._reach.pytest_reach"]
 
 _LAN = pytest.StashKey["Lan"]()
 
@@ -30,6 +30,7 @@ def lan(request: pytest.FixtureRequest) -> Iterator["Lan"]:
     """A `fakelan.Lan` of this test's own. An unmatched message or a failed rule fails the test."""
     from ._fixtures.sources import FOLDERS
     from ._lan.lan import Lan
+    from ._reach.pytest_reach import lan_arguments
     from ._time.clock import Clock
 
     config = request.config
@@ -41,7 +42,7 @@ def lan(request: pytest.FixtureRequest) -> Iterator["Lan"]:
     with Lan(
         clock=clock if isinstance(clock, Clock) else None,
         seed=config.getoption("fakelan_seed"),
-        allow=config.getini("fakelan_allow"),
+        **lan_arguments(request),
         folders=list(dict.fromkeys(folders)),
     ) as network:
         request.node.stash[_LAN] = network

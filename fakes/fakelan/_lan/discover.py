@@ -86,7 +86,11 @@ def _tell_when_answered(lan: Lan, target: tuple[str, int], tell: Any) -> None:
             with suppress(RuntimeError):  # the asker has given up, and its loop is closed
                 tell()
 
-    if responder and (lan._given_out(responder.port.host), responder.port.port) == target:
+    is_redirected = target == ("224.0.0.251", 5353) and [lan] == [each for each in _open if each._reach]
+    if responder and (
+        (lan._given_out(responder.port.host), responder.port.port) == target
+        or (is_redirected and lan._reach and not lan._reach.guard.allows(target[0]))
+    ):
         lan._loop.when_idle(unless_delayed)
 
 

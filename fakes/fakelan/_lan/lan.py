@@ -4,6 +4,7 @@ import os
 import re
 from collections import Counter, deque
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import nullcontext
 from itertools import chain, count
 from time import perf_counter_ns
 from typing import Any, Self
@@ -14,6 +15,9 @@ from .._errors import TrafficError, UsageError
 from .._fixtures import sources
 from .._fixtures.fixture import Fixture
 from .._limits import JOURNAL_ENTRIES
+from .._reach.own import own_address as new_address
+from .._reach.own import ports_to_bind
+from .._reach.reach import Reach
 from .._time.clock import Clock
 from .._transports.loop import Loop
 from .._transports.sockets import literal, out_of_descriptors
@@ -34,6 +38,7 @@ class Lan:
 
     - `host` is the address that devices bind, and `advertise` the one that they give out, if it differs.
     - `allow` lists the hosts and networks outside loopback that devices may send to.
+    - `reach` leads this process's clients to the devices' real ports and names, and blocks all but `allow`.
     - `seed` decides the faults that go by chance.
     - `folders` are searched for a device's name before the bundled devices.
     """
@@ -46,6 +51,7 @@ class Lan:
         advertise: str | None = None,
         mdns_port: int = 0,
         allow: Collection[str] = (),
+        reach: bool = False,
         seed: int = 0,
         folders: Sequence[str | os.PathLike[str]] = sources.FOLDERS,
         journal_limit: int = JOURNAL_ENTRIES,
@@ -65,6 +71,7 @@ class Lan:
             raise UsageError(f"can't start a LAN: {out_of_descriptors(error) or error}") from None
         allowed = [allow] if isinstance(allow, str) else allow
         self._network = Network(self._loop, self.clock, self._host, mdns_port, allowed, seed, journal_limit)
+        self._reach = Reach(self._network) if reach else None
         _open.append(self)
 
     @staticmethod
@@ -94,19 +101,27 @@ class Lan:
         ports: Mapping[str, int] | None = None,
         tls: bool | None = None,
         pick: str | None = None,
+        own_address: bool = False,
     ) -> Device:
         """Start a device. Its sockets answer when this returns.
 
         `source` is a name under test/fixtures, a bundled name, a folder, a capture file, or a mapping with what
         a device file would hold. Without one, the device has no rules yet. `fixtures` is a folder of data files
         to lay over the device's own, and `state` is merged into its first state. `ports` asks for fixed ports, by
-        protocol. `pick` chooses one host of a capture.
+        protocol. `pick` chooses one host of a capture. With `own_address`, the device takes a loopback address
+        of its own and binds its real ports there.
         """
         if source is None or isinstance(source, Mapping):
             found = {"": sources.from_data(source or {}, caller(), fixtures)}
         else:
             found = sources.load(sources.locate(source, self._folders), fixtures)
-        return self._start(sources.choose(found, pick), name, state, host, ports, tls)
+        fixture = sources.choose(found, pick)
+        if own_address:
+            if host:
+                raise UsageError("give host or own_address, not both")
+            host = new_address()
+            ports = {**ports_to_bind(host, fixture.spec.ports, bool(self._reach)), **(ports or {})}
+        return self._start(fixture, name, state, host, ports, tls)
 
     def _start(
         self,
@@ -176,6 +191,12 @@ class Lan:
         picks = selector(caller(), request, when) if request or when else lambda entry: True
         self._loop.call(lambda: self._network.expected.append(picks), settle=False)
 
+    def expect_blocked(self, *hosts: str) -> None:
+        """The guard still blocks these names, addresses and networks, or all, but that doesn't fail the test."""
+        if self._reach is None:
+            raise UsageError("nothing is blocked, because reach is off")
+        self._reach.guard.expected.append(hosts)
+
     def watch(self, callback: Callable[[Entry], None]) -> Callable[[], None]:
         """Call back, on the LAN's thread, with each new journal entry of any device. Gives the call that ends it."""
         watchers = self._network.watchers
@@ -202,6 +223,7 @@ class Lan:
 
         def problems() -> str:
             errors, self._errors = self._errors, []
+            errors += self._reach.guard.take_problems() if self._reach else []
             return report.problems(self._stations(), self._network.is_expected, errors)
 
         if text := self._loop.call(problems):
@@ -212,7 +234,8 @@ class Lan:
         """Stop at once, whatever is open or pending. Journals and state can still be read."""
         if self in _open:
             _open.remove(self)
-            self._loop.stop(self._network.close)
+            with self._reach.leaving() if self._reach else nullcontext():
+                self._loop.stop(self._network.close)
 
     def __enter__(self) -> Self:
         return self

@@ -33,6 +33,7 @@ class Network:
         self.seed = seed
         self.journal_limit = journal_limit
         self.stations: dict[str, Station] = {}
+        self.changes = 0  # counts the times that a station's ports may have changed
         self.watchers: list[Callable[[Entry], None]] = []
         self.expected: list[Callable[[Entry], bool]] = []
         self.responder: Responder | None = None

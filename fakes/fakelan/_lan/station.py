@@ -58,8 +58,8 @@ class Station:
             self.close()
             raise
 
-    def load(self, fixture: Fixture) -> None:
-        """Start afresh from `fixture`, on the same ports. If its state can't be made, nothing changes."""
+    def prepare(self, fixture: Fixture) -> None:
+        """Open the ports of `fixture`, and raise if it could not start. Rules and state stay as they are."""
         self.ports.fixture = fixture
         self.ports.open(fixture.protocols)
         if fixture.services:
@@ -67,10 +67,18 @@ class Station:
         default = {"http", "tcp"} & fixture.protocols if self._tls else set()
         self.ports.secure(fixture.tls if self._tls is None else default)
         self._describe()
-        self._first_state(fixture, {}, self._overrides)
+        scope = self.engine.scope()
+        scope["state"] = self._first_state(fixture, {}, self._overrides)
+        for service in fixture.services:
+            self._advert(service, scope)
+
+    def load(self, fixture: Fixture) -> None:
+        """Start afresh from `fixture`, on the same ports."""
+        self.prepare(fixture)
         self.fixture = fixture
         self.ports.use(fixture)
         self.layers = [fixture]
+        self.network.changes += 1
         self.engine.rules = Rules(fixture.layer, fixture.index)
         self.engine.faults = []
         self._faults_added = 0
@@ -156,6 +164,7 @@ class Station:
             self.ports.numbers["mdns"] = self.network.mdns().port.port
         self._describe()
         self.layers.append(fixture)
+        self.network.changes += 1
         self.engine.rules.lay(fixture.layer)
         for plan in fixture.layer.faults:
             self.add_fault(plan)
@@ -210,8 +219,8 @@ class Station:
     def adverts(self) -> list[Advert]:
         return [self._advert(service) for fixture in self.layers for service in fixture.services]
 
-    def _advert(self, service: Service) -> Advert:
-        scope = self.engine.scope()
+    def _advert(self, service: Service, scope: Mapping[str, Any] | None = None) -> Advert:
+        scope = scope or self.engine.scope()
         try:
             name = service.name(scope)
             values = {key: render(scope) for key, render in service.txt.items()}

@@ -63,4 +63,5 @@ def watching_reads(timeline: Timeline, fail: Callable[[str], NoReturn]) -> Itera
 def _reading(thread: int) -> tuple[FrameType, int] | None:
     """Where a thread is, if that is in a function that reads a socket."""
     frame = sys._current_frames().pop(thread)
-    return None if _READS.isdisjoint(frame.f_code.co_names) else (frame, frame.f_lasti)
+    names = frame.f_code.co_name, *frame.f_code.co_names
+    return None if _READS.isdisjoint(names) else (frame, frame.f_lasti)

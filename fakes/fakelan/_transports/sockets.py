@@ -42,6 +42,9 @@ def bind(host: str, port: int, kind: socket.SocketKind) -> socket.socket:
         if kind == socket.SOCK_DGRAM:
             with suppress(OSError):
                 sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _DATAGRAM_BUFFER)
+            # At an address of the device's own. Some clients bind the device's port too, on all addresses.
+            if port and host.startswith("127.") and host != "127.0.0.1":
+                allow_rebinding(sock, True)
         elif port:
             allow_rebinding(sock, True)
         sock.bind((host, port))

@@ -1,0 +1,191 @@
+"""Answers look-ups of the devices' names, and stops those that would go to a real name server."""
+
+import _socket
+import asyncio
+import socket
+from contextlib import suppress
+from functools import cache, lru_cache, partial
+from importlib import import_module
+from ipaddress import ip_address
+from pathlib import Path
+from types import BuiltinFunctionType
+from typing import Any
+
+from .._transports.sockets import is_loopback
+from .claims import Claims
+from .guard import Guard
+from .patches import Call, Patches
+
+_ARES_ENOTFOUND = 4
+
+
+@lru_cache(1024)
+def numeric(host: str) -> str | None:
+    """The usual form of an address in any form that the C library takes, or None for a name."""
+    with suppress(ValueError):
+        address = ip_address(host.partition("%")[0])
+        return str(getattr(address, "ipv4_mapped", None) or address)
+    with suppress(OSError, ValueError):
+        return socket.inet_ntoa(socket.inet_aton(host))
+    return {"": "0.0.0.0", "<broadcast>": "255.255.255.255"}.get(host)
+
+
+def text(host: object) -> str | None:
+    if isinstance(host, bytes | bytearray):
+        return host.decode("latin-1")
+    return host if isinstance(host, str) else None
+
+
+def _is_native(call: Call) -> bool:
+    """False for a test's own stand-in, which must see the names that are no device's."""
+    return isinstance(call, BuiltinFunctionType)
+
+
+@cache
+def _hosts_file() -> list[tuple[str, str]]:
+    """Names and their addresses, IPv4 first."""
+    try:
+        lines = Path("/etc/hosts").read_text(errors="replace").lower().splitlines()
+    except OSError:
+        return []
+    rows = [line.partition("#")[0].split() for line in lines]
+    pairs = [(name, address) for row in rows for name in row[1:] if (address := numeric(row[0]))]
+    return sorted(pairs, key=lambda pair: ":" in pair[1])
+
+
+@cache
+def _aiodns() -> Any:
+    """aiohttp uses it wherever it is installed. Its queries are sent from C, where no patch sees them."""
+    try:
+        return import_module("aiodns")
+    except ImportError:
+        return None
+
+
+class Names:
+    def __init__(self, claims: Claims, guard: Guard) -> None:
+        self._claims, self._guard = claims, guard
+
+    def install(self, patches: Patches) -> None:
+        # socket.getaddrinfo may be a test's own stand-in, so the guard is on the function beneath it.
+        # `from socket import getaddrinfo` reaches that one too.
+        patches.wrap(socket, "getaddrinfo", self._getaddrinfo_of_device)
+        patches.wrap(_socket, "getaddrinfo", self._getaddrinfo)
+        patches.wrap(socket, "gethostbyname", self._gethostbyname)
+        patches.wrap(socket, "gethostbyname_ex", self._gethostbyname)
+        patches.wrap(socket, "gethostbyaddr", self._gethostbyaddr)
+        patches.wrap(socket, "getnameinfo", self._getnameinfo)
+        if aiodns := _aiodns():
+            for name in ("getaddrinfo", "gethostbyname"):
+                patches.wrap(aiodns.DNSResolver, name, partial(self._ares, True))
+            for name in ("query", "query_dns", "gethostbyaddr"):
+                patches.wrap(aiodns.DNSResolver, name, partial(self._ares, False))
+
+    def _device(self, host: object, port: object = None) -> str | None:
+        station = self._claims.index.names.get((text(host) or "").lower().removesuffix("."))
+        return self._claims.address_of(station, port) if station else None
+
+    def resolve(self, host: str, port: object = None, family: int = 0) -> str | None:
+        """The address for a host, found without a name server. None means that one may be asked."""
+        if address := numeric(host) or self._device(host, port):
+            return address
+        name = host.lower().removesuffix(".")
+        loopback = "::1" if family == socket.AF_INET6 else "127.0.0.1"
+        if name.rpartition(".")[2] == "localhost":
+            return loopback
+        if self._guard.allows(name):
+            return None
+        listed = [address for each, address in _hosts_file() if each == name]
+        if listed:
+            return listed[-1 if family == socket.AF_INET6 else 0]
+        if name == socket.gethostname().lower():
+            return loopback
+        if name.rpartition(".")[2] == "invalid":  # RFC 6761 section 6.4
+            raise socket.gaierror(socket.EAI_NONAME, "Name or service not known")
+        raise self._guard.block_lookup(name, self._claims.index.names)
+
+    def _getaddrinfo_of_device(self, call: Call, host: Any, port: Any, *args: Any, **kwargs: Any) -> Any:
+        if not self._device(host):
+            return call(host, port, *args, **kwargs)
+        found = self._getaddrinfo(_socket.getaddrinfo, host, port, *args, **kwargs)
+        return [
+            (socket.AddressFamily(family), socket.SocketKind(kind), *rest) for family, kind, *rest in found
+        ]
+
+    def _getaddrinfo(
+        self, call: Call, host: Any, port: Any, family: int = 0, type: int = 0, proto: int = 0, flags: int = 0
+    ) -> Any:
+        name = text(host)
+        if name is None or name == "localhost" or numeric(name) or flags & socket.AI_NUMERICHOST:
+            return call(host, port, family, type, proto, flags)
+        if address := self.resolve(name, port, family):
+            return call(address, port, family, type, proto, flags & ~socket.AI_ADDRCONFIG)
+        found = call(host, port, family, type, proto, flags)
+        self._guard.learned.update(numeric(each[4][0]) or "" for each in found)
+        return found
+
+    def _gethostbyname(self, call: Call, host: Any) -> Any:
+        name = text(host)
+        if name is None or not _is_native(call):
+            return call(self._device(host) or host)
+        if address := self.resolve(name):
+            return (name, [], [address]) if call.__name__.endswith("_ex") else address
+        found = call(host)
+        self._guard.learned.update([found] if isinstance(found, str) else found[2])
+        return found
+
+    def _reverse(self, address: str) -> str | None:
+        """The name for an address, found without a name server. None means that one may be asked."""
+        name = next((name for name, each in _hosts_file() if each == address), None)
+        if name := name or self._claims.name_of(address):
+            return name
+        if is_loopback(address) or address in ("0.0.0.0", "::"):
+            return "localhost"
+        if self._guard.allows(address):
+            return None
+        raise self._guard.block_lookup(address)
+
+    def _gethostbyaddr(self, call: Call, host: Any) -> Any:
+        name = text(host)
+        if not name or not _is_native(call) or not (address := self.resolve(name)):
+            return call(host)
+        found = self._reverse(address) if numeric(name) else name
+        return (found, [], [address]) if found else call(host)
+
+    def _getnameinfo(self, call: Call, address: Any, flags: int) -> Any:
+        if flags & socket.NI_NUMERICHOST:
+            return call(address, flags)
+        host, service = call(address, flags & ~socket.NI_NAMEREQD | socket.NI_NUMERICHOST)
+        name = self._reverse(numeric(host) or host)
+        return (name, service) if name else call(address, flags)
+
+    def _ares(self, finds_address: bool, call: Call, resolver: Any, *args: Any, **kwargs: Any) -> Any:
+        host = text(args[0] if args else kwargs.pop("host", None) or kwargs.pop("name")) or ""
+        loop = resolver.loop
+        # Home Assistant's tests share one resolver, whose loop is not the one that runs.
+        with suppress(RuntimeError):
+            loop = asyncio.get_running_loop()
+        try:
+            if not finds_address and not self._guard.allows(host.removesuffix(".")):
+                raise self._guard.block_lookup(host)
+            port = kwargs.get("port", args[2] if len(args) > 2 else None)
+            address = self.resolve(host, port) if finds_address else None
+        except socket.gaierror as error:
+            failed = loop.create_future()
+            failed.set_exception(_aiodns().error.DNSError(_ARES_ENOTFOUND, error.strerror))
+            return failed
+        resolver.loop, own = loop, resolver.loop
+        try:
+            future = call(resolver, address if address and not numeric(host) else host, *args[1:], **kwargs)
+        finally:
+            resolver.loop = own
+        if finds_address and address is None:
+            future = asyncio.ensure_future(future)
+            future.add_done_callback(self._learn)
+        return future
+
+    def _learn(self, future: asyncio.Future[Any]) -> None:
+        if not future.cancelled() and not future.exception():
+            found = future.result()
+            addresses = getattr(found, "addresses", None) or [text(node.addr[0]) for node in found.nodes]
+            self._guard.learned.update(numeric(each) or "" for each in addresses)

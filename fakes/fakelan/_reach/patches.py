@@ -1,0 +1,48 @@
+"""Replaces attributes and puts them back, among other tools that replace the same ones."""
+
+import threading
+from collections.abc import Callable
+from typing import Any
+
+Call = Callable[..., Any]
+
+_INHERITED = object()
+
+
+class Patches:
+    """A handler gets the function that it replaced, then that function's arguments."""
+
+    def __init__(self) -> None:
+        self._active = True
+        self._lock = threading.Lock()
+        self._made: dict[tuple[Any, str], tuple[Call, Call, Any]] = {}
+
+    def wrap(self, owner: Any, name: str, handler: Call) -> None:
+        """Does nothing if the platform has no such function, or it is wrapped already."""
+        original = getattr(owner, name, None)
+        if original is None:
+            return
+
+        def wrapper(*args: Any, **kwargs: Any) -> Any:
+            # Someone may have kept a reference, or may put it back after we have gone.
+            __tracebackhide__ = True
+            return handler(original, *args, **kwargs) if self._active else original(*args, **kwargs)
+
+        with self._lock:
+            if self._active and (owner, name) not in self._made:
+                self._made[owner, name] = handler, wrapper, vars(owner).get(name, _INHERITED)
+                setattr(owner, name, wrapper)
+
+    def renew(self, owner: Any, name: str) -> None:
+        """Wrap again what another tool has set back to the base class's method."""
+        if (owner, name) in self._made and getattr(owner, name) is getattr(owner.__base__, name, None):
+            self.wrap(owner, name, self._made.pop((owner, name))[0])
+
+    def undo(self) -> None:
+        """What has been replaced again since is left to whoever did that."""
+        with self._lock:
+            self._active = False
+            for (owner, name), (_, wrapper, before) in self._made.items():
+                if vars(owner).get(name) is wrapper:
+                    delattr(owner, name) if before is _INHERITED else setattr(owner, name, before)
+            self._made.clear()

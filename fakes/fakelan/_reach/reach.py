@@ -1,0 +1,79 @@
+"""Puts the patches in place while anyone holds them. There is one set, as there is one socket module."""
+
+import socket
+import threading
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from .calls import Calls
+from .claims import Claims
+from .guard import Guard
+from .names import Names
+from .patches import Patches
+from .segment import Segment
+
+if TYPE_CHECKING:
+    from .._lan.network import Network
+
+
+class _Installed:
+    def __init__(self) -> None:
+        self.holds: list[Reach] = []
+        self.claims = Claims()
+        self.guard = Guard(self._allowed)
+        self.segment = Segment(self.claims, self.guard)
+        self.patches = Patches()
+        names = Names(self.claims, self.guard)
+        for part in (names, self.segment, Calls(self.claims, self.guard, names, self.segment)):
+            part.install(self.patches)
+
+    def _allowed(self) -> list[Collection[str]]:
+        from .._lan.lan import _open
+
+        # What any LAN allows, such as a recorder's own, is allowed.
+        return [*(hold.allow for hold in self.holds), *(lan._network.allow for lan in list(_open))]
+
+
+_lock = threading.Lock()
+_installed: _Installed | None = None
+
+
+class Reach:
+    """One hold on the patches. With `network`, its devices can be reached."""
+
+    def __init__(self, network: "Network | None" = None, allow: Collection[str] = ()) -> None:
+        global _installed
+        self.allow = allow
+        self.network = network
+        with _lock:
+            self._shared = _installed = _installed or _Installed()
+            self._hold([*self._shared.holds, self])
+        self.guard = self._shared.guard
+
+    def _hold(self, holds: list["Reach"]) -> None:
+        with self._shared.segment.lock:
+            self._shared.holds = holds
+            self._shared.claims.networks = [hold.network for hold in holds if hold.network]
+
+    @contextmanager
+    def leaving(self) -> Iterator[None]:
+        """Around the end of the devices' loop: no client may call into it, and the guard outlasts it."""
+        with self._shared.segment.lock:
+            self._shared.segment.ending.add(self.network)
+        try:
+            yield
+        finally:
+            self.close()
+
+    def renew(self) -> None:
+        """pytest-socket resets `connect` before fixtures are torn down."""
+        self._shared.patches.renew(socket.socket, "connect")
+
+    def close(self) -> None:
+        global _installed
+        with _lock:
+            self._hold([hold for hold in self._shared.holds if hold is not self])
+            if not self._shared.holds and _installed is self._shared:
+                self._shared.patches.undo()
+                _installed = None
