@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fakelan._engine.match import Matcher
+from fakelan._engine.match import Equal
 from fakelan._engine.message import Message
 from fakelan._fixtures.sources import from_data
 
@@ -53,7 +53,7 @@ def test_the_index_finds_what_trying_every_rule_would(whens, data):
 )
 def test_among_a_thousand_rules_few_are_tried(when, message, monkeypatch):
     fixture = from_data({"http": [{"when": when(n)} for n in range(1000)]}, "test")
-    tried, fits = [], Matcher.fits
-    monkeypatch.setattr(Matcher, "fits", lambda self, message: tried.append(self) or fits(self, message))
+    tried, holds = [], Equal.holds
+    monkeypatch.setattr(Equal, "holds", lambda self, message: tried.append(self) or holds(self, message))
     assert [rule.order for rule in fixture.index.find(message)] == [777]
-    assert len(tried) <= 3
+    assert 0 < len(tried) <= 4

@@ -143,13 +143,9 @@ class RequestReader:
         message.method = method = parser.get_method().decode()
         message._raw_headers = self._headers
         message._size += head_size
-        variant = (
-            (method == "HEAD") * HEAD
-            + (not parser.should_keep_alive()) * CLOSE
-            + (parser.get_http_version() == "1.0") * OLD
-        )
-        if variant:
-            message._variant = variant
+        keeps_alive, is_old = parser.should_keep_alive(), parser.get_http_version() == "1.0"
+        if method == "HEAD" or is_old or not keeps_alive:
+            message._variant = (method == "HEAD") * HEAD + (not keeps_alive) * CLOSE + is_old * OLD
         self._events.append(message)
 
 

@@ -1,6 +1,7 @@
 """WebSocket messages to and from frames, on the sans-I/O protocol of `websockets`."""
 
 import logging
+from struct import pack
 
 from websockets.frames import Close, CloseCode, Frame, Opcode
 from websockets.protocol import OPEN, SERVER, Protocol
@@ -58,9 +59,10 @@ class FrameReader:
         return messages
 
     def _message(self, body: bytes) -> Message:
-        message = Message("websocket", body, self._opening.target)
-        message._endpoint = self._opening._endpoint
-        message._raw_headers = self._opening._raw_headers
+        opening = self._opening
+        message = Message("websocket", body)
+        message.target, message.path = opening.target, opening.path
+        message._endpoint, message._raw_headers = opening._endpoint, opening._raw_headers
         return message
 
     def _is_utf8(self, body: bytes) -> bool:
@@ -92,14 +94,23 @@ def frames(reply: Reply) -> tuple[bytes, ...]:
     if wire is None:
         wire = ()
         if reply.has_body:
-            frame = Frame(_BINARY if reply.binary else _TEXT, reply.body)
-            wire = (reply.body if reply.raw else frame.serialize(mask=False),)
+            wire = (reply.body if reply.raw else _frame(_BINARY if reply.binary else _TEXT, reply.body),)
         if reply.close:
             close = Close(1000 if reply.close is True else reply.close, reply.reason or "")
-            wire += (Frame(_CLOSE, close.serialize()).serialize(mask=False),)
+            wire += (_frame(_CLOSE, close.serialize()),)
         reply._wire["websocket"] = wire
     return wire
 
 
 def pong(data: bytes) -> bytes:
-    return Frame(Opcode.PONG, data).serialize(mask=False)
+    return _frame(Opcode.PONG, data)
+
+
+def _frame(opcode: int, data: bytes) -> bytes:
+    """A server's frame is a length before the data (RFC 6455 section 5.2); `Frame` takes four times as long."""
+    size = len(data)
+    if size < 126:
+        return pack("!BB", 0x80 | opcode, size) + data
+    return (
+        pack("!BBH", 0x80 | opcode, 126, size) if size < 65536 else pack("!BBQ", 0x80 | opcode, 127, size)
+    ) + data

@@ -105,8 +105,10 @@ def _position(items: Sequence[Any], step: Any) -> int | None:
 def get(value: Any, path: Path) -> Any:
     """The value at `path`, or MISSING."""
     for step in path:
-        if isinstance(value, dict):
-            value = value.get(step if type(step) is str else str(step), MISSING)
+        if type(value) is dict and type(step) is str:
+            value = value.get(step, MISSING)
+        elif isinstance(value, dict):
+            value = value.get(str(step), MISSING)
         elif type(value) is list and (position := _position(value, step)) is not None:
             value = value[position]
         else:
@@ -152,9 +154,12 @@ class Merge(NamedTuple):
         old = get(root, path)
         if type(old) is dict and type(patch) is not dict:
             raise UsageError(f"can't merge {as_text(patch):.80} into {spell(path)}: it is not a mapping")
-        if type(patch) is dict and self.ignore:
+        if self.ignore and type(patch) is dict:
             patch = {key: value for key, value in patch.items() if key not in self.ignore}
-        return put(root, path, self._merged(old, patch, str(path[-1]) if path else ""))
+        new = self._merged(old, patch, path[-1] if path else "")
+        if new is old:
+            return root
+        return {**root, path[0]: new} if len(path) == 1 and type(path[0]) is str else put(root, path, new)
 
     def _merged(self, old: Any, patch: Any, name: str) -> Any:
         if type(old) is dict and type(patch) is dict:

@@ -67,14 +67,14 @@ class Engine:
             turn = peer.endpoint.conversation[peer.position]
             if turn.matcher.fits(message):
                 rules = sorted([turn, *rules], key=lambda rule: rule.order >= 0)
-        declined = {}
+        declined: tuple[tuple[Rule, str], ...] = ()
         for rule in rules:
             if rule.rendered is not None:
                 return self.send(peer, message, rule.rendered, rule)
             try:
                 out = self.run(rule, message, peer)
             except Declined as why:
-                declined[rule] = str(why)
+                declined += ((rule, str(why)),)
                 continue
             if rule is turn:
                 peer.position += 1
@@ -82,7 +82,7 @@ class Engine:
             return out
         known = chain([turn] if turn else [], self.rules.so_far())
         return self._fall_back(
-            message, peer, Miss(message, self.scope(message, peer).frozen(), known, declined)
+            message, peer, Miss(message, self.scope(message, peer).frozen(), known, dict(declined))
         )
 
     def _fall_back(self, message: Message, peer: Peer, problem: Problem) -> Deliveries:
@@ -130,7 +130,8 @@ class Engine:
             return self.send(peer, message, ()) if message else []
 
     def scope(self, message: Message | None = None, peer: Peer = _NOBODY, count: int = 1) -> Scope:
-        scope = Scope(request=message, count=count)
+        scope = Scope()
+        scope["request"], scope["count"] = message, count
         scope.engine, scope.peer = self, peer
         return scope
 
@@ -165,6 +166,8 @@ class Engine:
             return self.report(peer, message, crash(rule, message or "its own", error), rule)
         finally:
             self._running = False
+        if not (self._later or self.rules.watches):
+            self._announced = self.state
         return self.flush(out) if self._later or self.state is not self._announced else out
 
     def _step(self, step: Step, scope: Scope) -> Sequence[Reply]:

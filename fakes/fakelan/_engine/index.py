@@ -1,7 +1,7 @@
-"""Finds the rules that a message may match without looking at the others.
+"""Finds the rules that a message matches without looking at the others.
 
-A tree that grows as rules are added: when a node holds too many, it sorts them by the field that tells
-most of them apart. The index only narrows; each rule's matcher has the last word.
+A tree that grows as rules are added: when a node holds several, it sorts them by the field that tells most
+of them apart. A leaf tests only the conditions that the way down has not settled.
 """
 
 from collections import defaultdict
@@ -9,82 +9,90 @@ from collections.abc import Hashable
 from operator import attrgetter
 
 from .data import Path
-from .match import Equal, freeze, read
+from .match import Condition, Equal, freeze
 from .message import Message
 from .rule import Rule
 
-_SPLIT_AT = 3
 
-
-def _value(rule: Rule, key: Path) -> list[Hashable]:
-    return [c.frozen for c in rule.matcher.fixed if type(c) is Equal and c.key == key]
-
-
-def _names(rule: Rule) -> dict[Path, Hashable]:
-    """For each mapping that the rule looks into, a name that it must have."""
-    keys = [c.key for c in rule.matcher.fixed if type(c) is Equal and c.key[0] != "segments"]
+def _names(conditions: list[Condition]) -> dict[Path, Hashable]:
+    """For each mapping that the conditions look into, a name that it must have."""
+    keys = [c.key for c in conditions if type(c) is Equal and c.key[0] != "segments"]
     return {key[:n]: key[n] for key in keys for n in range(1, len(key)) if type(key[n]) is str}
 
 
 class Index:
-    __slots__ = ("branches", "by_name", "key", "rest", "rules", "split_at")
+    """A leaf has `rules`. A fork sorts by the value of its `field` or, with `by_name`, by the names in it."""
+
+    __slots__ = ("branches", "by_name", "field", "rest", "rules", "split_at")
 
     def __init__(self) -> None:
-        self.rules: list[Rule] = []
-        self.split_at = _SPLIT_AT
-        self.key: Path = ()
+        self.rules: list[tuple[Rule, list[Condition]]] = []
+        self.split_at = 2
+        self.field: Condition | None = None
 
-    def add(self, rule: Rule) -> None:
-        node = self
-        while node.key:
-            if node.by_name:
-                values = [name for key, name in _names(rule).items() if key == node.key]
-            else:
-                values = _value(rule, node.key)
-            node = node.branches[values[0]] if values else node.rest
-        node.rules.append(rule)
+    def add(self, rule: Rule, unsettled: list[Condition] | None = None) -> None:
+        node, unsettled = self, rule.matcher.fixed.copy() if unsettled is None else unsettled
+        while node.field:
+            node = node._branch(node.field.key, unsettled)
+        node.rules.append((rule, unsettled))
         if len(node.rules) >= node.split_at:
             node._split()
 
+    def _branch(self, key: Path, unsettled: list[Condition]) -> "Index":
+        if not self.by_name:
+            for number, condition in enumerate(unsettled):
+                if condition.key == key and type(condition) is Equal:
+                    del unsettled[number]
+                    return self.branches[condition.frozen]
+        elif key in (names := _names(unsettled)):
+            return self.branches[names[key]]
+        self.rest = self.rest or Index()
+        return self.rest
+
     def _split(self) -> None:
         seen: dict[tuple[Path, bool], set[Hashable]] = defaultdict(set)
-        for rule in self.rules:
-            for condition in rule.matcher.fixed:
+        for _, conditions in self.rules:
+            for condition in conditions:
                 if type(condition) is Equal:
                     seen[condition.key, False].add(condition.frozen)
         if all(len(values) < 2 for values in seen.values()):
-            for rule in self.rules:
-                for key, name in _names(rule).items():
+            for _, conditions in self.rules:
+                for key, name in _names(conditions).items():
                     seen[key, True].add(name)
         best = max(seen, key=lambda choice: len(seen[choice]), default=None)
         if best is None or len(seen[best]) < 2:
             self.split_at *= 2
             return
-        self.key, self.by_name = best
+        self.field, self.by_name = Condition(best[0], None), best[1]
         self.branches: dict[Hashable, Index] = defaultdict(Index)
-        self.rest = Index()
+        self.rest: Index | None = None
         rules, self.rules = self.rules, []
-        for rule in rules:
-            self.add(rule)
+        for rule, conditions in rules:
+            self.add(rule, conditions)
 
     def find(self, message: Message) -> list[Rule]:
         """The rules whose conditions on the message itself hold, in the order to try them."""
         found = []
         nodes = [self]
         for node in nodes:
-            key = node.key
-            if not key:
-                for rule in node.rules:
-                    if rule.matcher.fits(message):
+            if node.field is None:
+                for rule, conditions in node.rules:
+                    for condition in conditions:
+                        if not condition.holds(message):
+                            break
+                    else:
                         found.append(rule)
                 continue
-            value = read(message, key)
+            value = node.field.read(message)
             if node.by_name:
                 if isinstance(value, dict):
                     nodes += [node.branches[name] for name in value if name in node.branches]
-            elif branch := node.branches.get(value if type(value) is str else freeze(value, key[0])):
+            elif branch := node.branches.get(
+                value if type(value) is str else freeze(value, node.field.key[0])
+            ):
                 nodes.append(branch)
-            nodes.append(node.rest)
+            if node.rest:
+                nodes.append(node.rest)
         if len(found) > 1:
             found.sort(key=attrgetter("order"))
         return found

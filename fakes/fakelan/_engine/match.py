@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Callable, Hashable, Iterator, Mapping
+from functools import lru_cache
+from operator import attrgetter, itemgetter
 from os.path import commonprefix
 from typing import Any
 
@@ -19,11 +21,12 @@ _CAPTURE = re.compile(r"\{(\*?)([A-Za-z_]\w*)\}")
 _TRUE, _FALSE = object(), object()
 
 
-def read(subject: Any, key: Path) -> Any:
-    """The value that `key` names in a message or, for state and connection, in a scope."""
-    field: str = key[0]
-    value = subject[field] if field in LIVE_FIELDS else getattr(subject, _ATTRIBUTES.get(field, field))
-    return value if len(key) == 1 else get(value, key[1:])
+@lru_cache(maxsize=1024)
+def _reader(key: Path) -> Callable[[Any], Any]:
+    """Reads the value that `key` names from a message or, for state and connection, from a scope."""
+    field, steps = key[0], key[1:]
+    whole = itemgetter(field) if field in LIVE_FIELDS else attrgetter(_ATTRIBUTES.get(field, field))
+    return (lambda subject: get(whole(subject), steps)) if steps else whole
 
 
 def freeze(value: Any, field: str) -> Hashable:
@@ -55,11 +58,12 @@ def show(value: Any, field: str = "") -> str:
 class Condition:
     """One thing that must hold. Those on state and connection take a scope, and the rest a message."""
 
-    __slots__ = ("expected", "key")
+    __slots__ = ("expected", "key", "read")
 
     def __init__(self, key: Path, expected: Any) -> None:
         self.key = key
         self.expected = expected
+        self.read = _reader(key)
 
     def holds(self, subject: Any) -> bool:
         raise NotImplementedError
@@ -69,7 +73,7 @@ class Condition:
 
     def difference(self, subject: Any) -> tuple[str, str, str]:
         """The field, what was expected and what was there."""
-        return spell(self.key), self.wanted(), show(read(subject, self.key), self.key[0])
+        return spell(self.key), self.wanted(), show(self.read(subject), self.key[0])
 
     def distance(self, subject: Any) -> float:
         """How far off a condition that does not hold is, from 0.1 to 1."""
@@ -88,11 +92,12 @@ class Equal(Condition):
     def __init__(self, key: Path, expected: Any) -> None:
         self.key = key
         self.expected = expected
+        self.read = _reader(key)
         self.frozen = freeze(expected, key[0])
 
     def holds(self, subject: Any) -> bool:
-        value = read(subject, self.key)
-        return bool((value if type(value) is str else freeze(value, self.key[0])) == self.frozen)
+        value = self.read(subject)
+        return (value if type(value) is str else freeze(value, self.key[0])) == self.frozen
 
 
 class Check(Condition):
@@ -105,7 +110,7 @@ class Check(Condition):
         self.test = test
 
     def holds(self, subject: Any) -> bool:
-        return bool(self.test(read(subject, self.key)))
+        return bool(self.test(self.read(subject)))
 
     def wanted(self) -> str:
         return str(self.expected)
@@ -121,7 +126,7 @@ class Regex(Condition):
         self.pattern = pattern
 
     def _search(self, subject: Any) -> re.Match[Any] | None:
-        value = read(subject, self.key)
+        value = self.read(subject)
         if value is MISSING or value is None:
             return None
         if isinstance(self.pattern.pattern, bytes):
@@ -233,6 +238,11 @@ def path_conditions(path: str) -> Iterator[Condition]:
             yield Equal(("segments", number), decode_path(segment))
 
 
+@lru_cache(maxsize=64)
+def _method(name: str) -> Equal:
+    return Equal(("method",), name.upper())
+
+
 def line_conditions(line: str) -> list[Condition]:
     """For "GET /path?query", or the same without its method."""
     method, _, target = ("", "", line) if line.startswith("/") else line.partition(" ")
@@ -241,7 +251,7 @@ def line_conditions(line: str) -> list[Condition]:
     path, mark, query = target.strip().partition("?")
     found = list(path_conditions(path))
     if method:
-        found.append(Equal(("method",), method.upper()))
+        found.append(_method(method))
     if mark:
         found.append(Equal(("query",), parse_fields(query)))
     return found
@@ -262,10 +272,7 @@ class Matcher:
             self.capturing |= type(condition) is Regex and bool(condition.pattern.groupindex)
 
     def fits(self, message: Message) -> bool:
-        for condition in self.fixed:  # noqa: SIM110 - twice as fast as all()
-            if not condition.holds(message):
-                return False
-        return True
+        return all(condition.holds(message) for condition in self.fixed)
 
     def allows(self, scope: Scope) -> bool:
         return all(condition.holds(scope) for condition in self.live)

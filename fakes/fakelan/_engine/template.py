@@ -242,12 +242,16 @@ def _lookup(shown: str, root: str, steps: Path, lenient: bool) -> Render:
         field, steps = steps[0] if steps else "", steps[1:]
     is_data = field in (None, "json")
 
+    attribute = "document" if field == "json" else field
+
     def render(scope: Scope) -> Any:
-        start = scope[root] if field is None else getattr(scope[root], field, MISSING)
-        value = get(start, steps)
+        start = scope[root] if attribute is None else getattr(scope[root], attribute, MISSING)
+        value = get(start, steps) if steps else start
         if value is not MISSING:
             return value if is_data else plain(value)
-        if lenient:
+        if field == "json" and start is MISSING:
+            start = None  # what a body that is not JSON reads as
+        if lenient or (start is None and not steps):
             return None
         known = next((n for n in range(len(steps), -1, -1) if get(start, steps[:n]) is not MISSING), None)
         if known is None:

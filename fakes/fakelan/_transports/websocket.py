@@ -25,6 +25,13 @@ class WebSocketConnection(Subscriber):
             if last_frame is not None:
                 self.stream.close()
             return
+        if (
+            len(messages) == 1
+            and last_frame is None
+            and not (self.inbox or self.queue or self._held or self.stream.congested)
+        ):
+            self.take(messages[0])
+            return
         self.inbox += messages
         if last_frame is not None:
             self.inbox.append(last_frame)
