@@ -21,7 +21,7 @@ from .message import Message
 from .peer import Deliveries, Peer
 from .problem import Miss, Problem, crash
 from .reply import Reply
-from .rule import Declined, Push, Rule, Step, Subscribe
+from .rule import Declined, Push, Rule, Step, Subscribe, Write
 from .rules import Rules
 from .scope import Scope
 
@@ -175,12 +175,14 @@ class Engine:
         for name, render in step.lets:
             scope[name] = render(scope)
         for write in step.writes:
-            path, value = write.path(scope), write.value(scope)
-            change = write.merge.into if write.merge else put
-            if path[0] != "connection":
-                self.state = change(self.state, path, value)
-            elif peer is not _NOBODY:
-                peer.values = change(peer.values, path[1:], value)
+            if write.each is None:
+                self._write(write, scope)
+                continue
+            if type(items := write.each(scope)) is not list:
+                raise UsageError(f"each takes a list, not {as_text(items):.80}")
+            for item in items:
+                scope["item"] = item
+                self._write(write, scope)
         if step.unsubscribe:
             gone = step.unsubscribe(scope)
             self.subscribers = {key: each for key, each in self.subscribers.items() if key != gone}
@@ -190,6 +192,14 @@ class Engine:
         for push in step.pushes:
             self._push(push, scope)
         return replies or (_EMPTY if peer.protocol == "http" else replies)
+
+    def _write(self, write: Write, scope: Scope) -> None:
+        path, value, peer = write.path(scope), write.value(scope), scope.peer
+        change = write.merge.into if write.merge else put
+        if path[0] != "connection":
+            self.state = change(self.state, path, value)
+        elif peer is not _NOBODY:
+            peer.values = change(peer.values, path[1:], value)
 
     @staticmethod
     def _replies(step: Step, scope: Scope) -> list[Reply]:

@@ -29,6 +29,7 @@ class Write(NamedTuple):
     path: Render
     value: Render
     merge: Merge | None = None
+    each: Render | None = None  # a list, to write once for each `item` of it
 
 
 class Push(NamedTuple):

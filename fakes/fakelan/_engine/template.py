@@ -62,6 +62,7 @@ _FILTERS: dict[str, Callable[..., Any]] = {
     "find": _find,
     "merge": lambda base, patch: Merge().into(plain(base), (), plain(patch)),
     "omit": lambda mapping, *keys: {key: value for key, value in mapping.items() if key not in keys},
+    "pick": lambda mapping, *keys: {key: value for key, value in mapping.items() if key in keys},
     "xml": xml_leaves,
     "base64": lambda value: base64.b64encode(_as_bytes(value)).decode(),
     "sha256": lambda value: hashlib.sha256(_as_bytes(value)).hexdigest(),
@@ -191,6 +192,8 @@ class Compiler:
                 names = _environment().undeclared_variables_in_str(source) - _BUILTINS
             except RuntimeError as error:
                 raise _failure(source, error) from None
+            if ":" in source:  # minijinja overlooks the variables of what is sliced
+                names |= set(re.findall(r"(?<![.\w])\w+", source)).intersection(self.names)
         for name in names:
             if name not in self.names:
                 raise TemplateError(

@@ -133,10 +133,11 @@ class Step(Spec):
 
     `let` names values before anything is written. `lists` says how `merge` treats a list of that name: by
     an item's key, or by "index"; others are replaced. `ignore` names keys that `merge` leaves out.
-    `handler` names a function in device.py.
+    `handler` names a function in device.py. `each` is a list: a write that reads `item` is done for each item.
     """
 
     let: dict[str, Any] | None = None
+    each: str | list[Any] | None = None
     set: dict[str, Any] | None = None
     merge: dict[str, Any] | None = None
     lists: dict[str, str] | None = None

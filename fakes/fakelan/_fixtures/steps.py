@@ -21,7 +21,7 @@ from .replies import ReplyMaker
 from .when import matcher, protocol_of, when_conditions
 
 _WRITES = ("set", "merge", "delete")
-_ACTIONS = ("let", *_WRITES, "subscribe", "unsubscribe", "handler", "reply", "push")
+_ACTIONS = ("let", "each", *_WRITES, "subscribe", "unsubscribe", "handler", "reply", "push")
 
 
 def python_handler(function: Callable[[Request], Any]) -> Handler:
@@ -116,6 +116,8 @@ class Builder:
             step.lets = [(name, self._let(name, value, compiler, at)) for name, value in spec.let.items()]
         if spec.set or spec.merge or spec.delete:
             step.writes = self._writes(spec, compiler, at)
+        if spec.each is not None and not any(write.each for write in step.writes):
+            raise (at / "each").error("this goes with a set, merge or delete that reads item")
         if (spec.lists or spec.ignore) and not spec.merge:
             raise (at / ("lists" if spec.lists else "ignore")).error("this goes with merge")
         if spec.subscribe:
@@ -151,14 +153,17 @@ class Builder:
 
     def _writes(self, spec: schema.Step, compiler: Compiler, at: Place) -> list[Write]:
         writes = []
+        with at / "each":
+            each = None if spec.each is None else compiler.value(spec.each)
         for key in [key for key in get(at.document.data, at.path) if key in _WRITES and getattr(spec, key)]:
             entries = getattr(spec, key)
             if key == "delete":
                 entries = dict.fromkeys([entries] if isinstance(entries, str) else entries, MISSING)
             merge = Merge(spec.lists or {}, spec.ignore or ()) if key == "merge" else None
-            writes += [
-                self.write(path, value, merge, compiler, at / key / path) for path, value in entries.items()
-            ]
+            for path, value in entries.items():
+                own = Compiler({*compiler.names, "item"}) if each else compiler
+                write = self.write(path, value, merge, own, at / key / path)
+                writes.append(write._replace(each=each) if "item" in own.used else write)
         return writes
 
     def write(self, path: str, value: Any, merge: Merge | None, compiler: Compiler, at: Place) -> Write:
