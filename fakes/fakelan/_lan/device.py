@@ -22,6 +22,7 @@ from .station import Station
 from .waiting import block_or_await, until
 
 if TYPE_CHECKING:
+    from .._time.clock import Clock
     from .._transports.tls import Tls
 
 T = TypeVar("T")
@@ -76,6 +77,11 @@ class Device:
         if self._station.ports.tls is None:
             raise UsageError(f"{self.name} has no TLS; add it with tls=True")
         return self._station.ports.tls
+
+    @property
+    def clock(self) -> "Clock":
+        """The LAN's clock, for a handler that needs the time."""
+        return self._station.network.clock
 
     @property
     def is_online(self) -> bool:
