@@ -1,0 +1,232 @@
+format: 1
+description: A UPnP media renderer, with SSDP, SOAP and events
+origin: {written: "from UPnP's MediaRenderer:1 services, as async-upnp-client uses them"}
+ports: {http: 49152}
+
+state:
+  description: {file: device.xml}
+  first_volume: {file: action_GetVolume.xml}
+  # Each service's variables. A change is sent to the service's subscribers.
+  RenderingControl: {Volume: "{{ (state.first_volume | xml).CurrentVolume | int }}", Mute: 0}
+  AVTransport:
+    TransportState: NO_MEDIA_PRESENT
+    TransportStatus: OK
+    CurrentTransportActions: ""
+    CurrentPlayMode: NORMAL
+    AVTransportURI: ""
+    AVTransportURIMetaData: ""
+    NextAVTransportURI: ""
+    NextAVTransportURIMetaData: ""
+    CurrentTrackURI: ""
+    CurrentTrackMetaData: ""
+    CurrentTrackDuration: 0:03:00
+  ConnectionManager:
+    SourceProtocolInfo: ""
+    SinkProtocolInfo: http-get:*:audio/mpeg:*,http-get:*:audio/flac:*,http-get:*:video/mp4:*
+    CurrentConnectionIDs: "0"
+  position: 0:00:00  # UPnP sends no event for it
+  subscriptions: {}
+
+fleet:
+  description: >-
+    {% set own = state.description | xml %}{{ state.description
+      | replace(own.UDN, own.UDN[:-12] ~ device.mac | replace(':', ''))
+      | replace('</friendlyName>', ' ' ~ device.number ~ '</friendlyName>') }}
+
+ssdp:
+  udn: "{{ (state.description | xml).UDN }}"
+  location: /device.xml
+  types:
+    - urn:schemas-upnp-org:device:MediaRenderer:1
+    - urn:schemas-upnp-org:service:AVTransport:1
+    - urn:schemas-upnp-org:service:RenderingControl:1
+    - urn:schemas-upnp-org:service:ConnectionManager:1
+
+http:
+  files: false
+  rules:
+    - when: GET /device.xml
+      reply: {text: "{{ state.description | safe }}", headers: {Content-Type: text/xml; charset=utf-8}}
+
+    - when: GET /{service}_1.xml
+      reply: {file: "{{ request.params.service }}_1.xml"}
+
+    # A service's actions share one URL. Each names its `out` arguments, and response.xml wraps them.
+    - when: {request: &sound POST /upnp/control/RenderingControl1, headers: {SOAPAction: {$regex: '#GetVolume"'}}}
+      let: {out: {CurrentVolume: "{{ state.RenderingControl.Volume }}"}}
+      reply: &response {template: response.xml}
+
+    - when:
+        request: *sound
+        headers: {SOAPAction: {$regex: '#SetVolume"'}}
+        xml: {DesiredVolume: {$regex: '^(\d\d?|100)$'}}
+      set: {RenderingControl.Volume: "{{ request.xml.DesiredVolume | int }}"}
+      reply: {file: action_SetVolume.xml}
+
+    - when: {request: *sound, headers: {SOAPAction: {$regex: '#GetMute"'}}}
+      let: {out: {CurrentMute: "{{ state.RenderingControl.Mute }}"}}
+      reply: *response
+
+    - when: {request: *sound, headers: {SOAPAction: {$regex: '#SetMute"'}}, xml: {DesiredMute: {$present: true}}}
+      set: {RenderingControl.Mute: "{{ 1 if request.xml.DesiredMute | lower in ['1', 'true', 'yes'] else 0 }}"}
+      <<: &done {let: {out: {}}, reply: *response}
+
+    - when: {request: *sound, headers: {SOAPAction: {$regex: '#Set(Volume|Mute)"'}}}
+      reply: {status: 500, file: action_GetVolumeError.xml}  # 402, Invalid Args
+
+    - when:
+        request: &transport POST /upnp/control/AVTransport1
+        headers: {SOAPAction: {$regex: '#SetAVTransportURI"'}}
+      merge:
+        AVTransport:
+          AVTransportURI: &uri "{{ request.xml.CurrentURI }}"
+          AVTransportURIMetaData: &metadata "{{ request.xml.CurrentURIMetaData }}"
+          CurrentTrackURI: *uri
+          CurrentTrackMetaData: *metadata
+          <<: &stopped {TransportState: STOPPED, CurrentTransportActions: "Play,Seek"}
+      set: &rewind {position: 0:00:00}
+      <<: *done
+
+    - when: {request: *transport, headers: {SOAPAction: {$regex: '#SetNextAVTransportURI"'}}}
+      merge:
+        AVTransport:
+          NextAVTransportURI: "{{ request.xml.NextURI }}"
+          NextAVTransportURIMetaData: "{{ request.xml.NextURIMetaData }}"
+      <<: *done
+
+    - when:
+        request: *transport
+        headers: {SOAPAction: {$regex: '#(Play|Pause|Stop|Seek|Next|Previous)"'}}
+        state: {AVTransport.TransportState: NO_MEDIA_PRESENT}
+      reply: {status: 500, file: fault.xml, replace: {"401": "701", Invalid Action: Transition not available}}
+
+    - when: {request: *transport, headers: {SOAPAction: {$regex: '#Play"'}}}
+      merge: {AVTransport: {TransportState: PLAYING, CurrentTransportActions: "Pause,Stop,Seek"}}
+      <<: *done
+
+    - when: {request: *transport, headers: {SOAPAction: {$regex: '#Pause"'}}}
+      merge: {AVTransport: {TransportState: PAUSED_PLAYBACK, CurrentTransportActions: "Play,Stop,Seek"}}
+      <<: *done
+
+    - when: {request: *transport, headers: {SOAPAction: {$regex: '#Stop"'}}}
+      merge: {AVTransport: *stopped}
+      set: *rewind
+      <<: *done
+
+    - when: {request: *transport, headers: {SOAPAction: {$regex: '#Seek"'}}}
+      set: {position: "{{ request.xml.Target }}"}
+      <<: *done
+
+    - when: {request: *transport, headers: {SOAPAction: {$regex: '#(Next|Previous)"'}}}  # there is one track
+      reply: {status: 500, file: fault.xml, replace: {"401": "711", Invalid Action: Illegal seek target}}
+
+    - when: {request: *transport, headers: {SOAPAction: {$regex: '#SetPlayMode"'}}}
+      set: {AVTransport.CurrentPlayMode: "{{ request.xml.NewPlayMode }}"}
+      <<: *done
+
+    - when: {request: *transport, headers: {SOAPAction: {$regex: '#GetTransportInfo"'}}}
+      let:
+        out:
+          CurrentTransportState: "{{ state.AVTransport.TransportState }}"
+          CurrentTransportStatus: "{{ state.AVTransport.TransportStatus }}"
+          CurrentSpeed: 1
+      reply: *response
+
+    - when: {request: *transport, headers: {SOAPAction: {$regex: '#GetPositionInfo"'}}}
+      let:
+        out:
+          Track: &tracks "{{ 1 if state.AVTransport.AVTransportURI else 0 }}"
+          TrackDuration: "{{ state.AVTransport.CurrentTrackDuration }}"
+          TrackMetaData: "{{ state.AVTransport.CurrentTrackMetaData }}"
+          TrackURI: "{{ state.AVTransport.CurrentTrackURI }}"
+          RelTime: "{{ state.position }}"
+          AbsTime: "{{ state.position }}"
+          RelCount: 2147483647  # "not implemented"
+          AbsCount: 2147483647
+      reply: *response
+
+    - when: {request: *transport, headers: {SOAPAction: {$regex: '#GetMediaInfo"'}}}
+      let:
+        out:
+          NrTracks: *tracks
+          MediaDuration: "{{ state.AVTransport.CurrentTrackDuration }}"
+          CurrentURI: "{{ state.AVTransport.AVTransportURI }}"
+          CurrentURIMetaData: "{{ state.AVTransport.AVTransportURIMetaData }}"
+          NextURI: "{{ state.AVTransport.NextAVTransportURI }}"
+          NextURIMetaData: "{{ state.AVTransport.NextAVTransportURIMetaData }}"
+          PlayMedium: NETWORK
+          RecordMedium: NOT_IMPLEMENTED
+          WriteStatus: NOT_IMPLEMENTED
+      reply: *response
+
+    - when: {request: *transport, headers: {SOAPAction: {$regex: '#GetTransportSettings"'}}}
+      let: {out: {PlayMode: "{{ state.AVTransport.CurrentPlayMode }}", RecQualityMode: NOT_IMPLEMENTED}}
+      reply: *response
+
+    - when: {request: *transport, headers: {SOAPAction: {$regex: '#GetDeviceCapabilities"'}}}
+      let: {out: {PlayMedia: NETWORK, RecMedia: NOT_IMPLEMENTED, RecQualityModes: NOT_IMPLEMENTED}}
+      reply: *response
+
+    - when: {request: *transport, headers: {SOAPAction: {$regex: '#GetCurrentTransportActions"'}}}
+      let: {out: {Actions: "{{ state.AVTransport.CurrentTransportActions }}"}}
+      reply: *response
+
+    - when:
+        request: &manager POST /upnp/control/ConnectionManager1
+        headers: {SOAPAction: {$regex: '#GetProtocolInfo"'}}
+      let:
+        out:
+          Source: "{{ state.ConnectionManager.SourceProtocolInfo }}"
+          Sink: "{{ state.ConnectionManager.SinkProtocolInfo }}"
+      reply: *response
+
+    - when: {request: *manager, headers: {SOAPAction: {$regex: '#GetCurrentConnectionIDs"'}}}
+      let: {out: {ConnectionIDs: "{{ state.ConnectionManager.CurrentConnectionIDs }}"}}
+      reply: *response
+
+    - when: {request: *manager, headers: {SOAPAction: {$regex: '#GetCurrentConnectionInfo"'}}}
+      let:
+        out: {RcsID: 0, AVTransportID: 0, ProtocolInfo: "", PeerConnectionManager: "", PeerConnectionID: -1,
+              Direction: Input, Status: OK}
+      reply: *response
+
+    # A new subscriber gets all the service's values at once.
+    - when:
+        method: SUBSCRIBE
+        path: &events {$regex: '^/upnp/event/(?P<service>AVTransport|RenderingControl|ConnectionManager)1$'}
+        headers: {NT: "upnp:event", CALLBACK: {$regex: '<(?P<url>http://[^>]+)>'}, SID: {$present: false}}
+      let:
+        sid: "uuid:{{ '%08d' | format(count) }}-0000-4000-8000-{{ device.mac | replace(':', '') }}"
+        service: "{{ request.params.service }}"
+        values: "{{ state[service] }}"
+      set: {"subscriptions.{{ sid }}": "{{ request.params.url }}"}
+      subscribe:
+        to: "{{ request.params.url }}"
+        id: "{{ sid }}"
+        channel: "{{ service }}"
+        connection: {sid: "{{ sid }}"}
+        push: &notify
+          method: NOTIFY
+          headers: {NT: "upnp:event", NTS: "upnp:propchange", SID: "{{ connection.sid }}", SEQ: "{{ peer.pushes }}"}
+          template: event.xml
+      reply: {headers: {SID: "{{ sid }}", TIMEOUT: Second-1800}}
+
+    - when: {method: SUBSCRIBE, path: *events, if: &is_known request.headers.sid in state.subscriptions}
+      reply: {headers: {SID: "{{ request.headers.sid }}", TIMEOUT: Second-1800}}
+
+    - when: {method: UNSUBSCRIBE, path: *events, if: *is_known}
+      delete: subscriptions.{{ request.headers.sid }}
+      unsubscribe: "{{ request.headers.sid }}"
+
+    # After a reboot, a client renews a subscription that the device has forgotten.
+    - when: {method: {$regex: SUBSCRIBE$}, path: *events, headers: {SID: {$present: true}}}
+      reply: {status: 412}
+
+  fallback:
+    - {if: request.method == 'POST', status: 500, file: fault.xml}
+    - {if: "'SUBSCRIBE' in request.method", status: 412}
+
+on_change:
+  of: "*"
+  let: {service: "{{ change.key }}", values: "{{ change.delta }}"}
+  push: {to: "{{ service }}", <<: *notify}
