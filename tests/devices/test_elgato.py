@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import pytest
 import requests
 from elgato import Elgato, ElgatoNoBatteryError, PowerOnBehavior
@@ -52,3 +54,13 @@ def test_a_bad_body_is_refused_and_unmatched(lan):
     lan.expect_unmatched()
     assert requests.put(f"{light.url}/elgato/lights", data="{").status_code == 400
     assert len(light.journal.unmatched) == 1
+
+
+async def test_a_firmware_update_is_accepted(lan):
+    light = lan.add("elgato")
+    async with Elgato(light.host, port=light.port) as client:
+        await client.update_firmware(SimpleNamespace(board_type=53, data=bytes(5000)))
+    assert [len(entry.request.body) for entry in light.journal.find("PUT /elgato/firmware-update/data")] == [
+        4096,
+        904,
+    ]

@@ -59,7 +59,9 @@ async def test_client_reads_commands_and_listens(
         await client.segment(0, effect="Rainbow", palette="Lava", color_secondary=(1, 2, 3))
         await client.nightlight(on=True, duration=5)
         await client.sync(send=True, receive=False)
+        await client.audio_reactive(on=True)
         state = (await client.update()).state
+        assert state.audio_reactive.on
         segment = state.segments[0]
         assert (segment.effect_id, segment.palette_id, segment.brightness) == (9, 8, 255)
         assert (segment.color.secondary, segment.color.tertiary) == ((1, 2, 3), (0, 0, 0))
@@ -100,6 +102,28 @@ def test_segments_are_changed_added_and_deleted_by_id(lan):
     state = requests.post(f"{lan.add('wled').url}/json/state", json={"seg": segments, "v": True}).json()
     assert [(each["id"], each["stop"], each.get("fx")) for each in state["seg"]] == [(1, 60, 5), (2, 9, None)]
     assert "v" not in state
+    assert [each["len"] for each in state["seg"]] == [20, 9]
+
+
+def test_a_saved_preset_brings_a_toggled_segment_back(lan):
+    wled = lan.add("wled")
+
+    def send(**command):
+        requests.post(f"{wled.url}/json/state", json=command).raise_for_status()
+        return [segment["on"] for segment in wled.state["json"]["state"]["seg"]]
+
+    send(psave=7, n="Saved")
+    assert send(seg=[{"id": 1, "on": "t"}]) == [True, False]
+    assert send(ps=7) == [True, True]
+    send(pdel=7)
+    assert "7" not in wled.state["presets"]
+
+
+def test_a_relative_step_is_unmatched_rather_than_stored(lan):
+    wled = lan.add("wled")
+    lan.expect_unmatched()
+    requests.post(f"{wled.url}/json/state", json={"bri": "~10"})
+    assert (len(wled.journal.unmatched), wled.state["json"]["state"]["bri"]) == (1, 100)
 
 
 def test_a_body_that_is_not_json_gets_the_firmwares_error(lan):

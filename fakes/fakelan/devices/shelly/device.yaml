@@ -65,7 +65,9 @@ websocket:
       # A component's key is its kind, then its id if it has one: "sys", "switch:0".
       - when:
           path: /rpc
-          json: {method: {$regex: '^(?P<kind>\w+)\.(Set|Toggle|[GS]etConfig|GetStatus)$'}, params: {id: {$present: true}}}
+          json:
+            method: {$regex: '^(?P<kind>\w+)\.(Set|Toggle|[GS]etConfig|GetStatus)$'}
+            params: {id: {$present: true}}
           if: >-
             request.params.kind | lower ~ ':0' in state.config
             and request.params.kind | lower ~ ':' ~ request.json.params.id not in state.config
@@ -73,7 +75,10 @@ websocket:
           json: *frame
           set: {error: {code: -105, message: "Argument 'id', value {{ request.json.params.id }} not found!"}}
 
-      - when: {path: /rpc, json: {method: Switch.Set, params: {id: {$present: true}}}, if: request.json.params.on is boolean}
+      - when:
+          path: /rpc
+          json: {method: Switch.Set, params: {id: {$present: true}}}
+          if: request.json.params.on is boolean
         let: &switch
           key: "switch:{{ request.json.params.id }}"
           result: {was_on: "{{ state.status[key].output }}"}
@@ -96,7 +101,8 @@ websocket:
             request.params.kind | lower ~ (':0' if request.json.get('params', {}).id is defined else '') in state.config
         let:
           key: &key >-
-            {{ request.params.kind | lower ~ (':' ~ request.json.params.id if 'id' in request.json.get('params', {}) else '') }}
+            {{ request.params.kind | lower
+               ~ (':' ~ request.json.params.id if 'id' in request.json.get('params', {}) else '') }}
           status: *status
           result: "{{ (status if request.params.part == 'Status' else state.config)[key] }}"
         <<: *answer
@@ -106,7 +112,10 @@ websocket:
           json: {method: {$regex: '^(?P<kind>\w+)\.SetConfig$'}, params: {config: {}}}
           if: *is_component
         let: {key: *key, result: {restart_required: false}, revision: {cfg_rev: "{{ state.status.sys.cfg_rev + 1 }}"}}
-        merge: {"config.{{ key }}": "{{ request.json.params.config }}", config.sys: "{{ revision }}", status.sys: "{{ revision }}"}
+        merge:
+          config.{{ key }}: "{{ request.json.params.config }}"
+          config.sys: "{{ revision }}"
+          status.sys: "{{ revision }}"
         <<: *answer
 
       - when: {path: /rpc, json: {method: KVS.Set, params: {key: {$present: true}, value: {$present: true}}}}
@@ -124,9 +133,12 @@ websocket:
           json: *frame
           set: {error: {code: -105, message: "Argument 'key', value '{{ request.json.params.key }}' not found!"}}
 
+      - when: {path: /rpc, json: {method: Shelly.CheckForUpdate}}
+        let: {result: "{{ state.status.sys.available_updates }}"}
+        <<: *answer
+
       - {when: {path: /rpc, json: {method: Script.List}}, let: {result: {scripts: []}}, <<: *answer}
       - {when: {path: /rpc, json: {method: WiFi.Scan}}, let: {result: {results: []}}, <<: *answer}
-      - {when: {path: /rpc, json: {method: Shelly.CheckForUpdate}}, let: {result: "{{ state.status.sys.available_updates }}"}, <<: *answer}
       - {when: {path: /rpc, json: {method: Shelly.Update}}, let: {result: null}, <<: *answer}
       - {when: {path: /rpc, json: {method: Shelly.Reboot}}, let: {result: null}, <<: *answer, push: {close: true}}
 
@@ -159,7 +171,9 @@ http:
     - {when: /rpc/Shelly.GetComponents, reply: {json: "{{ state.components }}"}}
     - {when: /rpc/Shelly.ListMethods, reply: {json: *methods}}
 
-    - when: {path: {$regex: '^/rpc/(?P<kind>\w+)\.Get(?P<part>Status|Config)$'}}
+    - when:
+        path: {$regex: '^/rpc/(?P<kind>\w+)\.Get(?P<part>Status|Config)$'}
+        if: request.params.kind | lower in state.config or request.params.kind | lower ~ ':0' in state.config
       let:
         id: &id "{{ (request.json or request.query).get('id') }}"
         key: "{{ request.params.kind | lower ~ ('' if id is none else ':' ~ id) }}"
@@ -201,7 +215,8 @@ on_change:
         method: NotifyStatus
         params:
           ts: "{{ now | round(2) }}"
-          "{{ change.key }}": "{{ change.delta | merge({'id': change.value.id}) if 'id' in (change.value or {}) else change.delta }}"
+          "{{ change.key }}": >-
+            {{ change.delta | merge({'id': change.value.id}) if 'id' in (change.value or {}) else change.delta }}
 
   - of: config
     set: {info.name: "{{ state.config.sys.device.name }}"}
@@ -213,7 +228,10 @@ on_change:
         params:
           ts: "{{ now | round(2) }}"
           events:
-            - {component: sys, event: config_changed, cfg_rev: "{{ state.status.sys.cfg_rev }}", restart_required: false}
+            - component: sys
+              event: config_changed
+              cfg_rev: "{{ state.status.sys.cfg_rev }}"
+              restart_required: false
 
 mdns:
   - &service

@@ -40,7 +40,8 @@ udp:
         asked: "{{ request.json.params }}"
         is_new_mode: "{{ ['r', 'g', 'b', 'c', 'w', 'temp', 'sceneId'] | select('in', asked) | list != [] }}"
         modeless: "{{ state.pilot.result | omit('r', 'g', 'b', 'c', 'w', 'temp', 'speed') | merge({'sceneId': 0}) }}"
-        black: "{{ {'r': 0, 'g': 0, 'b': 0, 'c': 0, 'w': 0} if 'temp' not in asked and 'sceneId' not in asked else {} }}"
+        black: >-
+          {{ {'r': 0, 'g': 0, 'b': 0, 'c': 0, 'w': 0} if 'temp' not in asked and 'sceneId' not in asked else {} }}
       set: {pilot.result: "{{ modeless | merge(black) if is_new_mode else state.pilot.result }}"}
       merge: {pilot.result: "{{ asked }}"}
       reply: &done {json: *echo, set: {env: pro, result: {success: true}}}

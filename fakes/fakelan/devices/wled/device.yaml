@@ -45,8 +45,22 @@ http:
     - when: {method: GET, path: {$regex: ^/json/(fxdata|cfg)$}}
       reply: &not_found {status: 404, text: Not Found}
 
+    - when: {method: POST, path: &json_api {$regex: ^/json(/state|/si)?/?$}, json: {psave: {$present: true}}}
+      set:
+        presets.{{ request.json.psave }}: >-
+          {{ state.json.state | pick('on', 'bri', 'seg') | merge(request.json | pick('n')) }}
+      reply: {json: {success: true}}
+
+    - when: {method: POST, path: *json_api, json: {pdel: {$present: true}}}
+      delete: presets.{{ request.json.pdel }}
+      reply: {json: {success: true}}
+
     - &command
-      when: {method: POST, path: &json_api {$regex: ^/json(/state|/si)?/?$}, json: {}}
+      when:
+        method: POST
+        path: *json_api
+        json: {}
+        if: &is_plain "'\"~' not in request.text"  # steps such as "~10" are not covered
       let:
         was: "{{ state.json.state }}"
         # A preset is a saved command. A playlist starts with its first preset.
@@ -55,23 +69,32 @@ http:
         asked: "{{ state.presets.get(preset | string, {}) | merge(request.json) }}"
         is_by_hand: "{{ 'bri' in asked or 'seg' in asked }}"
         power: "{{ asked.get('on', asked.bri != 0 if 'bri' in asked else was.on) }}"
-      merge: {json.state: "{{ asked }}"}
+      merge:
+        json.state: "{{ asked }}"
+        json: >-
+          {{ {'state': {'AudioReactive': {'on': asked.AudioReactive.enabled}}}
+             if 'enabled' in asked.get('AudioReactive', {}) else {} }}
       lists: {seg: id, col: index}
-      ignore: [v, tt, np, rb, time, n, ql, ps, pl]
+      ignore: [v, tt, np, rb, time, n, ql, ps, pl, AudioReactive]
+      each: "{{ state.json.state.seg }}"
       set:
+        json.state.seg: "{{ state.json.state.seg | selectattr('stop') | list }}"  # stop 0 deletes a segment
+        json.state.seg[id={{ item.id }}].len: "{{ item.stop - item.get('start', 0) }}"
+        json.state.seg[id={{ item.id }}].on: >-
+          {{ not (was.seg | find(id=item.id)).on if item.get('on') == 't' else item.get('on', true) }}
         json.state.on: "{{ not was.on if power == 't' else power }}"  # "t" toggles
         json.state.bri: "{{ asked.get('bri') or was.bri }}"  # 0 turns off, and the last brightness stays
         json.state.ps: "{{ preset if chosen or is_by_hand else was.ps }}"
         json.state.pl: "{{ request.json.ps if 'playlist' in chosen else -1 if chosen else was.pl }}"
-        json.state.seg: "{{ state.json.state.seg | rejectattr('stop', 'eq', 0) | list }}"  # stop 0 deletes
-        json.state.udpn.recv: "{{ asked.udpn.rgrp != 0 if 'rgrp' in asked.get('udpn', {}) else state.json.state.udpn.recv }}"
+        json.state.udpn.recv: >-
+          {{ asked.udpn.rgrp != 0 if 'rgrp' in asked.get('udpn', {}) else state.json.state.udpn.recv }}
         json.state.nl.rem: "{{ state.json.state.nl.dur * 60 if state.json.state.nl.on else -1 }}"
       reply:
         - {if: not request.json.v | default(false), json: {success: true}}
         - {if: request.json.v and 'state' in request.path, json: "{{ state.json.state }}"}
         - {if: request.json.v and 'state' not in request.path, <<: *status}
 
-    - when: {method: POST, path: *json_api}
+    - when: {method: POST, path: *json_api, if: request.json is not mapping}
       reply: {status: 400, json: {error: 9}}
 
     - when: GET /reset
@@ -92,7 +115,7 @@ websocket:
       reply: {text: pong}
 
     - <<: *command
-      when: {json: {}}
+      when: {json: {}, if: *is_plain}
       reply:  # only if nothing changed: a change is pushed to everyone
         - {if: state.json.state == was and request.json.v, <<: *status}
         - {if: state.json.state == was and not request.json.v | default(false), json: {success: true}}
