@@ -1,0 +1,93 @@
+"""The manual's examples run, its commands exist, and its links lead somewhere."""
+
+import re
+import shlex
+from pathlib import Path
+
+import click
+import pytest
+
+from fakelan import _limits
+from fakelan._cli import main
+from support.cli import fakelan
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r'^```(\w*)(?: title="([^"]+)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
+# Its examples need Home Assistant's environment, and tests/home_assistant runs them there.
+ELSEWHERE = {"home-assistant.md"}
+
+
+def pages(wanted):
+    return pytest.mark.parametrize(
+        "page", [page for page in PAGES if wanted(page)], ids=lambda page: page.name
+    )
+
+
+@pages(lambda page: "```python" in page.read_text() and page.name not in ELSEWHERE)
+def test_examples_pass(page, pytester):
+    """A block with a title is a file of a new project. The other Python blocks together are its tests."""
+    code = []
+    for language, title, text in BLOCK.findall(page.read_text()):
+        if title:
+            (pytester.path / title).parent.mkdir(parents=True, exist_ok=True)
+            (pytester.path / title).write_text(text)
+        elif language == "python":
+            code.append(text)
+    (pytester.path / "test_page.py").write_text("\n\n".join(code))
+    result = pytester.runpytest_subprocess("-o", "asyncio_mode=auto", "-p", "no:looptime_plugin")
+    assert result.ret == 0
+    assert result.parseoutcomes().keys() <= {"passed", "warnings"}
+    for definition in pytester.path.rglob("device.yaml"):
+        assert fakelan("check", definition.parent).returncode == 0
+
+
+@pages(lambda page: True)
+def test_commands_and_options_exist(page):
+    context = click.Context(main)
+    for name, rest in re.findall(r"(?:^|`|\$ |bin/)fakelan ([a-z]+)\b([^`\n]*)", code_of(page), re.MULTILINE):
+        command = main.get_command(context, name)
+        assert command, name
+        options = {option for parameter in command.get_params(context) for option in parameter.opts}
+        assert set(re.findall(r"(?<![\w-])--[a-z-]+", shlex.quote(rest).partition(" -- ")[0])) <= options, (
+            rest
+        )
+
+
+def code_of(page):
+    text = page.read_text()
+    commands = [block for language, _, block in BLOCK.findall(text) if language in ("sh", "console", "bash")]
+    return "\n".join(commands + re.findall(r"`[^`\n]+`", BLOCK.sub("", text)))
+
+
+@pages(lambda page: True)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", BLOCK.sub("", page.read_text())):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
+            assert anchor in [
+                re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings
+            ]
+
+
+def test_the_readme_lists_every_page():
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in PAGES[0].read_text()] == []
+
+
+def test_every_limit_is_stated():
+    def spellings(value):
+        return [f"{value:,}"] + [
+            f"{value // 1024**n:,} {unit}" for n, unit in enumerate(["KiB", "MiB", "GiB"], 1)
+        ]
+
+    page = (ROOT / "docs/limits.md").read_text()
+    limits = {
+        name: value
+        for name, value in vars(_limits).items()
+        if (name.isupper() and "_" in name) or name == "NESTING"
+    }
+    assert [
+        name for name, value in limits.items() if not any(f" {s}" in page for s in spellings(value))
+    ] == []
