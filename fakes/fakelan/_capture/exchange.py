@@ -36,7 +36,8 @@ class Http(Web, kw_only=True):
     """A request, at `time`, and its reply. Bodies have no chunk framing, and may still be compressed.
 
     Set `raw` to the reply's wire bytes only if they are not well-formed HTTP/1.1; they are then served as
-    they are, and `status`, `headers` and `body` are not used.
+    they are, and `status`, `headers` and `body` are not used. `maybe_plain` says that the tool which wrote
+    the capture may have decoded the bodies and kept their Content-Encoding.
     """
 
     method: str
@@ -46,6 +47,14 @@ class Http(Web, kw_only=True):
     body: bytes = b""
     framing: Framing = "length"
     raw: bytes | None = None
+    maybe_plain: bool = False
+
+
+class Stub(Http, kw_only=True):
+    """A reply with conditions that someone wrote. `rule` is JSON: a rule of the device format, less its reply."""
+
+    rule: bytes
+    delay: float = 0
 
 
 class Frame(Struct, gc=False):

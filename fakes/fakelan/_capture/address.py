@@ -1,0 +1,59 @@
+"""Swaps the real device's address for markers, which replay fills with the fake's."""
+
+import re
+from collections.abc import Sequence
+
+from .exchange import Exchange, Mdns, Ssdp, Udp, Web, header
+from .redaction import readable
+
+ADDRESS, HOST = "device-address.invalid", "device-host.invalid"
+TEMPLATES = {ADDRESS: "{{ device.address }}", HOST: "{{ device.host }}"}
+_COOKIE_DOMAIN = re.compile(rb"(?i)(;\s*domain=)[^;\s]+")
+
+
+class OwnAddress:
+    """Call it on any bytes. `tls` is whether the fake will speak TLS."""
+
+    def __init__(self, exchanges: Sequence[Exchange], tls: bool) -> None:
+        names, ports = set(), set()
+        for exchange in exchanges:
+            names.add(exchange.host)
+            if isinstance(exchange, Web):
+                names.add(re.sub(r":\d+$", "", header(exchange.request_headers, "host")).strip("[]"))
+            elif isinstance(exchange, Mdns):
+                names.add(exchange.hostname.rstrip("."))
+            if not isinstance(exchange, Udp | Ssdp | Mdns):
+                ports.add(b"%d" % exchange.port)
+        self._names = sorted(
+            {name.lower().encode("utf-8", "replace") for name in names} - {b""}, reverse=True
+        )
+        self._ports, self._secure = ports, b"s" * tls
+        self._done: dict[bytes, bytes] = {}
+        choice = b"|".join(rb"\[%b\]|%b" % (re.escape(name), re.escape(name)) for name in self._names)
+        self._pattern = re.compile(
+            rb"(?i)(?:\b(?P<scheme>http|ws)s?(?P<slashes>:(?:\\?/){2}|%%3A%%2F%%2F)(?P<user>[^\s/@\"']*@)?"
+            rb"|(?<![\w.-]))(?P<name>%b)(?![\w-]|\.\w)(?:(?::|%%3A)(?P<port>\d+))?" % choice
+        )
+
+    def __call__(self, data: bytes) -> bytes:
+        if (new := self._done.get(data)) is None:
+            new, lower = data, data.lower()
+            if lower.startswith(b"set-cookie:"):
+                new = _COOKIE_DOMAIN.sub(rb"\1" + HOST.encode(), new)
+            if any(name in lower for name in self._names) and readable(data):
+                new = self._pattern.sub(self._marker, new)
+            self._done[data] = new
+        return new
+
+    def _marker(self, found: re.Match[bytes]) -> bytes:
+        port = found["port"]
+        if found["scheme"] and (port is None or port in self._ports):
+            return (
+                found["scheme"] + self._secure + found["slashes"] + (found["user"] or b"") + ADDRESS.encode()
+            )
+        if port in self._ports:
+            return ADDRESS.encode()
+        if not found["scheme"] and not re.search(rb"[.:]", found["name"]):
+            return found[0]  # a one-word host name is as likely the product's name
+        start, end = (offset - found.start() for offset in found.span("name"))
+        return found[0][:start] + HOST.encode() + found[0][end:]

@@ -1,0 +1,46 @@
+"""Turns clean exchanges into the rules of a device file."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from ..exchange import Exchange, Http, Mdns, Ssdp, Stub, Udp, Web
+from . import discovery, http, streams
+from .draft import Draft, Episode
+
+__all__ = ["Draft", "describe"]
+
+
+def describe(exchanges: Sequence[Exchange], draft: Draft, document: dict[str, Any], is_new: bool) -> bool:
+    """Add to `document`, after what it has. False if there was nothing to add."""
+    calls = http.episodes([each for each in exchanges if type(each) is Http], draft)
+    connections = streams.connections(exchanges, calls, draft)
+    rules = draft.rules(calls) + [http.stub_rule(each, draft) for each in exchanges if isinstance(each, Stub)]
+    datagrams: list[Episode] = [e for c in connections if isinstance(c.exchange, Udp) for e in c.episodes]
+    added: dict[str, Any] = {
+        "http": rules,
+        "websocket": streams.endpoints(connections, "websocket", draft),
+        "sse": streams.endpoints(connections, "sse", draft),
+        "udp": draft.rules(datagrams, retried=True),
+    }
+    ports = {"http": next((e.port for e in exchanges if isinstance(e, Web)), 0)}
+    ports["udp"] = next((e.port for e in exchanges if isinstance(e, Udp)), 0) if datagrams else 0
+    added["mdns"] = discovery.services([e for e in exchanges if isinstance(e, Mdns)], ports)
+    search = discovery.search([e for e in exchanges if isinstance(e, Ssdp)], draft)
+    if not any(added.values()) and not search:
+        return False
+    if is_new:
+        if any(ports.values()):
+            document["ports"] = {name: port for name, port in ports.items() if port}
+        if rules or added["websocket"] or added["sse"] or search:
+            document["http"] = {"files": False}
+    for name, items in added.items():
+        old = document.get(name) or []
+        if items and name in ("http", "udp"):
+            section = old if isinstance(old, dict) else {"rules": old}
+            document[name] = {**section, "rules": section.get("rules", []) + items}
+        elif items:
+            old = old if isinstance(old, list) else [old]
+            document[name] = old + [item for item in items if item not in old]
+    if search:
+        document.setdefault("ssdp", search)
+    return True

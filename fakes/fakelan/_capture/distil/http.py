@@ -1,0 +1,163 @@
+"""HTTP exchanges as episodes."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from http import HTTPStatus
+from typing import Any
+from urllib.parse import quote
+
+import msgspec
+
+from ..._engine.message import parse_fields
+from ..exchange import Http, Stub, header
+from ..redaction.layers import binary
+from .draft import Draft, Episode, Spec, kept_headers, literal, parsed
+from .matching import ANY, body_when, clean, echoed, message, pattern, varies
+
+_PHRASES = {status.value: status.phrase for status in HTTPStatus}
+_SELECTORS = ("soapaction", "range", "x-amz-target", "x-http-method-override")
+_COMMANDS = re.compile(
+    r"(?<![a-z])(?:on|off|toggle|set(?!tings?|up)|turn|switch(?!es)|reboot|restart|reset|factory|start|stop|open"
+    r"|close|lock|unlock|arm|disarm|enable|disable|delete|remove|clear|erase|format|update|upgrade|ota|flash|play"
+    r"|pause|next|prev|mute|unmute|up(?!time|np)|down|cmd|cmnd|command|control|exec|run|trigger|press|push|send"
+    r"|write|save|apply|identify|calibrate|log(?:in|out)|pair|shutdown|sleep|wake|activate|do|win|move|key)"
+    r"(?:(?![a-z])|(?<=set|urn)|(?<=toggle|reboot|switch))|[=&]"
+)
+
+
+def quoted(target: str) -> str:
+    """Safe in a request line of the device format, where braces capture."""
+    return quote(binary(target), safe="/?&=%:@!$'()*+,;[]~|")
+
+
+def open_path(path: str, draft: Draft) -> str:
+    """With a capture for each segment that is a credential."""
+    segments, count = quoted(path).split("/"), 0
+    for number, segment in enumerate(segments):
+        name, sign, value = segment.rpartition("=")
+        if value in draft.credentials:
+            count += 1
+            segments[number] = f"{name}{sign}{{credential{count if count > 1 else ''}}}"
+    return "/".join(segments)
+
+
+def episodes(exchanges: Sequence[Http], draft: Draft) -> list[Episode]:
+    found, groups = [], defaultdict(list)
+    for exchange in draft.report.counting("distilling", exchanges):
+        if exchange.raw is None and not 200 <= exchange.status <= 999:
+            draft.report.skip(exchange.entry, f"status {exchange.status} is not a final reply")
+        elif not re.fullmatch(r"[A-Za-z_-]+", exchange.method) or not exchange.target.startswith("/"):
+            draft.report.skip(exchange.entry, "it is not a request for a path")
+        else:
+            found.append(episode := _episode(exchange, draft))
+            groups[msgspec.json.encode(episode.when)].append((exchange, episode))
+    for group in groups.values():
+        if len(group) > 1:
+            _tell_apart(group, draft)
+        for _, episode in group:
+            episode.when = episode.when if len(episode.when) > 1 else episode.when["request"]
+    return found
+
+
+def _episode(exchange: Http, draft: Draft) -> Episode:
+    method, body = exchange.method.upper(), exchange.request_body
+    path, _, query = exchange.target.partition("#")[0].partition("?")
+    episode = message(exchange.time, body, "")
+    path = open_path(path, draft)
+    episode.name = f"{method} {path}{episode.name.rstrip('-')}"
+    fields, is_exact = pattern(parse_fields(quoted(query)), draft, {}) if query else (None, True)
+    when: Spec = {"request": f"{method} {path}?{quoted(query)}"}
+    if not is_exact:
+        when = {
+            "request": f"{method} {path}",
+            "query": fields,
+            "if": f"request.query | length == {len(fields)}",
+        }
+    elif "&" in query:
+        when["request"] = f"{method} {path}?{'&'.join(sorted(quoted(query).split('&')))}"
+    if headers := {
+        name: clean(value) for name, value in exchange.request_headers if name.lower() in _SELECTORS
+    }:
+        when["headers"] = headers
+        episode.rank += 10**7
+    if body:
+        when |= body_when(body, episode, draft, header(exchange.request_headers, "content-type"))
+    elif method not in ("GET", "HEAD"):
+        when["text"] = ""
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", path).lower()
+    episode.when, episode.read = when, method == "GET" and not (query or body or _COMMANDS.search(words))
+    episode.rank -= 10**9 * ("{" in path)
+    episode.replies.append(_reply(exchange, episode))
+    return episode
+
+
+def _reply(exchange: Http, episode: Episode | None) -> Spec:
+    if exchange.raw is not None:
+        return {"raw": True, "body": exchange.raw, **({"close": True} if exchange.framing == "close" else {})}
+    reply: Spec = {} if exchange.status == 200 else {"status": exchange.status}
+    if exchange.reason and exchange.reason != _PHRASES.get(exchange.status) and exchange.reason.isprintable():
+        reply["reason"] = literal(exchange.reason)
+    reply |= kept_headers(exchange.headers)
+    length = header(exchange.headers, "content-length")
+    if exchange.method == "HEAD" and length.isdigit() and isinstance(reply.setdefault("headers", {}), dict):
+        reply["headers"]["Content-Length"] = length
+    if exchange.framing != "length":
+        reply["framing"] = exchange.framing
+    if exchange.body and exchange.status not in (204, 304):
+        reply["type"] = header(exchange.headers, "content-type")
+        echoes = episode and episode.ids
+        reply |= (
+            echoed(episode, exchange.body, parsed(exchange.body))
+            if episode and echoes
+            else {"body": exchange.body}
+        )
+    return reply
+
+
+def _tell_apart(group: list[tuple[Http, Episode]], draft: Draft) -> None:
+    """Equal requests whose replies differ because of a header: a challenge, a 304, a format."""
+    proofs = {
+        name.lower()
+        for exchange, _ in group
+        if exchange.status < 400
+        for name, value in exchange.request_headers
+        if draft.fields.is_credential(name, value)
+    }
+    has_full = any(exchange.status != 304 for exchange, _ in group)
+    formats = {
+        (header(exchange.request_headers, "accept"), header(exchange.headers, "content-type"))
+        for exchange, _ in group
+        if exchange.status == 200
+    }
+    negotiates = all(len(set(column)) > 1 for column in zip(*formats, strict=True)) and formats
+    for exchange, episode in group:
+        sent = {name.lower(): clean(value) for name, value in exchange.request_headers}
+        extra: Spec = {}
+        if exchange.status in (401, 403):
+            extra = {name: {"$present": False} for name in sorted(proofs - sent.keys())}
+        elif exchange.status == 304 and has_full:
+            extra = {name: sent[name] for name in ("if-none-match", "if-modified-since") if name in sent}
+        elif negotiates and "accept" in sent:
+            extra = {"accept": sent["accept"]}
+        if extra:
+            episode.when["headers"] = episode.when.get("headers", {}) | extra
+            episode.rank += 10**8
+            episode.read = False
+
+
+def stub_rule(stub: Stub, draft: Draft) -> Spec:
+    def opened(name: str, value: Any) -> Any:
+        """A credential that was redacted can no longer be asked for."""
+        if not isinstance(value, dict):
+            return ANY if draft.fields.is_credential(name, value) and varies(name, value, draft) else value
+        if len(value) == 1 and (operator := next(iter(value))) in ("$regex", "$exact"):
+            return ANY if opened(name, value[operator]) is ANY else value
+        return {key: opened(key, each) for key, each in value.items()}
+
+    rule: Spec = msgspec.json.decode(stub.rule)
+    for part in ("headers", "query", "form", "json") if draft.redacted else ():
+        if part in rule["when"]:
+            rule["when"][part] = opened(part, rule["when"][part])
+    reply = draft.stored(_reply(stub, None), f"{stub.method} {stub.target}")
+    return rule | {"reply": reply | ({"delay": stub.delay} if stub.delay else {})}

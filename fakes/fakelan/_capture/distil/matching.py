@@ -1,0 +1,146 @@
+"""What a recorded message must be matched on, and which of its parts a reply echoes.
+
+Everything must be equal, except what a correct client changes from run to run: request ids, credentials,
+timestamps, nonces and its own address.
+"""
+
+import re
+from typing import Any
+
+import msgspec
+
+from ..._engine.message import parse_fields
+from ..address import TEMPLATES
+from ..redaction.layers import binary, text
+from ..redaction.redactor import findings
+from .draft import Draft, Episode, Spec, encode, parsed, utf8
+
+ANY = {"$present": True}
+Ids = dict[tuple[str, ...], Any]
+
+_ID = re.compile(r"(?i)(?:req(?:uest)?|msg|message|correlation|transaction|call|rpc)[_-]?id|seq(?:uence)?")
+_VERBS = ("method", "cmd", "command", "action", "type", "op")
+_CLIENTS = re.compile(r"(?i)c?nonce|(?:phone|client|source|callback)_?(?:ip|mac|id|url)")
+_CLOCKS = re.compile(r"(?i)_|t|ts|time|timestamp|now|nocache|cachebust(?:er)?|cb|r|rand(?:om)?")
+_MOMENT = re.compile(r"1\d{9}(?:\d{3})?(?:\.\d+)?|0\.\d{8,}")
+_FORM = re.compile(r"[\w.%\[\]-]+=[^&\s]*(?:&[\w.%\[\]-]+(?:=[^&\s]*)?)*")
+
+
+def verb(document: Any) -> str:
+    """What a JSON message calls itself."""
+    names = (document.get(key) for key in _VERBS) if isinstance(document, dict) else ()
+    return next((name for name in names if isinstance(name, str)), "")
+
+
+def ids(document: Any, plain_id: bool = True) -> Ids:
+    """Request ids by path, down to a header mapping. A plain "id" may name a thing instead."""
+    found: Ids = {}
+    if isinstance(document, list) and all(isinstance(each, dict) and "jsonrpc" in each for each in document):
+        return {(str(number), "id"): each["id"] for number, each in enumerate(document) if "id" in each}
+    for key, value in document.items() if isinstance(document, dict) else ():
+        if isinstance(value, dict) and key.lower() in ("header", "headers", "meta"):
+            found |= {(key, *path): each for path, each in ids(value).items()}
+        elif type(value) in (str, int) and (_ID.fullmatch(key) or (key == "id" and plain_id)):
+            found[key,] = value
+    return found
+
+
+def echoed(episode: Episode, body: bytes, reply: Any) -> Spec:
+    """The body and `set` of a reply. Echoed values are stored as null, so that repeats collapse."""
+    request, sets = episode.document, {}
+    for path, value in ids(reply).items() if episode.ids else ():
+        source = next((at for at, each in episode.ids.items() if at[-1] == path[-1] and each == value), None)
+        if source:
+            sets[path] = source
+    if isinstance(reply, dict) and verb(request) and "src" in request and reply.get("dst") == request["src"]:
+        sets["dst",] = ("src",)
+    if not sets:
+        return {"body": body}
+    reply = msgspec.json.decode(body)
+    for *parents, last in sets:
+        holder = reply[int(parents[0]) if isinstance(reply, list) else parents[0]] if parents else reply
+        holder[last] = None
+    templates = {
+        ".".join(path): "{{ request.json%s }}" % "".join(map(_lookup, at)) for path, at in sets.items()
+    }  # noqa: UP031
+    return {"body": msgspec.json.format(encode(reply)) + b"\n", "set": templates}
+
+
+def _lookup(step: str) -> str:
+    return f".{step}" if step.isidentifier() else f"[{step if step.isdigit() else repr(step)}]"
+
+
+def varies(name: str, value: Any, draft: Draft) -> bool:
+    if isinstance(value, dict):
+        return name == "auth"
+    if isinstance(value, list):
+        return False
+    spelled = str(value)
+    return bool(
+        draft.fields.is_credential(name, value)
+        or spelled in draft.credentials
+        or any(marker in spelled for marker in TEMPLATES)
+        or _CLIENTS.fullmatch(name)
+        or (_CLOCKS.fullmatch(name) and _MOMENT.fullmatch(spelled))
+    )
+
+
+def pattern(value: Any, draft: Draft, loose: Ids, path: tuple[str, ...] = ()) -> tuple[Any, bool]:
+    """How to match a JSON value, and whether that is exactly."""
+    if path in loose or (path and varies(path[-1], value, draft)):
+        return ANY, False
+    if not isinstance(value, dict | list):
+        return value, True
+    items = value.items() if isinstance(value, dict) else enumerate(value)
+    parts = {key: pattern(item, draft, loose, (*path, str(key))) for key, item in items}
+    if all(is_exact for _, is_exact in parts.values()):
+        return {"$exact": value}, True
+    patterns = {key: part for key, (part, _) in parts.items()}
+    return (patterns if isinstance(value, dict) else list(patterns.values())), False
+
+
+def body_when(data: bytes, episode: Episode, draft: Draft, media_type: str = "") -> Spec:
+    """The conditions on a body or a frame. Raises the episode's rank by how specific they are."""
+    document, loose = episode.document, dict(episode.ids)
+    if document is not None:
+        if verb(document) and "src" in document:
+            # JSON-RPC as Shelly has it: a client names itself, and the device only once it has heard from it.
+            document, loose["src",] = {k: v for k, v in document.items() if k != "dst"}, None
+        matcher, is_exact = pattern(document, draft, loose)
+        if not is_exact and "method" in matcher:
+            matcher = {**matcher, "params": matcher.get("params", {"$present": False})}
+        episode.rank += 10**6 if is_exact else len(encode(matcher))
+        return {"json": matcher}
+    source = utf8(data)
+    if source is None or "\0" in source:
+        episode.rank += 10**6
+        return {"bytes": data.hex()}
+    if "urlencoded" in media_type and _FORM.fullmatch(source):
+        form, is_exact = pattern(parse_fields(source), draft, {})
+        episode.rank += 10**6 if is_exact else len(form)
+        return {"form": form}
+    holes = [
+        text(data[f.start : f.end])
+        for f in findings(data, draft.fields, set())
+        if varies(f.field, f.value, draft)
+    ]
+    holes += [marker for marker in TEMPLATES if marker in source]
+    holes += re.findall(r'boundary="?([^";]+)', media_type)
+    if not holes:
+        episode.rank += 10**6
+        return {"text": source}
+    episode.rank += 1
+    # Only where the value stands by itself: a password of "1" is not every 1.
+    gaps = "|".join(rf"(?<!\w){re.escape(hole)}(?!\w)" for hole in sorted(set(holes), key=len, reverse=True))
+    return {"text": {"$regex": r"\A" + r"[^\r\n]*?".join(map(re.escape, re.split(gaps, source))) + r"\Z"}}
+
+
+def message(time: float, data: bytes, name: str, plain_id: bool = False) -> Episode:
+    """An episode whose `when` is still to be set."""
+    document = parsed(data)
+    found = ids(document, plain_id or (isinstance(document, dict) and "method" in document))
+    return Episode(time, None, f"{name}-{verb(document)}", document=document, ids=found)
+
+
+def clean(value: str) -> str:
+    return binary(value).decode(errors="backslashreplace")

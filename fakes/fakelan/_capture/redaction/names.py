@@ -1,0 +1,107 @@
+"""Which fields hold secrets, judged by the last words of the name and, for vague names, by the value."""
+
+import re
+from collections.abc import Callable, Iterable
+from fnmatch import fnmatchcase
+from typing import Any, NamedTuple
+
+# Kinds that a client proves itself with. Replay accepts any value for these.
+CREDENTIALS = frozenset({"password", "token", "cookie", "user"})
+
+Test = Callable[[str], object]
+MAC = re.compile(r"[0-9a-f]{2}([-:_ ]?)(?:[0-9a-f]{2}\1){4}[0-9a-f]{2}|(?:[0-9a-f]{4}\.){2}[0-9a-f]{4}", re.I)
+_WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_NO_VALUE = re.compile(r"|true|false|null|none|undefined|\*+|\{\{.*\}\}", re.I)
+
+
+class Meaning(NamedTuple):
+    """A field holds this `kind` of secret when its value passes `test`; with no test, always."""
+
+    kind: str
+    test: Test | None = None
+
+    def holds(self, value: str) -> bool:
+        return not _NO_VALUE.fullmatch(value) and (self.test is None or bool(self.test(value)))
+
+
+def _random(value: str) -> bool:
+    return len(value) >= 8 and bool(re.fullmatch(r"(?=.*\d)(?=.*[A-Za-z])[\w+/=.~:-]+|[\w+/=]{20,}", value))
+
+
+def _degrees(decimals: int) -> Test:
+    form = re.compile(rf"[-+]?\d{{1,3}}\.\d{{{decimals},}}")
+    return lambda value: form.fullmatch(value) and 0 < abs(float(value)) <= 180
+
+
+# The first pattern that matches the end of the name wins. Words are joined by "_" and digits are gone.
+_TABLE: list[tuple[Any, ...]] = [
+    (
+        r"(?:pass_?(?:word|wd|phrase|code|key)|(?:\b|_)(?:pass|pwd|pw|pswd)|psk|secret)(?:e?s|_hash)?",
+        "password",
+    ),
+    (r"(?:\b|_)(?:ha|(?:setup|pairing|access|auth|pin|security)_?code)", "password", r".{4,}"),
+    (r"(?:\b|_)(?:pin|otp)", "password", r"\d{4,}"),
+    (r"token(?:s|_value)?|credentials?|authorization|bearer|jwt|(?:session|sess)_?id|csrf|xsrf", "token"),
+    (
+        r"(?:api|app|application|access|auth|client|private|secret|local|shared|license|encryption|session"
+        r"|network|device|wifi|wpa|wep|user|master|link|bind|aes)_?keys?",
+        "token",
+    ),
+    (r"cookies?", "cookie"),
+    (r"(?:\b|_)(?:user|usr|login|e_?mail)|user_?name", "user", r"(?![\d.]+$).+"),
+    (r"bssids?|(?:\b|_)(?:sta|ap|wifi|eth|bt)?macs?(?:_?(?:addr|address|id))?(?:es)?|hw_?addr", "mac", MAC),
+    (r"ssids?(?:_name)?|(?:wifi|wi_fi|wlan|network|ap)_?name", "network"),
+    (r"serial(?:s|_?(?:numbers?|num|no|nr|id))?|(?:\b|_)(?:sn|imei|imsi|iccid)|unique_?id", "serial"),
+    (r"(?:device|dev|bridge|chip|home|hardware)_?id|\budn", "serial", r"(?=.*\d).{6,}"),
+    (r"latitude|longitude|(?:\b|_)(?:lat|lon|lng|long)", "coordinate", _degrees(1)),
+    (
+        r"(?:\b|_)(?:lt|ln|gps|geo|loc|location|coords?|coordinates?|lat_?lng|latlon)",
+        "coordinate",
+        _degrees(3),
+    ),
+    (r"(?:\b|_)(?:key|auth|session|sid|sig|signature|ticket|stok)", "token", _random),
+    (r"(?:\b|_)id", "mac", r"(?i)(?=.*[a-f])[0-9a-f]{12}"),
+]
+_MEANINGS: list[tuple[re.Pattern[str], Meaning]] = []
+for _name, _kind, *_tests in _TABLE:
+    _test = next((t if callable(t) else re.compile(t).fullmatch for t in _tests), None)
+    _MEANINGS.append((re.compile(f"(?:{_name})$"), Meaning(_kind, _test)))
+# A handshake's nonce, and flags or counts that are named after a secret.
+_HARMLESS = re.compile(r"web_?socket_key$|allow_credentials$|^(?:has|is|use|max|num|show|need|requires?)_")
+
+
+class Fields:
+    """The built-in names, with the user's additions and exemptions: names or globs, in any letter case."""
+
+    def __init__(self, add: Iterable[str] = (), exempt: Iterable[str] = ()) -> None:
+        self._add = [name.lower() for name in add]
+        self._exempt = [name.lower() for name in exempt]
+        self._meanings: dict[str, Meaning | None] = {}
+
+    def meaning(self, name: str) -> Meaning | None:
+        if name not in self._meanings:
+            self._meanings[name] = self._judge(name)
+        return self._meanings[name]
+
+    def exempt(self, name: str) -> bool:
+        return any(fnmatchcase(name.lower(), glob) for glob in self._exempt)
+
+    def is_credential(self, name: str, value: object) -> bool:
+        meaning = self.meaning(name)
+        return (
+            meaning is not None
+            and meaning.kind in CREDENTIALS
+            and isinstance(value, str | int)
+            and meaning.holds(str(value))
+        )
+
+    def _judge(self, name: str) -> Meaning | None:
+        if self.exempt(name):
+            return Meaning("exempt")
+        words = "_".join(_WORDS.findall(name)).lower()
+        found = None
+        if not _HARMLESS.search(words):
+            found = next((meaning for pattern, meaning in _MEANINGS if pattern.search(words)), None)
+        if any(fnmatchcase(name.lower(), glob) for glob in self._add) and (not found or found.test):
+            return Meaning("field")
+        return found

@@ -1,0 +1,74 @@
+"""Stand-ins. Each is made from a number and from the original's format, never from its content."""
+
+import base64
+import ipaddress
+import re
+
+from .names import MAC
+
+_MAC_PREFIX = "02face"  # locally administered, so no maker owns it
+_HEX = re.compile(r"(?=.{8})[0-9a-f]+(?:-[0-9a-f]+)*", re.I)
+_JWT = re.compile(r"eyJ[\w-]+\.[\w-]+\.[\w-]*")
+_JWT_HEAD = "eyJhbGciOiJIUzI1NiJ9"  # {"alg":"HS256"}
+_WORDS = {"user": "user", "network": "network"}
+_OURS = re.compile(
+    rf"(?:redacted|user|network)-?\d+(?:@example\.com)?|{_JWT_HEAD}\..*\.redacted|cmVkYWN0ZWQ.*"
+    r"|face[-0]*(?:4000-8000-0*)?\d*|1[0.]*\d{0,3}|\d{1,2}\.0*1|[X0\W_]*\d{1,3}|fe80::\w{1,4}",
+    re.I,
+)
+
+
+def digits(mac: str) -> str:
+    return re.sub(r"[\W_]", "", mac).lower()
+
+
+def in_format(model: str, characters: str) -> str:
+    """These characters, with the separators of `model`."""
+    supply = iter(characters)
+    return "".join(next(supply) if character.isalnum() else character for character in model)
+
+
+def stand_in(kind: str, value: str, number: int) -> str:
+    """Holds only characters that need no escape in JSON or XML, and that may stand in a query."""
+    if kind == "mac":
+        return f"{_MAC_PREFIX}{number:06x}"
+    if kind == "address":
+        return _address(value, number)
+    if decimal := re.fullmatch(r"[-+]?\d+\.(\d+)", value):
+        return f"{1 + (number - 1) % 80}.{1 + (number - 1) // 80:0{len(decimal[1])}}"
+    if re.fullmatch(r"-?[0-9]+", value):
+        return f"1{number:0{len(value) - 1}}" if len(value) > 1 else str(number)
+    if _JWT.fullmatch(value):
+        claims = base64.urlsafe_b64encode(b'{"sub":"%d","exp":4102444800}' % number).decode().rstrip("=")
+        return f"{_JWT_HEAD}.{claims}.redacted"
+    if kind in _WORDS and not (kind == "user" and len(value) >= 32):
+        return f"{_WORDS[kind]}-{number}" + ("@example.com" if "@" in value and kind == "user" else "")
+    size = sum(character.isalnum() for character in value)
+    if _HEX.fullmatch(value) and size >= 4 + len(str(number)):
+        uuid = len(value) == 36 and size == 32
+        return in_format(value, f"face0000000040008000{number:012}" if uuid else f"face{number:0{size - 4}}")
+    if kind == "serial" and re.fullmatch(r"[A-Za-z0-9._:-]+", value) and size > len(str(number)):
+        shape = "".join("0" if character.isdigit() else "X" for character in value if character.isalnum())
+        return in_format(value, shape[: -len(str(number)) - 1] + f"0{number}")
+    if kind != "password" and re.fullmatch(r"(?:[A-Za-z0-9+/]{4}){3,}[A-Za-z0-9+/]{2}[A-Za-z0-9+/=]=", value):
+        return base64.b64encode(b"redacted%0*d" % (len(base64.b64decode(value)) - 8, number)).decode()
+    if kind in ("token", "cookie", "user") and 12 <= len(value) <= 512:
+        return f"redacted{number:0{len(value) - 8}}"
+    return f"redacted-{number}"
+
+
+def _address(value: str, number: int) -> str:
+    """From the ranges for documentation (RFC 5737, RFC 3849), then the one for benchmarks (RFC 2544)."""
+    if ":" in value:
+        return str(
+            ipaddress.ip_address("fe80::" if value.lower().startswith("fe80") else "2001:db8::") + number
+        )
+    return str(ipaddress.ip_address("203.0.113.0" if number < 255 else "198.18.0.0") + number)
+
+
+def made_up(kind: str, value: str) -> bool:
+    """Whether this is one of our stand-ins, or plainly what someone typed as an example."""
+    if kind == "mac" or MAC.fullmatch(value):
+        plain = digits(value)
+        return bool(int(plain[:2], 16) & 2) or len(set(plain)) <= 3  # locally administered, or a pattern
+    return bool(_OURS.fullmatch(value) or re.search(r"(?i)example|fake|dummy|test|redacted|0{6}", value))

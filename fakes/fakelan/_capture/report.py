@@ -1,0 +1,61 @@
+"""What a conversion did. It names places and causes, and never a value."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from .redaction.warn import NOUNS
+
+T = TypeVar("T")
+# Hears of a stage's name, how much of it is done, and its size.
+Progress = Callable[[str, int, int], None]
+
+
+@dataclass
+class Report:
+    """`left_out` and `unreadable` hold an entry's name with the cause. `replaced` counts by kind and field.
+
+    What is `unreadable` was left out too, unless `kept_unreadable`.
+    """
+
+    left_out: list[tuple[str, str]] = field(default_factory=list)
+    unreadable: list[tuple[str, str]] = field(default_factory=list)
+    kept_unreadable: bool = False
+    replaced: Counter[tuple[str, str]] = field(default_factory=Counter)
+    progress: Progress | None = None
+
+    def skip(self, entry: str, cause: str) -> None:
+        self.left_out.append((entry, cause))
+
+    def counting(self, stage: str, items: Sequence[T]) -> Iterator[T]:
+        for done, item in enumerate(items):
+            if self.progress and not done % 100:
+                self.progress(stage, done, len(items))
+            yield item
+
+    def omissions(self) -> list[str]:
+        return [f"left out {entries}: {cause}" for entries, cause in _by_cause(self.left_out)]
+
+    def lines(self, agree: str = "--keep-unreadable") -> list[str]:
+        """For the user. `agree` is how they say that unreadable payloads may be written."""
+        lines = [
+            f"replaced {count} {NOUNS[kind]}{'' if count == 1 else 'es' if NOUNS[kind][-1] == 's' else 's'}"
+            + (f" in {name}" if name else "")
+            for (kind, name), count in self.replaced.items()
+        ]
+        for entries, cause in _by_cause(self.unreadable):
+            why = f"{cause}, which can't be searched for secrets"
+            lines.append(
+                f"kept {entries}: {why}"
+                if self.kept_unreadable
+                else f"left out {entries}: {why}; {agree} writes it"
+            )
+        return lines + self.omissions()
+
+
+def _by_cause(pairs: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
+    entries: dict[str, dict[str, None]] = {}
+    for entry, cause in pairs:
+        entries.setdefault(cause, {})[entry] = None
+    return [(", ".join(names), cause) for cause, names in entries.items()]
