@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from ._lan.discover import discover as discover
     from ._lan.handles import Fault as Fault
     from ._lan.lan import Lan as Lan
+    from ._record.options import Record as Record
     from ._time.clock import Clock as Clock
     from ._time.timeout import real_timeout as real_timeout
     from ._time.virtual import TestClock as TestClock
@@ -32,6 +33,7 @@ _HOMES = {
     "Fault": "_lan.handles",
     "FixtureError": "_errors",
     "Lan": "_lan.lan",
+    "Record": "_record.options",
     "Reply": "_engine.reply",
     "Request": "_engine.message",
     "Service": "_lan.discover",

@@ -1,7 +1,7 @@
 """The pytest plugin. Every suite that has fakelan installed loads it, so it imports the rest only on use."""
 
 from collections.abc import Generator, Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 pytest_plugins = ["fakelan._time.pytest_clock", "fakelan._reach.pytest_reach"]
 
 _LAN = pytest.StashKey["Lan"]()
+_TAKES = pytest.StashKey[dict[Any, Any]]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -20,6 +21,12 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         default=0,
         metavar="N",
         help="the seed for faults that go by chance (default: 0)",
+    )
+    parser.getgroup("fakelan").addoption(
+        "--fakelan-record",
+        choices=("none", "once", "new_episodes", "all"),
+        default="none",
+        help="when lan.add(name, record=URL) talks to the real device (default: none)",
     )
     parser.addini("fakelan_fixtures", "folders in which lan.add looks for a device's name", type="paths")
     parser.addini("fakelan_allow", "hosts and networks outside loopback that tests may reach", type="args")
@@ -44,7 +51,9 @@ def lan(request: pytest.FixtureRequest) -> Iterator["Lan"]:
         seed=config.getoption("fakelan_seed"),
         **lan_arguments(request),
         folders=list(dict.fromkeys(folders)),
+        record_mode=config.getoption("fakelan_record"),
     ) as network:
+        network._takes = config.stash.setdefault(_TAKES, {})
         request.node.stash[_LAN] = network
         yield network
 
@@ -82,3 +91,9 @@ def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestR
     if network and report.when == "teardown":
         del item.stash[_LAN]  # pytest keeps its items to the end of the run
     return report
+
+
+def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> None:
+    if summaries := [take.summary for take in config.stash.get(_TAKES, {}).values() if take.summary]:
+        terminalreporter.section("fakelan recordings")
+        terminalreporter.write_line("\n".join(summaries))

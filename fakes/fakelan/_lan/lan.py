@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import nullcontext
 from itertools import chain, count
 from time import perf_counter_ns
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from .._engine.data import plain
 from .._engine.journal import Entry
@@ -28,6 +28,10 @@ from .network import Network
 from .ports import Ports
 from .station import Station, local_name
 
+if TYPE_CHECKING:
+    from .._record.options import Record
+
+_RECORD_MODES = ("none", "once", "new_episodes", "all")
 _open: list["Lan"] = []
 
 
@@ -41,6 +45,7 @@ class Lan:
     - `reach` leads this process's clients to the devices' real ports and names, and blocks all but `allow`.
     - `seed` decides the faults that go by chance.
     - `folders` are searched for a device's name before the bundled devices.
+    - `record_mode` says when a device added with `record` is recorded: none, once, new_episodes or all.
     """
 
     def __init__(
@@ -55,7 +60,13 @@ class Lan:
         seed: int = 0,
         folders: Sequence[str | os.PathLike[str]] = sources.FOLDERS,
         journal_limit: int = JOURNAL_ENTRIES,
+        record_mode: str = "none",
     ) -> None:
+        if record_mode not in _RECORD_MODES:
+            raise UsageError(f"record_mode is none, once, new_episodes or all, not {record_mode!r}")
+        self._record_mode = record_mode
+        self._takes: dict[Any, Any] = {}  # by folder; pytest shares them among the tests of a run
+        self._recordings: dict[Device, Callable[[], None]] = {}  # the call that ends each
         self.clock = clock or Clock()
         self.seed = seed
         self._host, self._advertise = literal(host), advertise and literal(advertise)
@@ -102,6 +113,7 @@ class Lan:
         tls: bool | None = None,
         pick: str | None = None,
         own_address: bool = False,
+        record: "str | Record | None" = None,
     ) -> Device:
         """Start a device. Its sockets answer when this returns.
 
@@ -109,19 +121,31 @@ class Lan:
         a device file would hold. Without one, the device has no rules yet. `fixtures` is a folder of data files
         to lay over the device's own, and `state` is merged into its first state. `ports` asks for fixed ports, by
         protocol. `pick` chooses one host of a capture. With `own_address`, the device takes a loopback address
-        of its own and binds its real ports there.
+        of its own and binds its real ports there. `record` is the real device, for the LAN's `record_mode`.
         """
+        if record is not None:
+            from .._record.in_test import InTest
+
+            recorder = InTest(self, source, record)
+            if recorder.is_wanted:
+                return recorder.start(name, fixtures, state, host, ports, own_address)
+            source = recorder.folder
         if source is None or isinstance(source, Mapping):
             found = {"": sources.from_data(source or {}, caller(), fixtures)}
         else:
             found = sources.load(sources.locate(source, self._folders), fixtures)
         fixture = sources.choose(found, pick)
+        return self._start(fixture, name, state, *self._place(fixture, host, ports, own_address), tls)
+
+    def _place(
+        self, fixture: Fixture, host: str | None, ports: Mapping[str, int] | None, own_address: bool
+    ) -> tuple[str | None, Mapping[str, int] | None]:
         if own_address:
             if host:
                 raise UsageError("give host or own_address, not both")
             host = new_address()
             ports = {**ports_to_bind(host, fixture.spec.ports, bool(self._reach)), **(ports or {})}
-        return self._start(fixture, name, state, host, ports, tls)
+        return host, ports
 
     def _start(
         self,
@@ -184,6 +208,8 @@ class Lan:
             station.close()
             self._removed += [station] * bool(station.engine.log.problems)
 
+        if finish := self._recordings.pop(device, None):
+            finish()
         self._loop.call(remove)
 
     def expect_unmatched(self, request: str | None = None, /, **when: Any) -> None:
@@ -232,6 +258,8 @@ class Lan:
 
     def close(self) -> None:
         """Stop at once, whatever is open or pending. Journals and state can still be read."""
+        while self._recordings:
+            self._recordings.popitem()[1]()
         if self in _open:
             _open.remove(self)
             with self._reach.leaving() if self._reach else nullcontext():
