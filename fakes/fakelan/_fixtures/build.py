@@ -41,7 +41,7 @@ def build(
 ) -> Fixture:
     """With `under`, the result is a layer for a running device."""
     spec = document.convert(schema.Device)
-    fixture = Fixture(name, spec, files)
+    fixture = Fixture(name, spec, files, document)
     fixture.protocols = {section for section in _SECTIONS if getattr(spec, section) is not None}
     if fixture.protocols & {"websocket", "sse", "ssdp"} or not (under or fixture.protocols & {"udp", "tcp"}):
         fixture.protocols.add("http")

@@ -1,5 +1,6 @@
 """A loaded device folder: everything that devices made from it share."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -9,6 +10,7 @@ from .._engine.index import Index
 from .._engine.rule import Endpoint, Layer, Rule, Write
 from .._engine.template import Render
 from . import schema
+from .document import Document
 from .files import Files
 
 
@@ -29,7 +31,9 @@ class Fixture:
     name: str
     spec: schema.Device
     files: Files
+    document: Document
     folder: Path | None = None
+    again: "Callable[[], Fixture] | None" = None  # the same version, with its device.py run afresh
     layer: Layer = field(default_factory=Layer)
     index: Index = field(default_factory=Index)
     state: list[Write] = field(default_factory=list)

@@ -5,7 +5,8 @@ import sys
 import time
 import traceback
 from collections.abc import Mapping, Sequence
-from functools import cache, lru_cache
+from dataclasses import replace
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -141,9 +142,14 @@ class _Folder:
 def _build_folder(folder: _Folder) -> Fixture:
     path = folder.path.absolute() if folder.path.name in ("", "..") else folder.path
     label = shown(path)
-    code = _run_code(folder.contents["device.py"]) if "device.py" in folder.contents else None
-    fixture = from_contents(path.resolve().name, label, folder.contents, folder.overlay, code)
+    entry = folder.contents.get("device.py")
+    run = partial(_run_code, entry, read(entry)) if entry else None
+    fixture = from_contents(path.resolve().name, label, folder.contents, folder.overlay, run and run())
     fixture.folder = path
+    if run:
+        fixture.again = lambda: replace(
+            build(fixture.name, fixture.document, fixture.files, run()), folder=path
+        )
     return fixture
 
 
@@ -161,12 +167,12 @@ def _bundled_fixture(path: Path) -> Fixture:
     return _build_folder(_Folder(path, scan(path), {}))
 
 
-def _run_code(entry: "os.DirEntry[str]") -> dict[str, Any]:
+def _run_code(entry: "os.DirEntry[str]", source: bytes) -> dict[str, Any]:
     module = ModuleType(f"fakelan_device_{id(entry)}")
     module.__file__ = path = os.path.abspath(entry)
     sys.modules[module.__name__] = module  # dataclasses look their module up
     try:
-        exec(compile(read(entry), path, "exec"), vars(module))
+        exec(compile(source, path, "exec"), vars(module))
     except Exception as error:
         lines = [
             frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == path
