@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from .._control.catalog import Catalog, Source
+from .._control.catalog import Catalog, Source, read_all
 from .._errors import FakelanError, FixtureError
 from .._fixtures.files import shown
 
@@ -23,9 +23,7 @@ class Watcher:
         # A file that is first read after a broken edit would be served broken.
         for source in catalog.named:
             for fixture in source.found.values():
-                for name in fixture.files:
-                    with suppress(FixtureError):
-                        fixture.files.body(name)
+                read_all(fixture)
         self._thread = threading.Thread(target=self._run, name="fakelan-watch", daemon=True)
         self._thread.start()
         self._ready.wait()
@@ -42,6 +40,7 @@ class Watcher:
             for changes in watchfiles.watch(
                 *folders,
                 watch_filter=None,
+                recursive=any(root.is_dir() for each in roots.values() for root in each),
                 stop_event=self._closed,
                 rust_timeout=50,
                 yield_on_timeout=True,
@@ -61,10 +60,12 @@ class Watcher:
     def _reload(self, source: Source) -> None:
         label = shown(source.path)
         try:
-            self._catalog.reload(source)
+            warnings = self._catalog.reload(source)
         except (FakelanError, OSError) as error:
             self._say(f"{click.style(str(error), fg='red')}\nKept the last good version of {label}.")
         else:
+            for warning in warnings:
+                self._say(click.style(warning, fg="yellow"))
             self._say(click.style(f"Reloaded {label}.", fg="green"))
 
     def close(self) -> None:
@@ -78,9 +79,12 @@ def _roots(source: Source) -> list[Path]:
 
 
 def _counts(path: Path, root: Path) -> bool:
-    """Editors' swap files and backups don't."""
+    """Editors' swap files and backups don't, nor does our own log."""
     if not path.is_relative_to(root):
         return False
+    with suppress(OSError):
+        if any(os.path.samestat(path.stat(), os.fstat(output)) for output in (1, 2)):
+            return False
     parts = path.relative_to(root).parts
     return not any(
         part.startswith((".", "#")) or part.endswith("~") or part == "__pycache__" for part in parts

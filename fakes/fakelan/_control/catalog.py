@@ -6,12 +6,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from .._errors import FixtureError, UsageError
+from .._engine.reply import JSON
+from .._errors import FakelanError, FixtureError, UsageError
 from .._fixtures import sources
 from .._fixtures.check import mistakes
+from .._fixtures.files import media_type
 from .._fixtures.fixture import Fixture
 from .._lan.device import Device
 from .._lan.lan import Lan
+from .._lan.station import Station
 from .._limits import DEVICES
 
 
@@ -71,7 +74,7 @@ class Catalog:
 
     def start(self, source: Source, host: str, /, **options: Any) -> Device:
         with self._lock:
-            device = self.lan._start(_own(source, source.found, host, bool(source.devices)), **options)
+            device = self.lan._start(_own(source, source.found[host]), **options)
             source.devices[device] = host
         return device
 
@@ -81,21 +84,36 @@ class Catalog:
             for source in self.named:
                 source.devices.pop(device, None)
 
-    def reload(self, source: Source) -> list[Device]:
-        """Start the source's devices afresh on their ports. If the new version is broken, raise and change nothing."""
+    def reload(self, source: Source) -> list[str]:
+        """Start the source's devices afresh on their ports, and give what `fakelan check` would say of it.
+
+        If the new version is broken, raise and change nothing.
+        """
         found = sources.load(source.path, source.fixtures)
-        if errors := [error for fixture in found.values() for error in mistakes(fixture)]:
-            raise FixtureError("\n".join(errors))
         if gone := source.found.keys() - found.keys():
             raise FixtureError(f"{source.path} no longer has the host {min(gone)}")
+        for host, old in source.found.items():
+            # A body may be broken on purpose. One that has just become so is taken for a slip.
+            was_broken = read_all(old)
+            for name, error in read_all(found[host]).items():
+                if name not in was_broken and (name in old.files or name not in found[host].files.named):
+                    raise error
         with self._lock:
-            fresh = {
-                device: _own(source, found, host, number > 0)
-                for number, (device, host) in enumerate(source.devices.items())
-            }
+            fresh = {device._station: _own(source, found[host]) for device, host in source.devices.items()}
             self.lan._loop.call(lambda: _load_all(fresh))
             source.found = found
-        return list(fresh)
+        return [mistake for fixture in found.values() for mistake in mistakes(fixture)]
+
+
+def read_all(fixture: Fixture) -> dict[str, FixtureError]:
+    """Reads each data file, so that later edits can't reach the fixture. Gives the errors by file."""
+    errors = {}
+    for name in fixture.files:
+        try:
+            fixture.files.json(name) if media_type(name) == JSON else fixture.files.body(name)
+        except FixtureError as error:
+            errors[name] = error
+    return errors
 
 
 def address(device: Device) -> dict[str, Any]:
@@ -104,17 +122,20 @@ def address(device: Device) -> dict[str, Any]:
     return {"name": device.name, "host": device.host, "url": device.url, "ports": device.ports, **tls}
 
 
-def _own(source: Source, found: dict[str, Fixture], host: str, is_taken: bool) -> Fixture:
-    """A device.py may keep things in its globals, so devices don't share one."""
-    folder = found[host].folder
-    if is_taken and folder and (folder / "device.py").exists():
-        fixture = sources.load(source.path, source.fixtures)[host]
-        fixture.files = found[host].files
-        return fixture
-    return found[host]
+def _own(source: Source, fixture: Fixture) -> Fixture:
+    """A device.py may keep things in its globals, so devices don't share one. The bundled ones keep nothing."""
+    is_shared = len(source.devices) > 0 and source.path.parent != sources.BUNDLED
+    return fixture.again() if fixture.again and is_shared else fixture
 
 
-def _load_all(fresh: dict[Device, Fixture]) -> None:
-    for device, fixture in fresh.items():
-        device._station.load(fixture)
-        device._station.engine.note("", "reloaded")
+def _load_all(fresh: dict[Station, Fixture]) -> None:
+    try:
+        for station, fixture in fresh.items():
+            station.prepare(fixture)
+    except FakelanError:
+        for station in fresh:
+            station.prepare(station.fixture)
+        raise
+    for station, fixture in fresh.items():
+        station.load(fixture)
+        station.engine.note("", "reloaded")

@@ -5,7 +5,7 @@ import secrets
 import socket
 import threading
 
-from .._transports.sockets import bind, is_loopback, join, literal
+from .._transports.sockets import allow_rebinding, bind, is_loopback, join, literal
 from .catalog import Catalog
 
 
@@ -20,6 +20,7 @@ class Control:
         self._is_local = is_loopback(host)
         self.token = token or (None if self._is_local else secrets.token_urlsafe(24))
         self._sock = bind(host, port, socket.SOCK_STREAM)
+        allow_rebinding(self._sock, True)  # so that a restart may take this port at once
         self._sock.listen(128)
         given_out = catalog.lan._given_out(host) if host in ("0.0.0.0", "::") else host
         self.url = f"http://{join(given_out, self._sock.getsockname()[1])}"

@@ -1,0 +1,138 @@
+import json
+import os
+import resource
+import signal
+import socket
+import ssl
+import subprocess
+import sys
+
+import httpx
+import pytest
+import requests
+
+from support import needs
+from support.cli import COMMAND, fakelan, serving
+from support.control import FILES, PLUG, server
+
+
+@pytest.fixture
+def plug(folder):
+    return folder(PLUG, FILES, "plug")
+
+
+def test_the_json_line_has_each_address(plug, folder):
+    secure = folder("http: {tls: true}", {"a.txt": "a"}, "secure")
+    with serving(plug, secure) as ready:
+        first, second = ready["devices"]
+        assert ready.keys() == {"devices", "control"}
+        assert first.keys() == {"name", "host", "url", "ports"}
+        assert first["url"] == f"http://127.0.0.1:{first['ports']['http']}"
+        trust = ssl.create_default_context(cafile=second["ca_file"])
+        assert httpx.get(f"{second['url']}/a.txt", verify=trust).text == "a"
+        assert requests.get(f"{ready['control']}/api/health").json() == {"status": "ok"}
+    assert not os.path.exists(second["ca_file"])
+
+
+def test_it_says_what_to_try_and_stops_on_an_interrupt(plug):
+    with subprocess.Popen([*COMMAND, "serve", plug], stdout=subprocess.PIPE, text=True) as process:
+        text = "".join(iter(process.stdout.readline, "Ctrl-C stops.\n"))
+        process.send_signal(signal.SIGINT)
+        assert process.wait(20) == 0
+    assert "Dashboard:  http://127.0.0.1:" in text
+    assert f"Try:  curl {text.split()[1]}/status" in text
+
+
+def test_traffic_is_logged_with_its_near_miss(plug):
+    with server(plug) as served:
+        requests.get(f"{served.url}/status")
+        requests.get(f"{served.url}/statu%1b")
+        log = served.wait_for_line("path: expected /status")
+    assert "GET /status -> 200" in log
+    assert "\x1b" not in log
+
+
+def test_a_log_that_nobody_reads_blocks_nothing(plug):
+    command = [*COMMAND, "serve", plug, "--json"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        try:
+            url = json.loads(process.stdout.readline())["devices"][0]["url"]
+            for _ in range(40):
+                assert requests.get(f"{url}/status?{'x' * 30_000}", timeout=10).ok
+            process.terminate()
+            assert process.wait(10) == 0
+        finally:
+            process.kill()
+
+
+def test_a_stream_or_a_wait_does_not_hold_up_the_end(plug):
+    with server(plug) as served, served.api.stream("GET", "/journal/stream"):
+        served.process.terminate()
+        assert served.process.wait(4) == 0
+
+
+def test_heavy_libraries_wait_until_they_are_needed():
+    command = [sys.executable, "-X", "importtime", "-m", "fakelan", "serve", "wled", "--json"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        process.stdout.readline()
+        process.terminate()
+        imported = {line.split()[-1] for line in process.stderr}
+    assert "click" in imported
+    assert not imported & {"aiohttp", "zeroconf", "watchfiles", "trustme"}
+
+
+def test_fixed_ports_count_up(plug, folder):
+    needs.isolation()
+    both = folder("{http: [], tcp: [], mdns: {type: _x._tcp}}", name="both")
+    with serving(
+        both, plug, "--count", 2, "--port", 21100, "--mdns-port", 21053, "--control-port", 21000
+    ) as ready:
+        assert ready["control"] == "http://127.0.0.1:21000"
+        assert [device["ports"] for device in ready["devices"]] == [
+            {"http": 21100, "tcp": 21101, "mdns": 21053},
+            {"http": 21102, "tcp": 21103, "mdns": 21053},
+            {"http": 21104, "udp": 21104},
+            {"http": 21105, "udp": 21105},
+        ]
+
+
+@pytest.mark.parametrize("option", ["--port", "--control-port"])
+def test_a_port_in_use_is_named(plug, option):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        result = fakelan("serve", plug, option, port, "--json")
+    assert (result.returncode, result.stdout) == (1, "")
+    assert result.stderr == f"Error: can't open TCP port {port} on 127.0.0.1: Address already in use\n"
+
+
+def test_each_device_of_a_fleet_has_its_own_name_mac_and_state():
+    with serving("wled", "--count", 3) as ready:
+        assert [device["name"] for device in ready["devices"]] == ["wled", "wled-2", "wled-3"]
+        requests.post(f"{ready['devices'][1]['url']}/json/state", json={"bri": 1})
+        found = [requests.get(f"{device['url']}/json").json() for device in ready["devices"]]
+    assert len({each["info"]["mac"] for each in found}) == 3
+    assert [each["state"]["bri"] == 1 for each in found] == [False, True, False]
+
+
+def test_a_fleet_does_not_share_the_globals_of_its_code(folder):
+    code = """
+        from fakelan import Reply
+        seen = []
+        def count(request):
+            seen.append(request)
+            return Reply(json=len(seen))
+    """
+    with serving(folder("http: [{when: GET /, handler: count}]", {"device.py": code}), "--count", 2) as ready:
+        assert [requests.get(device["url"]).json() for device in ready["devices"] * 2] == [1, 1, 2, 2]
+
+
+def test_the_descriptor_limit_is_raised_or_else_named(plug):
+    def limit(soft, hard):
+        return lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))
+
+    with serving(plug, "--count", 100, preexec_fn=limit(64, 512)) as ready:
+        assert requests.get(f"{ready['devices'][99]['url']}/status").ok
+    result = fakelan("serve", plug, "--count", 100, preexec_fn=limit(64, 64))
+    assert (result.returncode, result.stdout) == (1, "")
+    assert "out of file descriptors" in result.stderr
+    assert "Traceback" not in result.stderr

@@ -1,0 +1,87 @@
+import pytest
+import requests
+
+from support.control import server
+
+DEVICE = "http: [{when: GET /version, reply: {text: one}}]"
+
+
+def save(file, text):
+    """As editors do: a new file takes the old one's name."""
+    (new := file.with_name(f".{file.name}.tmp")).write_text(text)
+    new.replace(file)
+
+
+def test_an_edit_reloads_the_whole_fleet_on_its_ports_and_no_other_device(folder):
+    lamp, other = folder(DEVICE), folder("state: {n: 1}", name="other")
+    with server(lamp, other, "--watch", "--count", 2) as served:
+        added = served.api.post("/devices", json={"source": "lamp"}).json()
+        served.api.patch("/devices/other/state", json={"n": 2})
+        save(lamp / "device.yaml", DEVICE.replace("one", "two"))
+        served.wait_for_line("Reloaded")
+        lamps = [*served.ready["devices"][:2], added]
+        assert [requests.get(f"{device['url']}/version").text for device in lamps] == ["two"] * 3
+        assert served.api.get("/devices/other/state").json() == {"n": 2}
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "error"),
+    [
+        ("device.yaml", "http: [{wen: GET /}]", "device.yaml:1: http[0].wen: unknown key"),
+        ("device.yaml", "state: {a: '{{ state.b.c }}'}", "can't make its first state"),
+        ("device.yaml", "fleet: {a: '{{ state.b.c }}'}\nstate: {a: 1}", "can't make its first state"),
+        ("device.yaml", f"mdns: {{type: _a._tcp, name: {'x' * 64}}}", "an instance name has 1 to 63 bytes"),
+        ("api/data.json", '{"n": ', "api/data.json:1: "),
+        ("device.py", "def broken(:", "device.py:1: SyntaxError"),
+    ],
+)
+def test_a_broken_edit_keeps_the_last_good_version(folder, name, text, error):
+    lamp = folder(DEVICE, {"api/data.json": '{"n": 1}', "device.py": ""})
+    with server(lamp, "--watch", "--count", 2) as served:
+        good = (lamp / name).read_text()
+        save(lamp / name, text)
+        assert error in served.wait_for_line("Kept the last good version")
+        for device in [*served.ready["devices"], served.api.post("/devices", json={"source": "lamp"}).json()]:
+            assert requests.get(f"{device['url']}/version").text == "one"
+            assert requests.get(f"{device['url']}/api/data").json() == {"n": 1}
+        save(lamp / name, good)
+        served.wait_for_line("Reloaded")
+
+
+def test_a_file_that_the_rules_name_is_checked_too(folder):
+    lamp = folder("http: [{when: GET /, reply: {file: body.json}}]", {"body.json": "[1]", "bad.json": "{"})
+    with server(lamp, "--watch") as served:
+        save(lamp / "body.json", "[2]")
+        served.wait_for_line("Reloaded")
+        save(lamp / "body.json", "[3")
+        assert "body.json:1: " in served.wait_for_line("Kept the last good version")
+        assert requests.get(served.url).json() == [2]
+
+
+def test_new_files_and_the_fixtures_folder_are_watched(folder):
+    lamp, dump = folder(files={"a.json": "1"}), folder(files={"a.json": "2"}, name="dump")
+    with server(lamp, "--fixtures", dump, "--watch") as served:
+        save(dump / "a.json", "3")
+        served.wait_for_line("Reloaded")
+        save(lamp / "b.json", "4")
+        served.wait_for_line("Reloaded")
+        assert [requests.get(f"{served.url}/{name}").json() for name in "ab"] == [3, 4]
+
+
+def test_an_editors_swap_file_resets_nothing(folder):
+    lamp, other = folder("state: {n: 1}"), folder(DEVICE, name="other")
+    with server(lamp, other, "--watch") as served:
+        served.api.patch("/devices/lamp/state", json={"n": 2})
+        for name in (".device.yaml.swp", "device.yaml~"):
+            (lamp / name).write_text("")
+        save(other / "device.yaml", f"{DEVICE}\n")
+        served.wait_for_line(f"Reloaded {other}")
+        assert served.api.get("/devices/lamp/state").json() == {"n": 2}
+
+
+def test_a_rule_that_hides_another_is_loaded_with_a_warning(folder):
+    lamp = folder(DEVICE)
+    with server(lamp, "--watch") as served:
+        save(lamp / "device.yaml", DEVICE.replace("[", "[{when: GET /version, reply: {status: 503}}, "))
+        assert "unreachable" in served.wait_for_line("Reloaded")
+        assert requests.get(f"{served.url}/version").status_code == 503
