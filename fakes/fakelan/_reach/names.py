@@ -1,11 +1,9 @@
 """Answers look-ups of the devices' names, and stops those that would go to a real name server."""
 
 import _socket
-import asyncio
 import socket
 from contextlib import suppress
-from functools import cache, lru_cache, partial
-from importlib import import_module
+from functools import cache, lru_cache
 from ipaddress import ip_address
 from pathlib import Path
 from types import BuiltinFunctionType
@@ -15,8 +13,6 @@ from .._transports.sockets import is_loopback
 from .claims import Claims
 from .guard import Guard
 from .patches import Call, Patches
-
-_ARES_ENOTFOUND = 4
 
 
 @lru_cache(1024)
@@ -53,15 +49,6 @@ def _hosts_file() -> list[tuple[str, str]]:
     return sorted(pairs, key=lambda pair: ":" in pair[1])
 
 
-@cache
-def _aiodns() -> Any:
-    """aiohttp uses it wherever it is installed. Its queries are sent from C, where no patch sees them."""
-    try:
-        return import_module("aiodns")
-    except ImportError:
-        return None
-
-
 class Names:
     def __init__(self, claims: Claims, guard: Guard) -> None:
         self._claims, self._guard = claims, guard
@@ -75,11 +62,6 @@ class Names:
         patches.wrap(socket, "gethostbyname_ex", self._gethostbyname)
         patches.wrap(socket, "gethostbyaddr", self._gethostbyaddr)
         patches.wrap(socket, "getnameinfo", self._getnameinfo)
-        if aiodns := _aiodns():
-            for name in ("getaddrinfo", "gethostbyname"):
-                patches.wrap(aiodns.DNSResolver, name, partial(self._ares, True))
-            for name in ("query", "query_dns", "gethostbyaddr"):
-                patches.wrap(aiodns.DNSResolver, name, partial(self._ares, False))
 
     def _device(self, host: object, port: object = None) -> str | None:
         station = self._claims.index.names.get((text(host) or "").lower().removesuffix("."))
@@ -158,34 +140,3 @@ class Names:
         host, service = call(address, flags & ~socket.NI_NAMEREQD | socket.NI_NUMERICHOST)
         name = self._reverse(numeric(host) or host)
         return (name, service) if name else call(address, flags)
-
-    def _ares(self, finds_address: bool, call: Call, resolver: Any, *args: Any, **kwargs: Any) -> Any:
-        host = text(args[0] if args else kwargs.pop("host", None) or kwargs.pop("name")) or ""
-        loop = resolver.loop
-        # Home Assistant's tests share one resolver, whose loop is not the one that runs.
-        with suppress(RuntimeError):
-            loop = asyncio.get_running_loop()
-        try:
-            if not finds_address and not self._guard.allows(host.removesuffix(".")):
-                raise self._guard.block_lookup(host)
-            port = kwargs.get("port", args[2] if len(args) > 2 else None)
-            address = self.resolve(host, port) if finds_address else None
-        except socket.gaierror as error:
-            failed = loop.create_future()
-            failed.set_exception(_aiodns().error.DNSError(_ARES_ENOTFOUND, error.strerror))
-            return failed
-        resolver.loop, own = loop, resolver.loop
-        try:
-            future = call(resolver, address if address and not numeric(host) else host, *args[1:], **kwargs)
-        finally:
-            resolver.loop = own
-        if finds_address and address is None:
-            future = asyncio.ensure_future(future)
-            future.add_done_callback(self._learn)
-        return future
-
-    def _learn(self, future: asyncio.Future[Any]) -> None:
-        if not future.cancelled() and not future.exception():
-            found = future.result()
-            addresses = getattr(found, "addresses", None) or [text(node.addr[0]) for node in found.nodes]
-            self._guard.learned.update(numeric(each) or "" for each in addresses)

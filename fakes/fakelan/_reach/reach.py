@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from .ares import Ares
 from .calls import Calls
 from .claims import Claims
 from .guard import Guard
@@ -25,7 +26,8 @@ class _Installed:
         self.segment = Segment(self.claims, self.guard)
         self.patches = Patches()
         names = Names(self.claims, self.guard)
-        for part in (names, self.segment, Calls(self.claims, self.guard, names, self.segment)):
+        calls = Calls(self.claims, self.guard, names, self.segment)
+        for part in (names, Ares(names, self.guard), self.segment, calls):
             part.install(self.patches)
 
     def _allowed(self) -> list[Collection[str]]:

@@ -71,8 +71,9 @@ class Segment:
         host = numeric(text(address[0]) or "") if is_fixed and text(address[0]) is not None else None
         if not host or sock.type != socket.SOCK_DGRAM or on_lan_thread():
             return call(sock, address)  # type: ignore[no-any-return]
-        loopback = "::1" if sock.family == socket.AF_INET6 else "127.0.0.1"
-        port = address[1]
+        port, loopback = address[1], "127.0.0.1"
+        if sock.family == socket.AF_INET6:
+            host, loopback = "::" if host in _WILDCARDS else host, "::1"
         if self._moves(sock, host, port):
             for option in _REUSE:  # with these, port 0 may give a port that another socket has
                 _NATIVE.setsockopt(sock, *option, 0)

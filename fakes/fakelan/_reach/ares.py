@@ -1,0 +1,79 @@
+"""Look-ups through aiodns, which aiohttp uses wherever it is installed. They are sent from C, past `socket`."""
+
+import asyncio
+import socket
+import sys
+from functools import cache
+from importlib import import_module
+from typing import Any
+
+from .guard import Guard
+from .names import Names, numeric, text
+from .patches import Call, Patches
+
+_ARES_ENOTFOUND = 4
+
+
+@cache
+def _aiodns() -> Any:
+    try:
+        return import_module("aiodns")
+    except ImportError:
+        return None
+
+
+class Ares:
+    def __init__(self, names: Names, guard: Guard) -> None:
+        self._names, self._guard = names, guard
+
+    def install(self, patches: Patches) -> None:
+        if aiodns := _aiodns():
+            for name in ("getaddrinfo", "gethostbyname"):
+                patches.wrap(aiodns.DNSResolver, name, self._look_up)
+            for name in ("query", "query_dns", "gethostbyaddr"):
+                patches.wrap(aiodns.DNSResolver, name, self._query)
+            # Home Assistant's tests share one of these, and close it at the end of the first test.
+            if resolver := getattr(sys.modules.get("aiohttp.resolver"), "AsyncResolver", None):
+                patches.wrap(resolver, "resolve", self._resolve)
+
+    def _look_up(self, call: Call, resolver: Any, host: Any, *args: Any, **kwargs: Any) -> Any:
+        name = text(host) or ""
+        try:
+            address = self._names.resolve(name, kwargs.get("port", args[1] if args[1:] else None))
+        except socket.gaierror as error:
+            return _failed(resolver, error)
+        if address:
+            return call(resolver, host if numeric(name) else address, *args, **kwargs)
+        future = asyncio.ensure_future(call(resolver, host, *args, **kwargs))
+        future.add_done_callback(self._learn)
+        return future
+
+    def _learn(self, future: asyncio.Future[Any]) -> None:
+        if not future.cancelled() and not future.exception():
+            found = future.result()
+            addresses = getattr(found, "addresses", None) or [text(node.addr[0]) for node in found.nodes]
+            self._guard.learned.update(numeric(each or "") or "" for each in addresses)
+
+    def _query(self, call: Call, resolver: Any, *args: Any, **kwargs: Any) -> Any:
+        name = (text(args[0] if args else kwargs.get("host", kwargs.get("name"))) or "").removesuffix(".")
+        if self._guard.allows(name):
+            return call(resolver, *args, **kwargs)
+        return _failed(resolver, self._guard.block_lookup(name))
+
+    async def _resolve(
+        self, call: Call, resolver: Any, host: str, port: int = 0, family: int = socket.AF_INET
+    ) -> Any:
+        address = self._names.resolve(host, port, family)
+        if address is None or numeric(host):
+            return await call(resolver, host, port, family)
+        family = socket.AF_INET6 if ":" in address else socket.AF_INET
+        flags = socket.AI_NUMERICHOST | socket.AI_NUMERICSERV
+        return [
+            {"hostname": host, "host": address, "port": port, "family": family, "proto": 0, "flags": flags}
+        ]
+
+
+def _failed(resolver: Any, error: OSError) -> Any:
+    future = resolver.loop.create_future()
+    future.set_exception(_aiodns().error.DNSError(_ARES_ENOTFOUND, error.strerror))
+    return future
