@@ -142,3 +142,13 @@ async def test_the_real_clock_has_the_same_timers():
     assert fired[0] > began
     assert fired[2] - began >= 0.0059
     assert time.time() <= clock.now() <= time.time()
+
+
+@pytest.fixture
+async def _replaced_loop_time():
+    asyncio.get_running_loop().time = time.monotonic
+
+
+@pytest.mark.usefixtures("_replaced_loop_time")
+async def test_a_fixture_that_replaces_the_loops_time(clock):
+    assert asyncio.get_running_loop().time() == clock.monotonic()

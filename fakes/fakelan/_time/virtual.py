@@ -117,6 +117,7 @@ class TestClock(Clock):
     def _lane(self, loop: asyncio.AbstractEventLoop) -> Lane:
         timeline, lane = self._timeline, lane_of(loop)
         if lane is not None and lane.timeline is timeline:
+            lane.loop.time = timeline.monotonic  # Home Assistant's fixtures put their own in its place
             return lane
         check_loop(loop)
         if _runs_elsewhere(loop):
