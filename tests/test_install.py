@@ -74,7 +74,8 @@ def test_make_demo_prints_addresses_and_a_line_that_works():
         try:
             printed = ""
             while not (found := re.search(r"Try: +(curl .*)\n", printed)):
-                assert (line := demo.stdout.readline()), printed
+                line = demo.stdout.readline()
+                assert line, printed
                 printed += line
             assert requests.get(shlex.split(found[1])[-1]).ok
         finally:

@@ -27,7 +27,7 @@ def http_client(device, stack):
 
 
 def websocket_client(device, stack):
-    ws = stack.enter_context(connect(f"ws://{device.address}/"))
+    ws = stack.enter_context(connect(f"ws://{device.address}/", max_queue=None))
     return ws.send, lambda: ws.recv(10)
 
 
@@ -133,6 +133,11 @@ def test_the_newest_rule_from_the_test_wins(client):
     client.device.on(json={"get": "n"}).reply(json="older")
     client.device.on(json={"get": "n"}, times=1).call(lambda request: Reply(json=request.protocol))
     assert [client.ask(get="n") for _ in range(2)] == [client.protocol, "older"]
+
+
+def test_a_handler_may_act_and_leave_the_answer_to_the_next_rule(client):
+    client.device.on(json={"get": "n"}).call(lambda request: request.device.state.update(n=7))
+    assert client.ask(get="n") == {"n": 7}
 
 
 def test_the_journal_has_the_message_as_soon_as_it_is_sent(client):

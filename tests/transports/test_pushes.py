@@ -67,7 +67,7 @@ def test_a_change_is_pushed_to_those_who_asked(lan, folder):
 
 
 def test_a_change_that_feeds_itself_is_stopped(lan):
-    device = lan.add({"state": {"n": 0}, "on_change": {"set": {"n": "{{ state.n + 1 }}"}}})
+    device = lan.add({"state": {"n": 0}, "on_change": [{"set": {"n": "{{ state.n + 1 }}"}}] * 3})
     device.state["n"] = 1
     with pytest.raises(fakelan.TrafficError, match="keeps changing its own state"):
         lan.check()

@@ -42,7 +42,7 @@ class RequestReader:
         self.held: bytes | None = None
         self._parser = httptools.HttpRequestParser(self)
         self._events: list[Event] = []
-        self._fed = 0
+        self._fed = 0  # bytes since the last message or piece of body
 
     def feed(self, data: bytes) -> list[Event]:
         if self.held is not None:
@@ -90,9 +90,9 @@ class RequestReader:
     def _unfinished(self) -> list[Event]:
         if self._head_size is None:
             return [_HEAD_TOO_LARGE] if self._fed > HEAD_BYTES else []
-        if self._head_size > HEAD_BYTES:
+        if self._head_size > HEAD_BYTES or self._fed > HEAD_BYTES + self._head_size:  # trailers count too
             return [_HEAD_TOO_LARGE]
-        if self._body.tell() > BODY_BYTES or self._fed > 2 * BODY_BYTES:
+        if self._body.tell() > BODY_BYTES:
             return [_BODY_TOO_LARGE]
         if self._looked:
             return []
@@ -127,6 +127,7 @@ class RequestReader:
         if self._body is _NO_BODY:
             self._body = io.BytesIO()
         self._body.write(body)
+        self._fed = 0
 
     def on_message_complete(self) -> None:
         self.idle, self._fed = True, 0

@@ -3,17 +3,18 @@
 from collections.abc import Iterator
 from typing import Any
 
-from .data import MISSING, Path, get, same
+from .data import MISSING, Path, delta, get, same
 
 
-def changes(old: Any, new: Any, path: Path, key: Any = None) -> Iterator[tuple[Any, Any, Any]]:
-    """(key, before, after) for each value that differs at `path`. The key is what the last "*" stood for."""
+def changes(old: Any, new: Any, path: Path, key: Any = None) -> Iterator[dict[str, Any]]:
+    """The `change` that templates see, for each value that differs at `path`. Its key is what "*" stood for."""
     if old is new:
         return
     if "*" not in path:
         before, after = get(old, path), get(new, path)
         if not same(before, after):
-            yield key, before, after
+            was, value = (None if each is MISSING else each for each in (before, after))
+            yield {"key": key, "was": was, "value": value, "delta": delta(before, after)}
         return
     star = path.index("*")
     befores, afters = _children(get(old, path[:star])), _children(get(new, path[:star]))

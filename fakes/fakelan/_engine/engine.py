@@ -4,34 +4,25 @@ Each public method returns deliveries for the caller to perform. Not thread-safe
 """
 
 from collections.abc import Callable, Sequence
-from itertools import chain
 from time import perf_counter_ns
 from typing import Any
 
-from .._errors import FakelanError, UsageError
-from .._limits import SUBSCRIBERS
+from .._errors import FakelanError
 from .._time.clock import Clock
-from . import faults
+from . import faults, steps
 from .changes import changes
-from .data import MISSING, as_text, delta, put
 from .effects import Effect, Effects, Wait
 from .etag import conditional
 from .journal import Entry, Log
 from .message import Message
-from .peer import Deliveries, Peer
+from .peer import NOBODY, Deliveries, Peer
 from .problem import Miss, Problem, crash
 from .reply import Reply
-from .rule import Declined, Push, Rule, Step, Subscribe, Write
+from .rule import Declined, PassedOn, Rule
 from .rules import Rules
 from .scope import Scope
 
-_NOBODY = Peer()
-_EMPTY = (Reply(),)
 _CHANGE_ROUNDS = 20
-
-
-class Refused(UsageError):
-    """A device may not send there."""
 
 
 class Engine:
@@ -48,8 +39,8 @@ class Engine:
         self.facts: dict[str, Any] = {}
         self.faults: list[faults.ActiveFault] = []
         self.is_expected: Callable[[Entry], bool] = lambda entry: False
-        self._dial = dial
-        self._running = False
+        self.dial = dial
+        self._running = self._runs_away = False
         self._depth = 0
         self._later: list[tuple[Peer, Reply]] = []
         self.boot({})
@@ -70,7 +61,8 @@ class Engine:
         declined: tuple[tuple[Rule, str], ...] = ()
         for rule in rules:
             if rule.rendered is not None:
-                return self.send(peer, message, rule.rendered, rule)
+                out = self.send(peer, message, rule.rendered, rule)
+                return self.flush(out) if declined else out
             try:
                 out = self.run(rule, message, peer)
             except Declined as why:
@@ -80,17 +72,16 @@ class Engine:
                 peer.position += 1
                 out += self._converse(peer)
             return out
-        known = chain([turn] if turn else [], self.rules.so_far())
-        return self._fall_back(
-            message, peer, Miss(message, self.scope(message, peer).frozen(), known, dict(declined))
-        )
+        known = [[turn] if turn else [], *self.rules.so_far()]
+        miss = Miss(message, self.scope(message, peer).frozen(), known, dict(declined))
+        return self.flush(self._fall_back(message, peer, miss))
 
     def _fall_back(self, message: Message, peer: Peer, problem: Problem) -> Deliveries:
         rule = (peer.endpoint and peer.endpoint.fallback) or self.rules.fallbacks.get(message.protocol)
         replies: Sequence[Reply] = ()
         if rule is not None:
             try:
-                replies = self._replies(rule.steps[0], self.scope(message, peer))
+                replies = steps.replies(rule.steps[0], self.scope(message, peer))
             except (FakelanError, Declined) as error:
                 self.report(peer, None, crash(rule, message, error))
         if not replies and message.protocol == "http":
@@ -121,15 +112,15 @@ class Engine:
         return out
 
     def attempt(
-        self, rule: Rule, message: Message | None = None, peer: Peer = _NOBODY, **extra: Any
+        self, rule: Rule, message: Message | None = None, peer: Peer = NOBODY, **extra: Any
     ) -> Deliveries:
         """Run a rule that an event calls for: a connection, a timer or a change."""
         try:
             return self.run(rule, message, peer, extra)
         except Declined:
-            return self.send(peer, message, ()) if message else []
+            return self.flush(self.send(peer, message, ()) if message else [])
 
-    def scope(self, message: Message | None = None, peer: Peer = _NOBODY, count: int = 1) -> Scope:
+    def scope(self, message: Message | None = None, peer: Peer = NOBODY, count: int = 1) -> Scope:
         scope = Scope()
         scope["request"], scope["count"] = message, count
         scope.engine, scope.peer = self, peer
@@ -138,7 +129,7 @@ class Engine:
     def run(
         self, rule: Rule, message: Message | None, peer: Peer, extra: dict[str, Any] | None = None
     ) -> Deliveries:
-        """Run a rule whole or, if it fails or declines, not at all."""
+        """Run a rule whole or, if it fails or declines, not at all. What a handler did before it passed stays."""
         used = self.uses.get(rule, 0)
         if rule.times is not None and used >= rule.times:
             raise Declined(f"it is used up (times: {rule.times})")
@@ -147,20 +138,21 @@ class Engine:
         scope = self.scope(message, peer, used + 1)
         if extra:
             scope.update(extra)
-        before = self.state, peer.values, self.subscribers
+        before = self.state, peer.values, self.subscribers, len(self._later)
         self._running = True
         try:
             if rule.matcher.live and not rule.matcher.allows(scope):
                 raise Declined
             step = rule.steps[used] if used < len(rule.steps) else rule.steps[-1]
-            replies = self._step(step, scope)
+            replies = steps.perform(step, scope)
             self.uses[rule] = used + 1
             if rule.constant:
                 rule.rendered = replies
             out = self.send(peer, message, replies, rule) if message or replies else []
         except BaseException as error:  # pytest.fail in a handler is no Exception
-            self.state, peer.values, self.subscribers = before
-            self._later.clear()
+            if not isinstance(error, PassedOn):
+                self.state, peer.values, self.subscribers, queued = before
+                del self._later[queued:]
             if isinstance(error, Declined):
                 raise
             return self.report(peer, message, crash(rule, message or "its own", error), rule)
@@ -170,84 +162,8 @@ class Engine:
             self._announced = self.state
         return self.flush(out) if self._later or self.state is not self._announced else out
 
-    def _step(self, step: Step, scope: Scope) -> Sequence[Reply]:
-        peer = scope.peer
-        for name, render in step.lets:
-            scope[name] = render(scope)
-        for write in step.writes:
-            if write.each is None:
-                self._write(write, scope)
-                continue
-            if type(items := write.each(scope)) is not list:
-                raise UsageError(f"each takes a list, not {as_text(items):.80}")
-            for item in items:
-                scope["item"] = item
-                self._write(write, scope)
-        if step.unsubscribe:
-            gone = step.unsubscribe(scope)
-            self.subscribers = {key: each for key, each in self.subscribers.items() if key != gone}
-        if step.subscribe:
-            self._subscribe(step.subscribe, scope)
-        replies = self._replies(step, scope)
-        for push in step.pushes:
-            self._push(push, scope)
-        return replies or (_EMPTY if peer.protocol == "http" else replies)
-
-    def _write(self, write: Write, scope: Scope) -> None:
-        path, value, peer = write.path(scope), write.value(scope), scope.peer
-        change = write.merge.into if write.merge else put
-        if path[0] != "connection":
-            self.state = change(self.state, path, value)
-        elif peer is not _NOBODY:
-            peer.values = change(peer.values, path[1:], value)
-
-    @staticmethod
-    def _replies(step: Step, scope: Scope) -> list[Reply]:
-        replies: list[Reply] = []
-        if step.handler:
-            handled = step.handler(scope)
-            if handled is None and not step.replies:
-                raise Declined("its handler returned None")
-            replies += handled or ()
-        if not replies:
-            for make in step.replies:
-                if reply := make(scope):
-                    replies.append(reply)
-        return replies
-
-    def _subscribe(self, subscribe: Subscribe, scope: Scope) -> None:
-        address = subscribe.to(scope)
-        key = subscribe.id(scope) or address
-        if key not in self.subscribers and sum(type(each) is str for each in self.subscribers) >= SUBSCRIBERS:
-            raise UsageError(f"a device keeps at most {SUBSCRIBERS} addresses to push to")
-        for peer in self._reach(address):
-            peer.values = subscribe.values(scope)
-            peer.channels = (*peer.channels, subscribe.channel(scope))
-            self.subscribers = {**self.subscribers, key: peer}
-            for push in subscribe.pushes:
-                self._push(push, scope, [peer])
-
-    def _reach(self, address: str) -> list[Peer]:
-        try:
-            return [self._dial(address)]
-        except Refused as refusal:
-            self.note("", f"not sent: {refusal}")
-            return []
-
     def audience(self, channel: str | None) -> list[Peer]:
         return [peer for peer in self.subscribers.values() if channel is None or channel in peer.channels]
-
-    def addressees(self, to: str) -> list[Peer]:
-        return self._reach(to) if "://" in to else self.audience(to)
-
-    def _push(self, push: Push, scope: Scope, peers: list[Peer] | None = None) -> None:
-        if peers is None:
-            to = push.to(scope)
-            peers = self.audience(None) if push.to_all else [] if not to else self.addressees(as_text(to))
-        shared = push.reply(scope) if peers and not push.personal else None
-        for peer in peers:
-            if reply := push.reply(scope.seen_by(peer)) if push.personal else shared:
-                self.push(peer, reply)
 
     def push(self, peer: Peer, reply: Reply) -> None:
         """Queue a push for the next `flush`."""
@@ -274,19 +190,16 @@ class Engine:
         out: Deliveries = []
         self._depth += 1
         for path, rule, is_push_only in self.rules.watches:
-            if is_push_only and not self.subscribers:
-                continue
-            for key, before, after in changes(old, new, path):
-                if self._depth > _CHANGE_ROUNDS:
+            for change in () if is_push_only and not self.subscribers else changes(old, new, path):
+                if self._depth > _CHANGE_ROUNDS and not self._runs_away:
+                    self._runs_away = True
                     self.report(
-                        _NOBODY, None, Problem(f"on_change at {rule.place} keeps changing its own state")
+                        NOBODY, None, Problem(f"on_change at {rule.place} keeps changing its own state")
                     )
-                    break
-                was, value = (None if each is MISSING else each for each in (before, after))
-                out += self.attempt(
-                    rule, change={"key": key, "was": was, "value": value, "delta": delta(before, after)}
-                )
+                if not self._runs_away:
+                    out += self.attempt(rule, change=change)
         self._depth -= 1
+        self._runs_away &= self._depth > 0
         return out
 
     def send(

@@ -24,6 +24,7 @@ class Index:
     """A leaf has `rules`. A fork sorts by the value of its `field` or, with `by_name`, by the names in it."""
 
     __slots__ = ("branches", "by_name", "field", "rest", "rules", "split_at")
+    rest: "Index | None"
 
     def __init__(self) -> None:
         self.rules: list[tuple[Rule, list[Condition]]] = []
@@ -65,7 +66,7 @@ class Index:
             return
         self.field, self.by_name = Condition(best[0], None), best[1]
         self.branches: dict[Hashable, Index] = defaultdict(Index)
-        self.rest: Index | None = None
+        self.rest = None
         rules, self.rules = self.rules, []
         for rule, conditions in rules:
             self.add(rule, conditions)

@@ -24,7 +24,7 @@ _TRUE, _FALSE = object(), object()
 @lru_cache(maxsize=1024)
 def _reader(key: Path) -> Callable[[Any], Any]:
     """Reads the value that `key` names from a message or, for state and connection, from a scope."""
-    field, steps = key[0], key[1:]
+    field, steps = str(key[0]), key[1:]
     whole = itemgetter(field) if field in LIVE_FIELDS else attrgetter(_ATTRIBUTES.get(field, field))
     return (lambda subject: get(whole(subject), steps)) if steps else whole
 

@@ -3,12 +3,17 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from .._errors import UsageError
 from .effects import Effect, Effects
 from .message import Message
 from .reply import Reply
 
 if TYPE_CHECKING:
     from .rule import Endpoint
+
+
+class Refused(UsageError):
+    """A device may not send there."""
 
 
 class Peer:
@@ -33,6 +38,7 @@ class Peer:
         raise NotImplementedError
 
 
+NOBODY = Peer()  # for what a timer or a change sets off
 Deliveries = list[tuple[Peer, Effects]]
 
 

@@ -1,8 +1,9 @@
 """What went wrong with a message, in words that say what to change."""
 
 import traceback
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
+from itertools import chain
 from typing import Any, NamedTuple
 
 from .._errors import FakelanError
@@ -79,7 +80,7 @@ class Miss(Problem):
     unmatched = True
 
     def __init__(
-        self, message: Message, scope: Mapping[str, Any], rules: Iterable[Rule], declined: dict[Rule, str]
+        self, message: Message, scope: Mapping[str, Any], rules: list[list[Rule]], declined: dict[Rule, str]
     ) -> None:
         self._message = message
         self._scope = scope
@@ -93,7 +94,7 @@ class Miss(Problem):
     @lazy
     def _nearest(self) -> tuple[Rule, list[tuple[Condition, Any]]] | None:
         best, least = None, 10.0
-        for rule in self._rules:
+        for rule in chain(*self._rules):
             if rule.hidden:
                 continue
             with suppress(FakelanError):

@@ -23,6 +23,10 @@ class Declined(Exception):
     """The rule turns out not to be for this message. The text says why."""
 
 
+class PassedOn(Declined):
+    """A handler has seen the message, and leaves the answer to the next rule."""
+
+
 class Write(NamedTuple):
     """A set, or with `merge` a merge. Setting MISSING deletes."""
 

@@ -1,8 +1,5 @@
 """One device's rules in the order they are tried: its guard, the test's layers from the newest, the fixture."""
 
-from collections.abc import Iterator
-from itertools import chain, islice
-
 from .index import Index
 from .message import Message
 from .rule import Layer, Rule
@@ -41,6 +38,6 @@ class Rules:
         message._rules, message._stamp = found, self.stamp
         return found
 
-    def so_far(self) -> Iterator[Rule]:
-        """The rules as they are now, whenever the iterator is read."""
-        return chain(islice(self._over, len(self._over)), self._base)
+    def so_far(self) -> list[list[Rule]]:
+        """The rules as they are now. The fixture's never change, so they need no copy."""
+        return [self._over.copy(), self._base]

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from .._engine import faults
-from .._engine.engine import Engine, Refused
+from .._engine.engine import Engine
 from .._engine.message import Message
-from .._engine.peer import Peer
+from .._engine.peer import NOBODY, Peer, Refused
 from .._engine.problem import Problem
 from .._engine.rule import Endpoint
 from .._errors import UsageError
@@ -103,7 +103,7 @@ class Ports:
             self.services[protocol] = DatagramService(loop, sock, self.engine, protocol, codec)
 
     def _failed(self, why: str) -> None:
-        self.engine.report(Peer(), None, Problem(why))
+        self.engine.report(NOBODY, None, Problem(why))
 
     def _accepted(self, protocol: str, sock: socket.socket, host: str, port: int) -> None:
         address, streams = join(host, port), self.listeners[protocol].streams

@@ -118,7 +118,10 @@ class _LiveDict(_Live, dict[str, Any]):
             self[key] = default
         return self[key]
 
-    def __ior__(self, other: Any) -> "_LiveDict":  # type: ignore[misc,override]
+    def __or__(self, other: Any) -> Any:
+        return self.copy() | other
+
+    def __ior__(self, other: Any) -> "_LiveDict":  # type: ignore[override]
         self.update(other)
         return self
 
@@ -146,7 +149,10 @@ class _LiveList(_Live, list[Any]):
     def append(self, value: Any) -> None:
         self.extend([value])
 
-    def __iadd__(self, values: Any) -> "_LiveList":  # type: ignore[misc]
+    def __add__(self, other: Any) -> Any:
+        return self.copy() + other
+
+    def __iadd__(self, values: Any) -> "_LiveList":
         self.extend(values)
         return self
 

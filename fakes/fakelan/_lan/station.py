@@ -155,6 +155,11 @@ class Station:
 
     def lay(self, fixture: Fixture) -> None:
         """Lay rules, state and the rest over what the device has."""
+        spec = fixture.spec
+        if spec.ports or spec.fleet or getattr(spec.tcp, "framing", "line") != "line":
+            raise UsageError(
+                "ports, fleet and framing are settled when a device is added, so they can't be laid over"
+            )
         state = self._first_state(fixture, self.engine.state, {})
         self.ports.open(fixture.protocols)
         self.ports.set_online(self.is_online)

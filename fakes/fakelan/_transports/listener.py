@@ -37,6 +37,11 @@ class Listener:
             self._listening = True
 
     def _accept(self) -> None:
+        for _ in range(100):
+            if not (self._listening and self._accept_one()):
+                return
+
+    def _accept_one(self) -> bool:
         try:
             sock, address = self._sock.accept()
         except OSError as error:
@@ -45,11 +50,12 @@ class Listener:
                 self._on_error(f"port {self.port} is {cause}")
                 self._loop.remove_reader(self._sock.fileno())
                 self._loop.call_later(0.5, self._retry, self._sock)
-            return
+            return False
         sock.setblocking(False)
         with suppress(OSError):
             sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._accepted(sock, address[0], address[1])
+        return True
 
     def _retry(self, sock: socket.socket) -> None:
         if sock is self._sock and self._listening:
