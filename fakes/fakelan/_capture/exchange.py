@@ -83,6 +83,7 @@ class EventStream(Web, kw_only=True):
     """A GET answered with text/event-stream. Frames are the body's pieces, split anywhere."""
 
     frames: list[Frame] = []
+    is_ended: bool = False  # by the device
 
 
 class Udp(Exchange, kw_only=True):

@@ -11,6 +11,9 @@ from .._errors import FakelanError
 _COMMANDS = {
     "serve": "serve",
     "run": "run",
+    "record": "record",
+    "diff": "diff",
+    "import": "import_",
     "discover": "discover",
     "check": "check",
     "list": "list_",

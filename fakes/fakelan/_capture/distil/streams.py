@@ -90,6 +90,12 @@ class _Placer:
             is_awaited = not last.replies and not last.ids and frame.time - last.time < _REACTION_SECONDS
             is_own = is_awaited and not frame.to and last is not connection.greeting
             self._push(connection, frame, last if is_own else self._cause(frame.time, connection), document)
+        if isinstance(stream, EventStream) and stream.is_ended:
+            cause = self._cause(stream.frames[-1].time, connection) if stream.frames else last
+            if cause is connection.greeting:
+                cause.replies.append({"close": True})
+            else:
+                cause.pushes.append({"to": connection.channel, "close": True})
         if isinstance(stream, WebSocket) and stream.close_code is not None:
             code = stream.close_code
             sendable = 1000 <= code <= 1003 or 1007 <= code <= 1014 or 3000 <= code <= 4999

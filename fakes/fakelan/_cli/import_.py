@@ -1,0 +1,87 @@
+"""fakelan import: a capture becomes a device folder."""
+
+import re
+import sys
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import click
+
+from .._capture import importers
+from .._capture.folder import check_target, save
+from .._capture.path import Distiller, Options
+from .._capture.report import Report
+from .._errors import UsageError
+from .._fixtures.sources import from_contents
+
+
+class _Progress:
+    """Silent for the first second, then a line a second."""
+
+    def __init__(self) -> None:
+        self._next = time.monotonic() + 1
+
+    def __call__(self, stage: str, done: int, total: int) -> None:
+        if time.monotonic() >= self._next:
+            self._next = time.monotonic() + 1
+            click.echo(f"{stage}: {100 * done // total}%", err=True)
+
+
+@click.command("import")
+@click.argument("source", metavar="FILE", type=click.Path(exists=True, path_type=Path))
+@click.option("-o", "--output", metavar="DIR", required=True, type=Path, help="The folder to write.")
+@click.option("--pick", metavar="HOST", help="Only this host. Otherwise each gets a folder inside DIR.")
+@click.option("--redact", "add", metavar="FIELD", multiple=True, help="Also replace this field's values.")
+@click.option("--keep", "exempt", metavar="FIELD", multiple=True, help="Never replace this field's values.")
+@click.option("--keep-unreadable", is_flag=True, help="Write binary payloads, which can hide secrets.")
+@click.option("--no-redact", is_flag=True, help="Write everything as it is, secrets too.")
+@click.option("--tls", is_flag=True, help="Make a device that speaks HTTPS.")
+@click.option("--force", is_flag=True, help="Replace an existing recording.")
+def command(
+    source: Path,
+    output: Path,
+    pick: str | None,
+    add: tuple[str, ...],
+    exempt: tuple[str, ...],
+    keep_unreadable: bool,
+    no_redact: bool,
+    tls: bool,
+    force: bool,
+) -> None:
+    """Make a device folder from HAR, vcrpy, WireMock, pcap or pcapng."""
+    report = Report(progress=_Progress())
+    exchanges, origin = importers.read(source, report)
+    distiller = Distiller(
+        exchanges, Options(origin, not no_redact, add, exempt, keep_unreadable, tls), report
+    )
+    devices = everyone = importers.by_device(distiller.exchanges)
+    if pick:
+        devices = {host: own for host, own in everyone.items() if pick in (host, own[0].host)}
+        if everyone and not devices:
+            raise UsageError(f"{source} has no host {pick}; it has {', '.join(everyone)}")
+    folders = {host: distiller.folder(own) for host, own in devices.items()}
+    if report.unreadable and not keep_unreadable and sys.stdin.isatty() and _agrees(report):
+        distiller.options, report.kept_unreadable = replace(distiller.options, keep_unreadable=True), True
+        folders = {host: distiller.folder(own) for host, own in devices.items()}
+    if not (folders := {host: folder for host, folder in folders.items() if folder}):
+        raise importers.nothing_to_serve(source, report)
+
+    targets: dict[Path, str] = {}
+    for host, folder in folders.items():
+        name = re.sub(r"[^\w.]+", "-", distiller.safe(host)).strip("-.") or "device"
+        target = output / name if len(folders) > 1 else output
+        targets[target.with_name(f"{name}-{len(targets)}") if target in targets else target] = host
+        from_contents(name, str(source), folder, {})  # never write what would not load
+    for target in targets:
+        check_target(target, force)
+    for line in report.lines():
+        click.echo(line, err=True)
+    for target, host in targets.items():
+        save(folders[host], target, force)
+        click.echo(f"wrote {target}")
+
+
+def _agrees(report: Report) -> bool:
+    entries = ", ".join(entry for entry, _ in report.unreadable)
+    return click.confirm(f"{entries}: this data can't be searched for secrets. Write it anyway?", err=True)
