@@ -91,13 +91,14 @@ async def test_a_wled_with_a_websocket_goes_unavailable_and_recovers(hass, lan, 
     await clock.run(set_up(hass, "wled", strip.host, strip.state["json"]["info"]["mac"]))
     await follows_a_push(hass, strip, SHELF)
 
-    silence = strip.fault("hang")
+    silence = [strip.fault("hang"), strip.fault("no_pong")]
     await clock.advance(50)
     strip.offline()
     await clock.advance(60)
     assert hass.states.get(SHELF).state == "unavailable"
 
-    silence.release()
+    for fault in silence:
+        fault.release()
     strip.online()
     await clock.advance(30)
     assert hass.states.get(SHELF).state == "on"

@@ -17,7 +17,7 @@ from .._fixtures.fixture import Fixture
 from .._limits import JOURNAL_ENTRIES
 from .._reach.own import own_address as new_address
 from .._reach.own import ports_to_bind
-from .._reach.reach import Reach
+from .._reach.reach import Reach, allowed_by
 from .._time.clock import Clock
 from .._transports.loop import Loop
 from .._transports.sockets import literal, out_of_descriptors
@@ -83,6 +83,7 @@ class Lan:
         allowed = [allow] if isinstance(allow, str) else allow
         self._network = Network(self._loop, self.clock, self._host, mdns_port, allowed, seed, journal_limit)
         self._reach = Reach(self._network) if reach else None
+        allowed_by[self] = self._network.allow
         _open.append(self)
 
     @staticmethod
@@ -264,6 +265,7 @@ class Lan:
             _open.remove(self)
             with self._reach.leaving() if self._reach else nullcontext():
                 self._loop.stop(self._network.close)
+            del allowed_by[self]
 
     def __enter__(self) -> Self:
         return self

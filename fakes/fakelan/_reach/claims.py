@@ -3,11 +3,9 @@
 import socket
 import threading
 from ipaddress import IPv4Address
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-if TYPE_CHECKING:
-    from .._lan.network import Network
-    from .._lan.station import Station
+from .views import Network, Station
 
 MDNS_PORT, SSDP_PORT = 5353, 1900
 
@@ -23,7 +21,7 @@ Target = tuple[str, int]
 
 
 class Claim(NamedTuple):
-    station: "Station"
+    station: Station
     protocol: str
 
     @property
@@ -31,7 +29,7 @@ class Claim(NamedTuple):
         return self.station.host, self.station.ports.numbers[self.protocol]
 
 
-def real_ports(station: "Station") -> dict[str, int]:
+def real_ports(station: Station) -> dict[str, int]:
     declared: dict[str, int] = {
         name: port for layer in station.layers for name, port in layer.spec.ports.items()
     }
@@ -40,9 +38,9 @@ def real_ports(station: "Station") -> dict[str, int]:
 
 
 class _Index:
-    def __init__(self, networks: list["Network"], version: object) -> None:
+    def __init__(self, networks: list[Network], version: object) -> None:
         self.version = version
-        self.names = {name: each for network in networks for name, each in network.stations.copy().items()}
+        self.names = {name: each for network in networks for name, each in dict(network.stations).items()}
         self.stations = [each for network in networks for each in list(network.stations.values())]
         self.hosts = {station.host for station in self.stations}
         self.ports: dict[int, list[Claim]] = {}
@@ -100,7 +98,7 @@ class Claims:
         stations = [self._aliased[host]] if host in self._aliased else self.index.stations
         return next((each.hostname for each in stations if each.host == self.behind(host)), None)
 
-    def address_of(self, station: "Station", port: object = None) -> str:
+    def address_of(self, station: Station, port: object = None) -> str:
         """An address that leads to this device only.
 
         For a real port that is always its alias: clients cache the answer, and a rival may be added later.

@@ -22,7 +22,8 @@ def numeric(host: str) -> str | None:
         address = ip_address(host.partition("%")[0])
         return str(getattr(address, "ipv4_mapped", None) or address)
     with suppress(OSError, ValueError):
-        return socket.inet_ntoa(socket.inet_aton(host))
+        if host.replace(".", "").isalnum():  # inet_aton alone ignores all after a space
+            return socket.inet_ntoa(socket.inet_aton(host))
     return {"": "0.0.0.0", "<broadcast>": "255.255.255.255"}.get(host)
 
 

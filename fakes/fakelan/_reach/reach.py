@@ -4,7 +4,6 @@ import socket
 import threading
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
 from .ares import Ares
 from .calls import Calls
@@ -13,9 +12,10 @@ from .guard import Guard
 from .names import Names
 from .patches import Patches
 from .segment import Segment
+from .views import Network
 
-if TYPE_CHECKING:
-    from .._lan.network import Network
+# Each open LAN's allowed hosts. The guard honours them all, so a recorder gets to its target from any LAN.
+allowed_by: dict[object, Collection[str]] = {}
 
 
 class _Installed:
@@ -31,10 +31,7 @@ class _Installed:
             part.install(self.patches)
 
     def _allowed(self) -> list[Collection[str]]:
-        from .._lan.lan import _open
-
-        # What any LAN allows, such as a recorder's own, is allowed.
-        return [*(hold.allow for hold in self.holds), *(lan._network.allow for lan in list(_open))]
+        return [*(hold.allow for hold in self.holds), *allowed_by.copy().values()]
 
 
 _lock = threading.Lock()
@@ -44,7 +41,7 @@ _installed: _Installed | None = None
 class Reach:
     """One hold on the patches. With `network`, its devices can be reached."""
 
-    def __init__(self, network: "Network | None" = None, allow: Collection[str] = ()) -> None:
+    def __init__(self, network: Network | None = None, allow: Collection[str] = ()) -> None:
         global _installed
         self.allow = allow
         self.network = network

@@ -1,0 +1,38 @@
+"""What reach reads of a LAN and its devices."""
+
+from collections.abc import Mapping, Sequence
+from typing import Protocol
+
+from .._fixtures.fixture import Fixture
+from .._transports.datagram import DatagramService
+from .._transports.loop import Loop
+from .._transports.mdns import Responder
+
+
+class Ports(Protocol):
+    numbers: dict[str, int]
+    services: dict[str, DatagramService]
+
+
+class Station(Protocol):
+    host: str
+    hostname: str
+
+    @property
+    def ports(self) -> Ports: ...
+
+    @property
+    def layers(self) -> Sequence[Fixture]: ...
+
+    def service_types(self) -> list[str]: ...
+
+
+class Network(Protocol):
+    loop: Loop
+    responder: Responder | None
+    changes: int
+
+    @property
+    def stations(self) -> Mapping[str, Station]: ...
+
+    def mdns(self) -> Responder: ...
