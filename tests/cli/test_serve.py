@@ -6,6 +6,7 @@ import socket
 import ssl
 import subprocess
 import sys
+from contextlib import suppress
 
 import httpx
 import pytest
@@ -94,6 +95,20 @@ def test_fixed_ports_count_up(plug, folder):
             {"http": 21104, "udp": 21104},
             {"http": 21105, "udp": 21105},
         ]
+
+
+def test_health_waits_for_every_device(plug):
+    needs.isolation()
+    command = [*COMMAND, "serve", plug, "--count", "2000", "--control-port", "21001"]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+        try:
+            while process.poll() is None:
+                with suppress(requests.ConnectionError):
+                    requests.get("http://127.0.0.1:21001/api/health").raise_for_status()
+                    break
+            assert requests.get("http://127.0.0.1:21001/api/devices/plug-2000").ok
+        finally:
+            process.terminate()
 
 
 @pytest.mark.parametrize("option", ["--port", "--control-port"])

@@ -180,13 +180,16 @@ def test_the_lists_work_by_keyboard(page, served, api):
 
 def test_pause_holds_the_list_and_clear_empties_it(page, served):
     page.find("#pause").click()
-    requests.get(f"{served.url}/status")
+    requests.get(f"{served.url}/statu")
     resume = page.find("#resume", "1 new")
     assert page.all("#entries li") == []
     resume.click()
     page.find("#entries li")
+    page.find("#problem-count", "1")
     page.find("#clear").click()
     page.find("#empty", "Waiting for traffic")
+    page.until(lambda: page.find("#only-problems").text == "Problems")
+    assert len(served.api.get("/problems").json()["entries"]) == 1
 
 
 def test_under_load_the_list_is_bounded_and_the_page_answers(page, served):

@@ -145,6 +145,7 @@ def serving(
         for source, host in wanted:
             for _ in range(options.copies):
                 catalog.start(source, host, **place(source.found[host]))
+        control.start()
         yield Served(lan, control.url, control.token)
 
 

@@ -10,6 +10,7 @@ import click
 
 from .._engine.journal import Entry
 from .._lan.lan import Lan
+from .._limits import JOURNAL_BYTES
 
 _BACKLOG = 500
 _EXPLAINED = 20  # in one batch: the search for the closest rule takes the devices' time
@@ -23,16 +24,18 @@ class TrafficLog:
     def __init__(self, lan: Lan) -> None:
         self._lan = lan
         self._waiting: deque[Entry | str] = deque()
-        self._skipped = self._told = 0
+        self._skipped = self._told = self._bytes_in = self._bytes_out = 0
         self._arrived, self._closed = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._run, name="fakelan-log", daemon=True)
         self._thread.start()
 
     def add(self, entry: Entry) -> None:
         # A problem amid heavy traffic is what the reader is looking for.
-        if len(self._waiting) >= (_BACKLOG + _EXPLAINED if entry.problem else _BACKLOG):
+        room = _BACKLOG + _EXPLAINED if entry.problem else _BACKLOG
+        if len(self._waiting) >= room or self._bytes_in - self._bytes_out > JOURNAL_BYTES:
             self._skipped += 1
             return
+        self._bytes_in += entry.size
         self._waiting.append(entry)
         if not self._arrived.is_set():
             self._arrived.set()
@@ -61,8 +64,12 @@ class TrafficLog:
     def _take(self) -> list[str]:
         lines, explained = [], 0
         for item in [self._waiting.popleft() for _ in range(len(self._waiting))]:
-            lines.append(item if isinstance(item, str) else _describe(item))
-            if not isinstance(item, str) and item.problem and (explained := explained + 1) <= _EXPLAINED:
+            if isinstance(item, str):
+                lines.append(item)
+                continue
+            self._bytes_out += item.size
+            lines.append(_describe(item))
+            if item.problem and (explained := explained + 1) <= _EXPLAINED:
                 text = self._lan._loop.call(partial(str, item.problem), settle=False)
                 details = text.splitlines()[1 if item.request else 0 :]
                 lines += [f"{'':13}{line if line.isprintable() else ascii(line)}" for line in details]

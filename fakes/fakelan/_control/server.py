@@ -27,6 +27,9 @@ class Control:
         self._loop = asyncio.SelectorEventLoop()
         self._wanted, self._closed = asyncio.Event(), asyncio.Event()
         self._thread = threading.Thread(target=self._run, name="fakelan-control", daemon=True)
+
+    def start(self) -> None:
+        """Clients that have connected wait until now, so that a health check can't pass too early."""
         self._thread.start()
 
     def _run(self) -> None:
@@ -50,3 +53,6 @@ class Control:
         if self._thread.is_alive():
             self._loop.call_soon_threadsafe(close)
             self._thread.join(5)
+        else:
+            self._sock.close()
+            self._loop.close()

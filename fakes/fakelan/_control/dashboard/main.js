@@ -8,6 +8,7 @@ import { followTraffic, showTrafficOf } from "./timeline.js";
 const LISTED = 200;
 const compact = new Intl.NumberFormat("en", { notation: "compact" });
 
+const cleared = new Map(); // by device: how many problems it had when the view was last cleared
 let devices = [];
 let chosen = sessionStorage.device;
 let timer = null;
@@ -53,6 +54,11 @@ function show() {
   return showDevice(device);
 }
 
+function lessCleared(device) {
+  if (device.problems < cleared.get(device.name)) cleared.delete(device.name);
+  return { ...device, allProblems: device.problems, problems: device.problems - (cleared.get(device.name) ?? 0) };
+}
+
 function showLink(text, tone) {
   setText($("link"), text);
   $("link").className = tone;
@@ -65,7 +71,7 @@ async function refresh() {
   clearTimeout(timer);
   [isRefreshing, isStale] = [true, false];
   try {
-    devices = await call("GET", "devices");
+    devices = (await call("GET", "devices")).map(lessCleared);
     await show();
     if (!$("source").length || $("link").className !== "good") {
       const sources = await call("GET", "sources");
@@ -105,10 +111,14 @@ $("add").addEventListener("submit", (event) => {
   event.preventDefault();
   attempt(
     call("POST", "devices", { source: $("source").value }).then((device) => {
-      devices.push(device);
+      devices.push(lessCleared(device));
       chosen = device.name;
     }),
   );
+});
+$("clear").addEventListener("click", () => {
+  for (const { name, allProblems } of devices) cleared.set(name, allProblems);
+  refresh();
 });
 $("login").addEventListener("close", refresh);
 document.addEventListener("visibilitychange", refresh);
