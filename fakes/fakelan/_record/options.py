@@ -8,6 +8,7 @@ from dataclasses import KW_ONLY, dataclass
 class Record:
     """The real device behind a fixture, for `lan.add(name, record=...)` when a URL alone is not enough.
 
+    - `origin` says in the fixture what was recorded, such as the model and its firmware.
     - `insecure` accepts a certificate that can't be checked.
     - `udp` is the device's UDP port, if it has one beside HTTP.
     - `mdns` also records its mDNS services, which it is asked for at `mdns_port`.
@@ -17,6 +18,7 @@ class Record:
 
     url: str
     _: KW_ONLY
+    origin: str = "a device, through fakelan record"
     insecure: bool = False
     udp: int | None = None
     mdns: bool = False

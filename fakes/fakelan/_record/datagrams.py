@@ -1,0 +1,87 @@
+"""UDP through the proxy. Each client gets a socket of its own towards the device, so replies find it."""
+
+import asyncio
+import socket
+from contextlib import suppress
+from typing import Any
+
+from .._capture.exchange import Udp
+from .._engine.message import Message
+from .._engine.reply import Reply
+from .._errors import UsageError
+from .._transports.sockets import bind, is_loopback, join
+from .tape import Tape
+
+_SOCKETS = 256  # beyond these, the client that has been quiet the longest loses its socket
+
+
+class DatagramRelay:
+    """Owns `sock`, where clients send. Datagrams pass unchanged."""
+
+    def __init__(self, tape: Tape, sock: socket.socket, port: int) -> None:
+        self._tape, self._sock = tape, sock
+        self._device = tape.target.addresses[0], port
+        self._loop = asyncio.get_running_loop()
+        self._upstreams: dict[tuple[Any, Any], tuple[socket.socket, Udp | None]] = {}
+        self._unsent: list[tuple[bytes, Any]] = []
+        self._loop.add_reader(sock.fileno(), self._from_client)
+
+    def _from_client(self) -> None:
+        tape = self._tape
+        try:
+            data, client = self._sock.recvfrom(65536)
+        except OSError:
+            return
+        message = Message("udp", data)
+        route = tape.onlooker.route(message)
+        try:
+            upstream = self._upstreams.pop((client, route), None) or self._open(client, route)
+            sock, exchange = self._upstreams[client, route] = upstream
+            sock.sendto(data, route or self._device)
+        except (OSError, UsageError) as error:
+            tape.onlooker.problem(f"a datagram is not recorded: can't reach {join(*self._device)}: {error}")
+            return
+        if exchange:
+            tape.add_frame(exchange.frames, True, data)
+            tape.onlooker.saw(exchange.entry, "udp", join(*client[:2]), message, None)
+
+    def _open(self, client: Any, route: tuple[str, int] | None) -> tuple[socket.socket, Udp | None]:
+        if len(self._upstreams) >= _SOCKETS:
+            self._shut(self._upstreams.pop(next(iter(self._upstreams)))[0])
+        tape, (host, port) = self._tape, route or self._device
+        # Not connected, because some devices answer from another port.
+        sock = bind(host if is_loopback(host) else "::" if ":" in host else "0.0.0.0", 0, socket.SOCK_DGRAM)
+        exchange = (
+            None if route else tape.add(Udp, port=port, time=tape.now(), entry=tape.entry("UDP"), frames=[])
+        )
+        self._loop.add_reader(sock.fileno(), self._from_device, sock, host, client, exchange)
+        return sock, exchange
+
+    def _from_device(self, sock: socket.socket, host: str, client: Any, exchange: Udp | None) -> None:
+        try:
+            data, source = sock.recvfrom(65536)
+        except OSError:
+            return
+        if source[0].partition("%")[0] != host.partition("%")[0]:
+            return
+        self._unsent.append((data, client))
+        if not exchange:
+            self._send_oldest()
+            return
+        self._tape.add_frame(exchange.frames, False, data)
+        self._tape.onlooker.saw(
+            exchange.entry, "udp", join(*client[:2]), None, Reply(bytes=data, binary=False)
+        )
+        self._tape.saved().add_done_callback(self._send_oldest)
+
+    def _send_oldest(self, saved: object = None) -> None:
+        with suppress(OSError):
+            self._sock.sendto(*self._unsent.pop(0))
+
+    def _shut(self, sock: socket.socket) -> None:
+        self._loop.remove_reader(sock.fileno())
+        sock.close()
+
+    def close(self) -> None:
+        for sock in (self._sock, *(sock for sock, _ in self._upstreams.values())):
+            self._shut(sock)

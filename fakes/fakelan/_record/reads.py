@@ -1,0 +1,147 @@
+"""The requests that a fixture marks as reads, each with the replies that it has for them."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import quote, urlencode
+
+from msgspec import UNSET
+from msgspec.structs import replace
+
+from .._engine import steps
+from .._engine.data import as_text, encode
+from .._engine.match import parse_hex
+from .._engine.message import Message, parse_fields
+from .._engine.reply import JSON, Reply
+from .._engine.rule import Rule
+from .._fixtures import schema
+from .._fixtures.fixture import Fixture
+from .._lan.lan import Lan
+from .._lan.station import Station
+
+_CAPTURE = re.compile(r"\{\*?([A-Za-z_]\w*)\}")
+
+
+class _Unsendable(Exception):
+    """The rule does not say exactly what to send."""
+
+
+@dataclass
+class Read:
+    """`label` holds none of the user's values. `obstacle` says why it can't be sent, if it can't."""
+
+    label: str
+    protocol: str
+    method: str = "GET"
+    target: str = ""
+    headers: dict[str, str] = field(default_factory=dict)
+    body: bytes = b""
+    replies: list[Reply] = field(default_factory=list)
+    obstacle: str = ""
+
+
+def reads(fixture: Fixture, values: Mapping[str, str], headers: Mapping[str, str]) -> list[Read]:
+    """`values` are live ones, for the captures and fields of those names. Equal requests come once."""
+    given = {name.lower() for name in headers}
+    found: dict[object, Read] = {}
+    rules = (rule for rule in fixture.layer.rules if rule.read)
+    with Lan() as lan:
+        station = lan._start(fixture)._station
+        for (protocol, spec), rule in zip(_marked(fixture.spec), rules, strict=True):
+            when = spec.when or schema.When()
+            if isinstance(when, str):
+                when = schema.When(request=when) if protocol == "http" else schema.When(text=when)
+            read = Read(
+                (when.request or "").removesuffix("?") or f"{protocol} rule at {rule.place}", protocol
+            )
+            wanted = {name: each for name, each in (when.headers or {}).items() if name.lower() not in given}
+            when = replace(when, headers=wanted)
+            try:
+                _fill(read, when, values)
+            except _Unsendable as why:
+                found[rule], read.obstacle = read, str(why)
+                continue
+            read = found.setdefault((protocol, read.method, read.target, str(read.headers), read.body), read)
+            read.replies += lan._loop.call(lambda: _replies(station, rule, read), settle=False)  # noqa: B023
+    return list(found.values())
+
+
+def _marked(spec: schema.Device) -> Iterator[tuple[str, schema.Rule]]:
+    """In the order in which a fixture's rules are built."""
+    sockets = spec.websocket if isinstance(spec.websocket, list) else [spec.websocket]
+    sections = [*(("websocket", each) for each in sockets), ("http", spec.http), ("udp", spec.udp)]
+    for protocol, section in [*sections, ("tcp", spec.tcp)]:
+        rules = section.rules if isinstance(section, schema.Section) else section or []
+        for group in rules:
+            yield from (
+                (protocol, rule) for rule in (group if isinstance(group, list) else [group]) if rule.read
+            )
+
+
+def _fill(read: Read, when: schema.When, values: Mapping[str, str]) -> None:
+    def exact(value: Any, name: str) -> Any:
+        if name in values and (not isinstance(value, dict | list) or _is_operator(value)):
+            return values[name]
+        if isinstance(value, dict) and _is_operator(value):
+            if "$exact" not in value:
+                raise _Unsendable(f"it needs a value for {name}: give --value {name}=...")
+            return exact(value["$exact"], name)
+        if isinstance(value, dict):
+            return {key: exact(each, key) for key, each in value.items() if each != {"$present": False}}
+        return [exact(each, name) for each in value] if isinstance(value, list) else value
+
+    def capture(found: re.Match[str]) -> str:
+        return quote(exact({"$present": True}, found[1]), safe="/" * ("*" in found[0]))
+
+    if read.protocol not in ("http", "udp"):
+        raise _Unsendable("only HTTP and UDP are compared")
+    if read.protocol == "http":
+        line = when.request or ""
+        method, _, target = ("", "", line) if line.startswith("/") else line.partition(" ")
+        path, _, query = target.strip().partition("?")
+        read.method = (method or (when.method is not UNSET and exact(when.method, "method")) or "GET").upper()
+        if not path and when.path is UNSET:
+            raise _Unsendable("it names no path")
+        path = quote(_CAPTURE.sub(capture, path or exact(when.path, "path")), safe="/%:@!$&'()*+,;=")
+        query = _form(exact({**parse_fields(query), **(when.query or {})}, ""))
+        read.target = f"{path}?{query}" if query else path
+        read.headers = {name: as_text(each) for name, each in exact(when.headers or {}, "").items()}
+    if when.json is not UNSET:
+        read.body, media_type = encode(exact(when.json, "json")), JSON
+    elif when.form is not None:
+        read.body, media_type = _form(exact(when.form, "")).encode(), "application/x-www-form-urlencoded"
+    elif when.text is not UNSET:
+        read.body, media_type = as_text(exact(when.text, "text")).encode(), "text/plain"
+    elif when.bytes is not UNSET:
+        read.body, media_type = parse_hex(exact(when.bytes, "bytes")), "application/octet-stream"
+    elif when.xml or read.protocol == "udp":
+        raise _Unsendable("it does not give the whole message")
+    if read.body and "content-type" not in map(str.lower, read.headers):
+        read.headers["Content-Type"] = media_type
+
+
+def _is_operator(value: Any) -> bool:
+    return (
+        len(value) == 1 and isinstance(value, dict) and next(iter(value)) in ("$exact", "$regex", "$present")
+    )
+
+
+def _form(fields: Mapping[str, Any]) -> str:
+    lists = {name: value if isinstance(value, list) else [value] for name, value in fields.items()}
+    return urlencode(
+        [(name, as_text(each)) for name, value in lists.items() for each in value], quote_via=quote
+    )
+
+
+def _replies(station: Station, rule: Rule, read: Read) -> list[Reply]:
+    """The first reply of every step, whatever the state and the credentials."""
+    message = Message(read.protocol, read.body, read.target)
+    message.method = read.method
+    message._raw_headers = [(name.encode(), value.encode()) for name, value in read.headers.items()]
+    replies: list[Reply] = []
+    for step in rule.steps:
+        scope = station.engine.scope(rule.matcher.with_captures(message))
+        scope.update((name, render(scope)) for name, render in step.lets)
+        replies += steps.replies(step, scope)[:1] or [Reply()] * (read.protocol == "http")
+    return replies

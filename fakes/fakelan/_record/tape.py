@@ -1,0 +1,83 @@
+"""What the relays of one recording share: the device, the exchanges so far, and whoever looks on."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack, nullcontext
+from itertools import count
+from typing import Any, TypeVar
+
+from .._capture.exchange import Exchange, Frame
+from .._engine.message import Message
+from .._engine.reply import Reply
+from .keeper import Keeper
+from .target import Target
+
+E = TypeVar("E", bound=Exchange)
+
+
+class Onlooker:
+    """What the command line and pytest each add to a recording. Called on the proxy's loop."""
+
+    insecure_option = "--insecure"
+    agree_option = "--keep-unreadable"
+
+    def route(self, message: Message) -> tuple[str, int] | None:
+        """The address of a fake that answers this message in the real device's place."""
+        return None
+
+    def saw(self, entry: str, protocol: str, peer: str, request: Message | None, reply: Reply | None) -> None:
+        """Live traffic, not redacted."""
+
+    def problem(self, text: str) -> None:
+        """Something was not recorded. The text holds nothing that was sent."""
+
+    def cannot_save(self, text: str) -> None:
+        """A save before the last one failed. Called from the thread that saves."""
+
+    def waiting(self) -> AbstractContextManager[object]:
+        """Around each wait for the real device, or for the disk."""
+        return nullcontext()
+
+
+class Tape:
+    def __init__(self, target: Target, keeper: Keeper, onlooker: Onlooker, earlier: int) -> None:
+        self.target, self.onlooker = target, onlooker
+        self._keeper = keeper
+        self._numbers = count(earlier + 1)
+        self._host = target.addresses[0]
+        self._bodies: dict[bytes, bytes] = {}
+        self._last = 0.0
+
+    def entry(self, kind: str) -> str:
+        """A name for reports. It has no path, which may hold a key."""
+        return f"#{next(self._numbers)} {kind}"
+
+    def now(self) -> float:
+        """Never the same twice, so that order survives a coarse clock."""
+        self._last = max(time.monotonic(), self._last + 1e-6)
+        return self._last
+
+    def shared(self, body: bytes | bytearray) -> bytes:
+        """A poller's thousand equal replies take the memory of one."""
+        data = bytes(body)
+        return self._bodies.setdefault(data, data)
+
+    def add(self, kind: Callable[..., E], **fields: Any) -> E:
+        exchange = kind(**{"host": self._host, "port": self.target.port, **fields})
+        self._keeper.exchanges.append(exchange)
+        return exchange
+
+    def add_frame(self, frames: list[Frame], from_client: bool, data: bytes, binary: bool = False) -> None:
+        frames.append(Frame(self.now(), from_client, self.shared(data), binary))
+        self._keeper.changed()
+
+    def changed(self) -> None:
+        self._keeper.changed()
+
+    def saved(self) -> "asyncio.Future[None]":
+        """Await this before the client learns that an exchange is over, and a kill can't lose it."""
+        saved, stack = asyncio.wrap_future(self._keeper.changed()), ExitStack()
+        stack.enter_context(self.onlooker.waiting())
+        saved.add_done_callback(lambda _: stack.close())
+        return saved
