@@ -57,6 +57,14 @@ class _Terminal(Onlooker):
         return self._lines_left > 0
 
 
+def _agrees(entries: str) -> bool:
+    if not sys.stdin.isatty():
+        return False
+    for number in (signal.SIGINT, signal.SIGTERM):  # all else has been saved
+        signal.signal(number, signal.SIG_DFL)
+    return click.confirm(f"{entries}: this data can't be searched for secrets. Write it anyway?", err=True)
+
+
 def _say(text: str) -> None:
     click.echo(text, err=True)
 
@@ -123,7 +131,7 @@ def command(output: Path, force: bool, port: int | None, as_json: bool, **option
         # Python runs a handler only in this thread, and the signal may have gone to another.
         while not stop.wait(0.2):
             pass
-    for line in terminal.untold + recording.finish():
+    for line in terminal.untold + recording.finish(_agrees):
         _say(line)
     if not recording.is_written:
         raise UsageError(f"nothing was recorded, so {output} was not written")

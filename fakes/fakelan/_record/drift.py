@@ -11,13 +11,13 @@ import aiohttp
 from yarl import URL
 
 from .._capture.bodies import decoded
+from .._capture.http_stream import Head, HttpStream, Piece
 from .._engine.data import MISSING
 from .._engine.message import Payload
 from .._engine.reply import Reply
 from .._errors import UsageError
 from .._limits import BODY_BYTES
 from . import shapes
-from .http_stream import Head, HttpStream, Piece
 from .reads import Read
 from .target import Target
 

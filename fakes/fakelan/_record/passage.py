@@ -7,12 +7,12 @@ from contextlib import suppress
 
 from .._capture.bodies import decoded
 from .._capture.exchange import header
+from .._capture.http_stream import End, Head, HttpStream, Piece
 from .._capture.redaction import readable
 from .._codecs.http_reply import chunk
 from .._errors import FakelanError
 from .._limits import BODY_BYTES, MIB
 from .._time.timeout import real_timeout
-from .http_stream import End, Head, HttpStream, Piece
 from .links import Links
 
 # A link may span two reads, and swapping one changes the length. So a message waits until it is whole, unless

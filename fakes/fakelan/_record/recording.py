@@ -1,6 +1,7 @@
 """One recording, from its first save to its last. Everything that is written goes through the distiller."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from .._capture import folder as folders
@@ -42,6 +43,7 @@ class Recording:
         )
         self._onto = folders.load(path) if is_adding else None
         self._saved = self._onto or {}
+        self._unreadable = ""
         self._lines: list[str] = []
         self.is_written = False
         self.services: list[Mdns] = [each for each in earlier if isinstance(each, Mdns)]
@@ -67,6 +69,7 @@ class Recording:
                 (f"{entry} {distiller.safe(targets.get(entry, '')).partition('?')[0]}".strip(), cause)
                 for entry, cause in listed
             ]
+        self._unreadable = ", ".join(entry for entry, _ in report.unreadable)
         self._lines = report.lines(self._onlooker.agree_option)
         if (old := (self._onto or {}).get("device.yaml")) and folder.get("device.yaml", old) != old:
             folder["device.yaml"] = with_comments(old, folder["device.yaml"])
@@ -77,10 +80,16 @@ class Recording:
     def abandon(self) -> None:
         self._keeper.close()
 
-    def finish(self) -> list[str]:
-        """Save for the last time, and say what was written, replaced and left out."""
+    def finish(self, agrees: Callable[[str], bool] = lambda entries: False) -> list[str]:
+        """Save for the last time, and say what was written, replaced and left out.
+
+        `agrees` is asked whether the named payloads, which can't be searched for secrets, may be written.
+        """
         self._keeper.close()
         self._save(self.exchanges)
+        if self._unreadable and not self._options.keep_unreadable and agrees(self._unreadable):
+            self._options = replace(self._options, keep_unreadable=True)
+            self._save(self.exchanges)
         return [f"wrote {shown(self._path)}"] * self.is_written + self._lines
 
 

@@ -6,11 +6,11 @@ from contextlib import suppress
 from websockets.frames import Frame, Opcode
 
 from .._capture.exchange import WebSocket
+from .._capture.websocket_stream import Unit, WebSocketStream
 from .._engine.message import Message
 from .._engine.reply import Reply
 from .passage import Side
 from .tape import Tape
-from .websocket_stream import Unit, WebSocketStream
 
 _NO_CODE = 1005
 

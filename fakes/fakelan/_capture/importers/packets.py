@@ -72,7 +72,7 @@ def _pcapng(stream: io.BytesIO) -> Iterator[tuple[int, float, bytes]]:
             time = (high << 32 | low) / interfaces[interface][1]
             yield interfaces[interface][0], time, block[20 : 20 + length]
         elif kind == 3:
-            yield interfaces[0][0], time := time + 1e-6, block[4:-4]
+            yield interfaces[0][0], (time := time + 1e-6), block[4:-4]
 
 
 def _packet(link: int, frame: bytes, pieces: dict[object, dict[int, bytes]]) -> tuple[Address, Address, bytes, Any] | None:

@@ -5,10 +5,10 @@ from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
-from ..._record.http_stream import End, Head, HttpStream, Piece
-from ..._record.websocket_stream import WebSocketStream
 from ..exchange import EventStream, Exchange, Frame, Http, WebSocket, header
+from ..http_stream import End, Head, HttpStream, Piece
 from ..report import Report
+from ..websocket_stream import WebSocketStream
 from .packets import Address, Packet
 
 _FIN, _SYN, _RST = 1, 2, 4

@@ -5,8 +5,8 @@ from collections.abc import Generator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from .._capture.exchange import Framing, Headers, header
 from .._limits import HEAD_BYTES
+from .exchange import Framing, Headers, header
 
 _HEAD_END = re.compile(rb"[^\r\n]\r*\n\r?\n")
 _REQUEST_LINE = re.compile(r"([\w-]+) +(\S.*?) +HTTP/1\.\d")
