@@ -128,9 +128,9 @@ def serving(
             allow=options.allow,
             seed=options.seed,
         )
+        stack.callback(lan.close)
         log = TrafficLog(lan)
         stack.callback(log.close)
-        stack.callback(lan.close)
         catalog = Catalog(lan, options.names, options.fixtures)
         wanted = [(source, host) for source in catalog.named for host in source.found]
         _raise_descriptor_limit()

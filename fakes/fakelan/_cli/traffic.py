@@ -76,6 +76,8 @@ class TrafficLog:
         return lines
 
     def close(self) -> None:
+        """Call it before the LAN closes. Traffic that is under way is still printed."""
+        self._lan._loop.call(lambda: None)
         self._closed.set()
         self._arrived.set()
         self._thread.join(0.5)
