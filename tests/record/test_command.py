@@ -1,5 +1,7 @@
 """fakelan record: its refusals, and what it leaves on disk when things go wrong."""
 
+import os
+import pty
 import resource
 import signal
 import socket
@@ -86,6 +88,17 @@ def test_an_unreadable_payload_needs_consent(lan, tmp_path):
             assert "#1 GET /blob: binary data" in proxy.log
     assert blob not in written(tmp_path / "without")
     assert requests.get(f"{lan.add(tmp_path / 'with').url}/blob").content == blob
+
+
+def test_a_terminal_is_asked_for_consent(tmp_path):
+    blob, (ours, theirs) = bytes(range(256)), pty.openpty()
+    os.write(ours, b"y\n")
+    with firmware({"/blob": ok(blob)}) as real, recording(real.url, tmp_path / "plug", stdin=theirs) as proxy:
+        requests.get(f"{proxy.url}/blob")
+        assert list(tmp_path.iterdir()) == []
+    os.close(ours)
+    os.close(theirs)
+    assert blob in written(tmp_path)
 
 
 def test_an_unreachable_device_is_named(lan, tmp_path):

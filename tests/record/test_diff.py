@@ -110,6 +110,16 @@ def test_users_mark_more_and_give_values(lan, folder):
     assert (code, lines[-1]) == (2, "1 compared, 0 drifted, 2 not sent")
 
 
+def test_a_redacted_path_needs_its_live_value(lan, tmp_path):
+    body = {"mac": "A4:CF:12:B3:7E:01", "token": "Zq81xK4mPw77"}
+    real = lan.add({"http": [{"when": "GET /api/Zq81xK4mPw77/a4cf12b37e01", "reply": {"json": body}}]})
+    with recording(real.url, tmp_path / "plug") as proxy:
+        requests.get(f"{proxy.url}/api/Zq81xK4mPw77/a4cf12b37e01")
+    options = [tmp_path / "plug", real.url, "--value", "credential=Zq81xK4mPw77"]
+    assert "give --value 02face000001=..." in diff(*options)[1][0]
+    assert diff(*options, "--value", "02face000001=a4cf12b37e01") == (0, ["1 compared, 0 drifted"])
+
+
 def test_sloppy_firmware(folder):
     fixture = folder(r"""
         http: [{when: GET /a, read: true, reply: {raw: true, text: "HTTP/1.0 200 OK\nServer: x\r\n\n{\"n\": 1}"}}]

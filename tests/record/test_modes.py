@@ -7,6 +7,7 @@ import aiohttp
 import pytest
 import requests
 from websockets.sync.client import connect
+from wled import WLED
 
 import fakelan
 from support import needs, wire
@@ -175,3 +176,20 @@ def test_parallel_workers_may_not_record(run, monkeypatch):
     monkeypatch.setenv("PYTEST_XDIST_WORKER_COUNT", "2")
     with pytest.raises(fakelan.UsageError, match="record with -n0"):
         run("once")
+
+
+async def test_a_client_of_the_real_port_and_of_mdns_finds_the_recording_too(tmp_path):
+    async def use(mode):
+        with fakelan.Lan(record_mode=mode, reach=True) as lan:
+            copy = lan.add(tmp_path / "copy", record=record)
+            [service] = await fakelan.discover("_wled._tcp", address=copy.host, port=lan.mdns[1])
+            assert (service.port, service.txt.keys()) == (copy.port, {"mac"})
+            async with WLED(copy.host) as client:
+                assert (await client.update()).state.brightness == 100
+
+    needs.isolation()
+    with fakelan.Lan(host="127.0.0.3") as outside:
+        real = outside.add("wled", ports={"http": 80})
+        record = fakelan.Record(real.host, mdns=True, mdns_port=outside.mdns[1])
+        await use("once")
+    await use("none")

@@ -13,12 +13,14 @@ from .cli import COMMAND
 
 
 @contextmanager
-def recording(url, folder, *arguments, code=0, **options):
+def recording(url, folder, *arguments, code=0, stdin=subprocess.DEVNULL, **options):
     """Gives the proxy, shaped like a device. Afterwards its `log` is what the command wrote to standard error."""
     command = [*COMMAND, "record", url, "-o", str(folder), "--json", *map(str, arguments)]
     with (
         tempfile.TemporaryFile("w+") as log,
-        subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, text=True, **options) as process,
+        subprocess.Popen(
+            command, stdin=stdin, stdout=subprocess.PIPE, stderr=log, text=True, **options
+        ) as process,
     ):
         proxy = SimpleNamespace(process=process)
         try:

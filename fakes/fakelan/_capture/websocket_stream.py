@@ -11,22 +11,27 @@ from .._limits import FRAME_BYTES
 
 
 class Unit(NamedTuple):
-    """A whole, inflated message or a control frame, with its wire bytes. No `opcode`: bytes that can't be read."""
+    """A whole, inflated message or a control frame, with its wire bytes. No `opcode`: bytes to pass on."""
 
     raw: bytes
     opcode: int | None = None
     data: bytes = b""
     was_deflated: bool = False
+    is_whole: bool = True  # or else the start of `raw` came earlier, to stay ahead of a control frame
 
 
 class WebSocketStream:
-    """Once something can't be read, `failure` says why, and all the rest comes as it is."""
+    """Once something can't be read, `failure` says why, and all the rest comes as it is.
+
+    With `keeps_whole`, a control frame comes before the message whose fragments it lies between.
+    """
 
     def __init__(self) -> None:
         self.failure = ""
         self._buffer = bytearray()
         self._raw, self._data = bytearray(), bytearray()
-        self._first_byte = 0
+        self._first_byte = self._size = 0
+        self.keeps_whole = False
         self._inflater = zlib.decompressobj(-15)
 
     def feed(self, data: bytes) -> Iterator[Unit]:
@@ -35,9 +40,13 @@ class WebSocketStream:
         while not self.failure and (frame := self._frame()):
             raw, payload = frame
             if raw[0] & 0x08:
+                if self._raw and not self.keeps_whole:
+                    yield Unit(bytes(self._raw))
+                    self._raw.clear()
                 yield Unit(raw, raw[0] & 0x0F, payload)
                 continue
-            self._first_byte = self._first_byte if self._raw else raw[0]
+            self._first_byte = self._first_byte if self._size else raw[0]
+            self._size += len(raw)
             self._raw += raw
             self._data += payload
             if raw[0] & 0x80 and (unit := self._message()):
@@ -56,7 +65,7 @@ class WebSocketStream:
         size = int.from_bytes(buffer[2:mask]) if mask > 2 else size
         if buffer[0] & 0x0F not in (0, 1, 2, 8, 9, 10):
             self.failure = "a frame is malformed"
-        elif len(self._raw) + size > FRAME_BYTES:
+        elif self._size + size > FRAME_BYTES:
             self.failure = f"a message is over the limit of {FRAME_BYTES} bytes"
         if self.failure or len(buffer) < start + size:
             return None
@@ -79,6 +88,8 @@ class WebSocketStream:
             self.failure = "a frame is malformed"
         if self.failure:
             return None
-        unit = Unit(bytes(self._raw), self._first_byte & 0x0F, data, is_deflated)
-        self._raw, self._data = bytearray(), bytearray()
+        unit = Unit(
+            bytes(self._raw), self._first_byte & 0x0F, data, is_deflated, len(self._raw) == self._size
+        )
+        self._raw, self._data, self._size = bytearray(), bytearray(), 0
         return unit

@@ -19,6 +19,7 @@ from .._fixtures import schema
 from .._fixtures.fixture import Fixture
 from .._lan.lan import Lan
 from .._lan.station import Station
+from .shapes import STAND_IN
 
 _CAPTURE = re.compile(r"\{\*?([A-Za-z_]\w*)\}")
 
@@ -94,6 +95,11 @@ def _fill(read: Read, when: schema.When, values: Mapping[str, str]) -> None:
     def capture(found: re.Match[str]) -> str:
         return quote(exact({"$present": True}, found[1]), safe="/" * ("*" in found[0]))
 
+    def segment(text: str) -> str:
+        if STAND_IN.search(text):  # the real device would not know it
+            return quote(exact({"$present": True}, text), safe=":")
+        return quote(_CAPTURE.sub(capture, text), safe="/%:@!$&'()*+,;=")
+
     if read.protocol not in ("http", "udp"):
         raise _Unsendable("only HTTP and UDP are compared")
     if read.protocol == "http":
@@ -103,7 +109,7 @@ def _fill(read: Read, when: schema.When, values: Mapping[str, str]) -> None:
         read.method = (method or (when.method is not UNSET and exact(when.method, "method")) or "GET").upper()
         if not path and when.path is UNSET:
             raise _Unsendable("it names no path")
-        path = quote(_CAPTURE.sub(capture, path or exact(when.path, "path")), safe="/%:@!$&'()*+,;=")
+        path = "/".join(map(segment, (path or exact(when.path, "path")).split("/")))
         query = _form(exact({**parse_fields(query), **(when.query or {})}, ""))
         read.target = f"{path}?{query}" if query else path
         read.headers = {name: as_text(each) for name, each in exact(when.headers or {}, "").items()}

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 _TYPES = {dict: "object", list: "list", str: "string", int: "number", float: "number", bool: "boolean"}
-_STAND_IN = re.compile(
+STAND_IN = re.compile(
     r"(?i)02\W?fa\W?ce|^face[-0]{3}|redacted|(?:network|user)-\d|203\.0\.113\.|^[X0]{6,}\d+$"
 )
 
@@ -28,7 +28,7 @@ def changes(recorded: list[Any], live: list[Any], path: str = "") -> Iterator[st
     if old and new:
         old_fields, new_fields = _fields(old), _fields(new)
         # A key that was redacted, such as a MAC address, stands for a live key that the fixture lacks.
-        hidden = [name for name in old_fields if name not in new_fields and _STAND_IN.search(name)]
+        hidden = [name for name in old_fields if name not in new_fields and STAND_IN.search(name)]
         for name, real in zip(hidden, [name for name in new_fields if name not in old_fields], strict=False):
             new_fields[name] = new_fields.pop(real)
         for name, values in (old_fields | new_fields).items():

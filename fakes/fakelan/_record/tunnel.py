@@ -43,16 +43,16 @@ class Tunnel:
         device.writer.close()
 
     async def _pump(self, source: Side, to: Side, from_client: bool) -> None:
-        stream, has_left_window = WebSocketStream(), False
+        stream = WebSocketStream()
         data = source.leftover() or await source.read()
         while True:
             wire = []
             for unit in stream.feed(data) if self._exchange else [Unit(data)]:
                 is_text = unit.opcode == Opcode.TEXT
-                swapped = source.links.swap(unit.data) if is_text else unit.data
+                swapped = source.links.swap(unit.data) if is_text and unit.is_whole else unit.data
                 # A deflated message may refer to earlier ones, so after one has been changed, none is deflated.
-                if swapped != unit.data or (unit.was_deflated and has_left_window):
-                    has_left_window |= unit.was_deflated
+                if swapped != unit.data or (unit.was_deflated and stream.keeps_whole):
+                    stream.keeps_whole |= unit.was_deflated
                     wire.append(Frame(Opcode(unit.opcode or 0), swapped).serialize(mask=from_client))
                 else:
                     wire.append(unit.raw)

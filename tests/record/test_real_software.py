@@ -1,0 +1,75 @@
+"""Round trips against other people's servers: through the proxy, and from tshark's capture of the same.
+
+With FAKELAN_KEEP_RECORDINGS=1, the recordings replace those in test/fixtures/recorded.
+"""
+
+import os
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+from websockets.version import version as websockets_version
+
+from support import real_software as real
+from support.cli import fakelan
+from support.recorder import recording
+
+KEPT = Path(__file__).parents[2] / "test/fixtures/recorded"
+USES = {
+    "nginx": lambda lan, device: real.browse(device.url),
+    "websockets": lambda lan, device: real.chat(device.url),
+    "avahi": lambda lan, device: real.discover(*lan.mdns),
+}
+
+
+@pytest.fixture
+def replays(lan, tmp_path):
+    """Checks that the new recording, the imported capture and the kept copies all give what was seen live."""
+
+    def replays(name, origin, live):
+        done = fakelan("import", tmp_path / "capture.pcapng", "-o", tmp_path / f"{name}-tshark")
+        assert done.returncode == 0, done.stderr
+        for copy, how in {name: "through fakelan record", f"{name}-tshark": "captured by tshark"}.items():
+            if os.environ.get("FAKELAN_KEEP_RECORDINGS"):
+                shutil.rmtree(KEPT / copy, ignore_errors=True)
+                definition = shutil.copytree(tmp_path / copy, KEPT / copy) / "device.yaml"
+                said = f'origin: {{recorded: "{origin} on loopback, {how}"}}\n'
+                definition.write_text(re.sub(r"(?m)^origin:.*\n(?: .*\n)*", said, definition.read_text()))
+            for folder in (tmp_path / copy, KEPT / copy):
+                device = lan.add(folder)
+                assert USES[name](lan, device) == live, folder
+                lan.remove(device)
+
+    return replays
+
+
+def test_nginx(tmp_path, replays):
+    with real.nginx(tmp_path / "server") as url:
+        with real.tshark(tmp_path / "capture.pcapng", f"tcp port {url.rpartition(':')[2]}"):
+            live = real.browse(url)
+        with recording(url, tmp_path / "nginx") as proxy:
+            assert real.browse(proxy.url) == live
+        assert fakelan("diff", tmp_path / "nginx", url).returncode == 0
+    assert [each[:2] for each in live[1:4]] == [(200, "/status.json"), (200, "/docs/"), (404, "/none")]
+    replays("nginx", real.version("nginx", "-v"), live)
+
+
+def test_the_websockets_server(tmp_path, replays):
+    with real.websocket_server() as url:
+        with real.tshark(tmp_path / "capture.pcapng", f"tcp port {url.rpartition(':')[2]}"):
+            live = real.chat(url)
+        with recording(url, tmp_path / "websockets") as proxy:
+            assert real.chat(proxy.url) == live
+    assert live[2:] == ["in two fragments", b"cba", (4001, "done")]
+    replays("websockets", f"the server of websockets {websockets_version}", live)
+
+
+def test_avahi(tmp_path, replays):
+    with real.avahi(tmp_path / "server"):
+        with real.tshark(tmp_path / "capture.pcapng", "udp port 5353"):
+            live = real.discover("127.0.0.1", 5353)
+        with recording("http://127.0.0.1:631", tmp_path / "avahi", "--mdns"):
+            pass
+    assert live[1] == ("_http._tcp.local", "Büro Printer", {"path": "/admin"})
+    replays("avahi", real.version("avahi-daemon", "-V"), live)
