@@ -6,12 +6,15 @@ With FAKELAN_KEEP_RECORDINGS=1, the recordings replace those in test/fixtures/re
 import os
 import re
 import shutil
+import socket
 from pathlib import Path
 
 import pytest
+import requests
 from websockets.version import version as websockets_version
 
 from support import real_software as real
+from support import wire
 from support.cli import fakelan
 from support.recorder import recording
 
@@ -53,6 +56,23 @@ def test_nginx(tmp_path, replays):
         assert fakelan("diff", tmp_path / "nginx", url).returncode == 0
     assert [each[:2] for each in live[1:4]] == [(200, "/status.json"), (200, "/docs/"), (404, "/none")]
     replays("nginx", real.version("nginx", "-v"), live)
+
+
+def test_nginx_answers_before_the_body_has_come(lan, tmp_path):
+    def post(url):
+        with socket.create_connection(("127.0.0.1", int(url.rpartition(":")[2])), 10) as sock:
+            sock.sendall(b"POST /echo?word=c HTTP/1.1\r\nHost: x\r\nContent-Length: 4\r\n\r\n")
+            wire.read_until(sock, b"POST c")
+            sock.sendall(b"lateGET /echo?word=d HTTP/1.1\r\nHost: x\r\n\r\n")
+            wire.read_until(sock, b"GET d")
+
+    with real.nginx(tmp_path / "server") as url:
+        with real.tshark(tmp_path / "capture.pcapng", f"tcp port {url.rpartition(':')[2]}"):
+            post(url)
+        with recording(url, tmp_path / "nginx") as proxy:
+            post(proxy.url)
+    for source in ("capture.pcapng", "nginx"):
+        assert requests.post(f"{lan.add(tmp_path / source).url}/echo?word=c", "late").text == "POST c"
 
 
 def test_the_websockets_server(tmp_path, replays):

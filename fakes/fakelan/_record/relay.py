@@ -32,6 +32,7 @@ class _Turn:
     entry: str
     time: float
     waiting: ExitStack
+    exchange: Http | None = None
     over: asyncio.Future[bool] = field(default_factory=asyncio.Future)
 
 
@@ -98,6 +99,9 @@ class Relay:
             self._current, upstream.stream.method = upstream, head.method
             with suppress(OSError):  # a device may answer, and close, before it has read everything
                 await upstream.write(await request.carry(upstream, bool(route)))
+            if turn.exchange and turn.exchange.request_body != (body := self._sent_body(request)):
+                turn.exchange.request_body = body
+                self._tape.changed()
             if (header(head.headers, "upgrade") or not request.end) and not (await turn.over and request.end):
                 await self._is_over.wait()
         # A client may close its sending half and still wait for the reply.
@@ -188,6 +192,9 @@ class Relay:
         self._client.writer.write(last)
         turn.over.set_result(True)
 
+    def _sent_body(self, request: Passage) -> bytes:
+        return self._tape.shared(self._client.links.swap(bytes(request.body)))
+
     def _opening(self, turn: _Turn, reply: Passage) -> dict[str, Any]:
         """The request as the device saw it."""
         swap, target = self._client.links.swap, self._tape.target
@@ -216,11 +223,11 @@ class Relay:
             tape.onlooker.problem(f"{turn.entry}: not recorded: {cause}")
             return
         is_cut = bool(reply.end and reply.end.is_cut)
-        exchange = tape.add(
+        exchange = turn.exchange = tape.add(
             Http,
             **self._opening(turn, reply),
             method=request.head.method,
-            request_body=tape.shared(self._client.links.swap(bytes(request.body))),
+            request_body=self._sent_body(request),
             status=head.status,
             reason=head.reason,
             body=tape.shared(reply.body),

@@ -53,6 +53,7 @@ class Connection:
         self._heads: dict[bool, Head] = {}
         self._pieces: dict[bool, list[Piece]] = {True: [], False: []}
         self._asked: deque[Http] = deque()
+        self._sending: Http | None = None  # a server may answer before the request's body has come
         self._stream: WebSocket | EventStream | None = None
         self._frames = {True: WebSocketStream(), False: WebSocketStream()}
         self._is_foreign = self._is_closing = self._has_data = False
@@ -107,6 +108,7 @@ class Connection:
                     request_headers=head.headers,
                 )
             )
+            self._sending = self._asked[-1]
         else:
             is_socket = head.status == 101 and header(head.headers, "upgrade").lower() == "websocket"
             is_events = head.status == 200 and header(head.headers, "content-type").startswith(
@@ -126,8 +128,8 @@ class Connection:
     def _end(self, end: End, from_client: bool) -> None:
         head, pieces = self._heads[from_client], self._pieces[from_client]
         if from_client:
-            if self._asked:
-                self._asked[-1].request_body = b"".join(piece.data for piece in pieces)
+            if self._sending:
+                self._sending.request_body = b"".join(piece.data for piece in pieces)
         elif self._stream:
             self._stream = None
         elif not 100 <= head.status < 200:
