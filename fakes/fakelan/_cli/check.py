@@ -1,12 +1,24 @@
 """fakelan check: finds a fixture's mistakes without serving it."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 import click
 
+from .._capture.redaction import likely_secrets
 from .._errors import FakelanError
 from .._fixtures import sources
 from .._fixtures.check import mistakes
+from .._fixtures.files import scan, shown
+
+
+def _warnings(name: str) -> Iterator[str]:
+    """Likely secrets, in every file that would be committed with the device."""
+    path = sources.locate(name)
+    if path.name in ("device.yaml", "device.yml"):
+        path = path.parent
+    for file in [path] if path.is_file() else sorted(map(Path, scan(path).values())):
+        yield from likely_secrets(shown(file), file.read_bytes())
 
 
 def _errors(name: str) -> Iterator[str]:
@@ -26,4 +38,6 @@ def command(names: tuple[str, ...]) -> None:
         errors = list(_errors(name))
         failed |= bool(errors)
         click.echo("\n".join(errors) or f"{name}: ok", err=bool(errors))
+        for warning in () if errors else _warnings(name):
+            click.echo(f"warning: {warning}", err=True)
     raise SystemExit(int(failed))

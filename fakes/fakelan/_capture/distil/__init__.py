@@ -29,6 +29,8 @@ def describe(exchanges: Sequence[Exchange], draft: Draft, document: dict[str, An
     if not any(added.values()) and not search:
         return False
     if is_new:
+        if any(isinstance(each, Stub) and b'"scenarios.' in each.rule for each in exchanges):
+            document["state"] = {"scenarios": {}}
         if any(ports.values()):
             document["ports"] = {name: port for name, port in ports.items() if port}
         if rules or added["websocket"] or added["sse"] or search:

@@ -62,7 +62,7 @@ def echoed(episode: Episode, body: bytes, reply: Any) -> Spec:
         holder[last] = None
     templates = {
         ".".join(path): "{{ request.json%s }}" % "".join(map(_lookup, at)) for path, at in sets.items()
-    }  # noqa: UP031
+    }
     return {"body": msgspec.json.format(encode(reply)) + b"\n", "set": templates}
 
 

@@ -119,15 +119,6 @@ class _Placer:
         command = self._commands[at - 1] if (at := bisect_right(self._command_times, time)) else opened
         if not is_udp:
             latest, command = (opened if each.time < opened.time else each for each in (latest, command))
-            # What a device says first, at once, is its greeting, whatever else is going on.
-            first = connection.exchange.frames[0]
-            if (
-                first.time == time
-                and time - opened.time < 0.05
-                and not first.from_client
-                and command.replies == []
-            ):
-                return opened
         return command if time - command.time < _REACTION_SECONDS else latest
 
     def _push(self, connection: Connection, frame: Frame, cause: Episode, document: Any) -> None:

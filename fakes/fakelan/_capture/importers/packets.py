@@ -75,7 +75,9 @@ def _pcapng(stream: io.BytesIO) -> Iterator[tuple[int, float, bytes]]:
             yield interfaces[0][0], (time := time + 1e-6), block[4:-4]
 
 
-def _packet(link: int, frame: bytes, pieces: dict[object, dict[int, bytes]]) -> tuple[Address, Address, bytes, Any] | None:
+def _packet(
+    link: int, frame: bytes, pieces: dict[object, dict[int, bytes]]
+) -> tuple[Address, Address, bytes, Any] | None:
     try:
         if link == 1:
             ip = dpkt.ethernet.Ethernet(frame).data

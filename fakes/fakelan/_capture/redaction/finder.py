@@ -23,7 +23,9 @@ class Finding(NamedTuple):
 
 Decode = Callable[[bytes], bytes]
 
-_NAME = re.compile(rb"""(?<![\w.-])([A-Za-z_][\w.-]{0,80}+)(?:\]?["']?[ \t]*[:=]|>|[ ](?=[\w:-]+=["']))""")
+_NAME = re.compile(
+    rb"""(?<![\w.-])([A-Za-z_][\w.-]{0,80}+)(?:\]?["']?[ \t]*(?::|=(?![=>]))|>|[ ](?=[\w:-]+=["']))"""
+)
 _STRING = rb'"(?P<double>(?:[^"\\\n]|\\.)*+)"|\'(?P<single>(?:[^\'\\\n]|\\.)*+)\''
 _NUMBER = rb"(?P<number>-?\d+(?:\.\d+)?)(?![\w.:-])"
 _SCALAR = re.compile(rb"\s*(?:%s|%s)" % (_STRING, _NUMBER))
@@ -123,6 +125,8 @@ def _places(data: bytes, name: re.Match[bytes], meaning: Meaning) -> list[Place]
         return []
     quoted, opens_line = name[0].rstrip(b":= \t")[-1:] in b"\"'", start == 0 or data[start - 1] == 10
     if sign == b"=" and data[at : at + 1] not in b"\"' \t":
+        if meaning.kind == "user" and data.find(b"<", max(0, start - 2000), start) >= 0:
+            return []  # a page's link to someone's profile, or a variable in its script
         # Alone on its line, a value may hold spaces; in a form or a URL it never does.
         line = _LINE.match(data, at, at + 4096) if opens_line else None
         if line and b"&" not in line[1] and b";" not in line[1] and b"=" not in line[1].rstrip(b"="):

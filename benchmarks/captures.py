@@ -1,0 +1,116 @@
+"""Importing, redacting, loading and replaying a large recording, against vcrpy where it does the same."""
+
+import http.client
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+SIZE = 10_000
+
+# Each runs in a process of its own, and prints the CPU seconds and the memory of `work()`.
+MEASURE = """
+import gc, resource, sys, time
+{setup}
+peak = lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+path, out = sys.argv[1:]
+gc.collect()
+before, start = peak(), time.process_time()
+{work}
+print(time.process_time() - start, peak() - before)
+"""
+IMPORT = "from fakelan._cli.import_ import command"
+JOBS = {
+    "import": (IMPORT, "command([path, '-o', out, '--force', '--no-redact'], standalone_mode=False)"),
+    "redact": (IMPORT, "command([path, '-o', out, '--force'], standalone_mode=False)"),
+    "load": ("import fakelan; lan = fakelan.Lan().__enter__(); lan.add({'http': []})", "lan.add(out)"),
+    "vcrpy": (
+        "from vcr.cassette import Cassette; from vcr.serializers import jsonserializer",
+        "Cassette.load(path=path, serializer=jsonserializer)",
+    ),
+}
+
+
+def cassette(path: Path, size: int) -> None:
+    """Every entry has its own URL and body, and every tenth a token and a MAC address of its own."""
+    entries = []
+    for n in range(size):
+        body = {"id": n, "name": f"sensor {n}", "power": n * 0.37, "history": list(range(n, n + 40))}
+        if n % 10 == 0:
+            body |= {"token": f"{n * 2654435761**3:032x}"[-32:], "mac": f"a4cf12{n * 977:06x}"}
+        sent = {"Accept": ["*/*"], "Authorization": ["Bearer 9f86d081884c7d65"]}
+        headers = {"Content-Type": ["application/json"], "Server": ["hub/1.0"]}
+        entries.append(
+            {
+                "request": {"method": "GET", "uri": f"http://hub/sensors/{n}", "body": None, "headers": sent},
+                "response": {
+                    "status": {"code": 200, "message": "OK"},
+                    "headers": headers,
+                    "body": {"string": json.dumps(body)},
+                },
+            }
+        )
+    path.write_text(json.dumps({"version": 1, "interactions": entries}))
+
+
+def measure(job: str, source: Path, out: Path, rounds: int) -> tuple[float, float]:
+    code = MEASURE.format(setup=JOBS[job][0], work=JOBS[job][1])
+    command = [sys.executable, "-c", code, source, out]
+    outputs = [subprocess.run(command, check=True, capture_output=True).stdout for _ in range(rounds)]
+    seconds, megabytes = min(tuple(map(float, each.splitlines()[-1].split())) for each in outputs)
+    return seconds, megabytes
+
+
+def replay(folder: Path) -> tuple[float, float]:
+    """The median microseconds for the first entry and for the last, asked in turn."""
+    import fakelan
+
+    times: dict[int, list[float]] = {0: [], SIZE - 1: []}
+    with fakelan.Lan() as lan:
+        device = lan.add(folder)
+        connection = http.client.HTTPConnection(device.host, device.port)
+        for number in [*times] * 500:
+            start = time.perf_counter()
+            connection.request("GET", f"/sensors/{number}")
+            body = connection.getresponse().read()
+            times[number].append(1e6 * (time.perf_counter() - start))
+            assert json.loads(body)["id"] == number
+        connection.close()
+    first, last = (sorted(each)[len(each) // 2] for each in times.values())
+    return first, last
+
+
+def run() -> list[dict]:
+    def row(work: str, ours: float, unit: str, peer: float | None = None, name: str | None = None) -> dict:
+        return {"work": work, "ours": ours, "peer": peer, "peer_name": name, "unit": unit}
+
+    with tempfile.TemporaryDirectory() as scratch:
+        found = {}
+        for size in (SIZE // 10, SIZE):
+            source, out = Path(scratch, f"{size}.json"), Path(scratch, str(size))
+            cassette(source, size)
+            for job in JOBS:
+                found[job, size] = measure(job, source, out, 3 if job in ("load", "vcrpy") else 2)
+        first, last = replay(out)
+    rows = [
+        row(
+            f"load a recording of {SIZE:,} entries",
+            found["load", SIZE][0],
+            "s",
+            found["vcrpy", SIZE][0],
+            "vcrpy",
+        ),
+        row("replay its last entry", last, "µs", first, "its first entry"),
+    ]
+    for job, work in (("import", "import"), ("redact", "import and redact"), ("load", "load")):
+        for column, unit in enumerate(("s", "MiB")):
+            large, small = found[job, SIZE][column], found[job, SIZE // 10][column]
+            rows.append(row(f"{work} {SIZE:,} entries", large, unit, small, f"{SIZE // 10:,} entries"))
+    return rows
+
+
+if __name__ == "__main__":
+    for each in run():
+        print("{work}: {ours:.3f} {unit}; {peer_name}: {peer:.3f} {unit}".format(**each))

@@ -1,0 +1,186 @@
+"""No secret reaches a written file, and nothing else changes."""
+
+import base64
+import html
+import json
+from urllib.parse import quote, quote_plus
+
+import pytest
+import requests
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from websockets.sync.client import connect
+
+from fakelan._capture.exchange import Frame, Http, Mdns, Udp, WebSocket
+from fakelan._capture.path import Options, distil
+from fakelan._capture.redaction import Fields, Redactor, likely_secrets
+from fakelan._capture.redaction.spellings import distinctive
+from support.captures import contents, entry, har, imported, run, websocket
+
+
+def redacted(source, **fields):
+    redactor = Redactor(Fields(**fields))
+    redactor.learn(source.encode())
+    return redactor.rewrite(source.encode()).decode()
+
+
+CASES = {
+    '{"user": "admin", "role": "admin"}': '{"user": "user-1", "role": "admin"}',
+    '{"password": 7, "count": 7}': '{"password": 1, "count": 7}',
+    '{"serial": 83920174, "of": [83920174, 183920174]}': '{"serial": 10000001, "of": [10000001, 183920174]}',
+    '{"serialNumber": "CN41K1A-07312"}': '{"serialNumber": "XX00X0X-00001"}',
+    '{"lat": -33.85678, "lon": 151.2153}': '{"lat": 1.00001, "lon": 2.0001}',
+    '{"ssid": "Caf\\u00e9 \\"5G\\""}': '{"ssid": "network-1"}',
+    '{"tokens": ["a1", "b2"]}': '{"tokens": ["redacted-1", "redacted-2"]}',
+    '{"a": "{\\"psk\\": \\"x\\"}"}': '{"a": "{\\"psk\\": \\"redacted-1\\"}"}',
+    '{"name": "wifi_pass", "value": "x"}': '{"name": "wifi_pass", "value": "redacted-1"}',
+    '<input name="pwd" type="text" value="x">': '<input name="pwd" type="text" value="redacted-1">',
+    "<s:Password>a b</s:Password>": "<s:Password>redacted-1</s:Password>",
+    "&lt;SSID&gt;x&lt;/SSID&gt;": "&lt;SSID&gt;network-1&lt;/SSID&gt;",
+    "rtsp://bob:x@camera/1": "rtsp://user-1:redacted-2@camera/1",
+    "wan 93.184.216.34 lan 192.168.1.4 2606:2800:220::1946": "wan 203.0.113.1 lan 192.168.1.4 2001:db8::2",
+    "?apiKey=9f86d081884c7d65&n=1": "?apiKey=face000000000001&n=1",
+}
+HARMLESS = [
+    '{"token_type": "Bearer", "auth_en": false, "password": null, "pass": "", "key": "temperature"}',
+    '{"firmware": "3.18.7.1", "dns": "8.8.8.8", "pin": [2], "sn": [255, 255, 255, 0], "long": 3}',
+    '{"label": "Password:", "next": "x", "mac": "00:00:00:00:00:00"}',
+    "<p>Enter your password: it is on the label</p><script>if (user == 1) {user=other; token = a.b}</script>",
+]
+
+
+@pytest.mark.parametrize(("source", "expected"), [*CASES.items(), *((each, each) for each in HARMLESS)])
+def test_stand_ins_keep_type_and_format(source, expected):
+    assert redacted(source) == expected
+    assert list(likely_secrets("f", expected.encode())) == []
+
+
+def test_users_add_and_exempt_fields(tmp_path):
+    capture = har(
+        tmp_path, entry("/", {"room": "Ann's study", "ssid": "Open-Guest-1", "bssid": "a4:cf:12:9b:3e:71"})
+    )
+    folder = imported(capture, "--redact", "ro*", "--keep", "*SSID")
+    expected = {"room": "redacted-1", "ssid": "Open-Guest-1", "bssid": "a4:cf:12:9b:3e:71"}
+    assert json.loads(contents(folder)["bodies/get.json"]) == expected
+
+
+def test_secrets_reach_no_file_and_any_credential_replays(lan, tmp_path):
+    form = [("Content-Type", "application/x-www-form-urlencoded")]
+    headers = [("AUTHORIZATION", "Bearer SECRET-a1"), ("cookie", "a=SECRET-b2; b=SECRET-c3")]
+    capture = har(
+        tmp_path,
+        entry("/h", "SECRET-a1 SECRET-c3", request_headers=headers, headers=[("sET-cOOKIE", "s=SECRET-d4")]),
+        entry("/q?token=SECRET-e5&n=1", "q"),
+        entry("/api/SECRET-e5/lights", "p"),
+        entry("/f", "f", method="POST", sent="user=bob&password=SECRET-f6", request_headers=form),
+        entry("/j", "j", method="POST", sent={"login": {"password": "SECRET-g7"}}),
+        entry("/x", "x", method="POST", sent="<a><Password>SECRET-h8</Password></a>"),
+        websocket("/ws", (1, "send", {"access_token": "SECRET-i9"}), (2, "receive", "w")),
+    )
+    result = run("import", capture, "-o", tmp_path / "out")
+    assert "replaced 2 cookies in cookie" in result.output
+    assert "SECRET-" not in (result.output + str(contents(tmp_path / "out"))).upper()
+    url = lan.add(tmp_path / "out").url
+    replies = [
+        requests.get(f"{url}/h", auth=("x", "y")),
+        requests.get(f"{url}/q?n=1&token=mine"),
+        requests.get(f"{url}/api/mine/lights"),
+        requests.post(f"{url}/f", data={"password": "mine", "user": "me"}),
+        requests.post(f"{url}/j", json={"login": {"password": "mine"}}),
+        requests.post(f"{url}/x", data="<a><Password>mine</Password></a>"),
+    ]
+    assert [reply.text for reply in replies] == ["redacted-1 redacted-3", *"qpfjx"]
+    with connect(url.replace("http", "ws") + "/ws", proxy=None) as ws:
+        ws.send('{"access_token": "mine"}')
+        assert ws.recv(5) == "w"
+
+
+def test_binary_is_written_only_when_the_user_agrees(lan, tmp_path):
+    capture = har(tmp_path, entry("/a", {"psk": "hunter-42"}), entry("/b", b"\0\1hunter-42\xff"))
+    result = run("import", capture, "-o", tmp_path / "out")
+    assert (
+        "left out entry 1: binary data, which can't be searched for secrets; --keep-unreadable"
+        in result.output
+    )
+    assert list(contents(tmp_path / "out")) == ["bodies/get-a.json", "device.yaml"]
+    assert (
+        requests.get(lan.add(imported(capture, "--keep-unreadable")).url + "/b").content
+        == b"\0\1edacted-1\xff"
+    )
+
+
+def test_check_warns_of_a_secret_without_showing_it(tmp_path):
+    (tmp_path / "status.json").write_text('{"on": true,\n"apiKey": "9f86d081884c7d65"}')
+    result = run("check", tmp_path)
+    assert result.exit_code == 0
+    assert "status.json, line 2: likely a real token in 'apiKey'" in result.output
+    assert "9f86" not in result.output
+
+
+def b64(value):
+    return base64.b64encode(value.encode()).decode()
+
+
+SPELLINGS = [
+    str,
+    str.upper,
+    str.lower,
+    quote,
+    quote_plus,
+    html.escape,
+    lambda value: json.dumps(value)[1:-1].replace("/", "\\/"),
+    lambda value: quote(json.dumps(value)[1:-1]),
+    b64,
+    lambda value: quote(b64(value), safe=""),
+    lambda value: b64(f"me:{value}"),
+    lambda value: b64(f'{{"a":"{value}"}}'),
+    lambda value: base64.urlsafe_b64encode(value.encode()).decode().rstrip("="),
+]
+WEB = {"host": "192.168.7.20", "port": 80}
+# Places where a field's name gives the secret away, and places where nothing does.
+NAMED = [
+    lambda k, v: Http(**WEB, method="GET", target="/n", body=json.dumps({"a": [{k: v}]}).encode()),
+    lambda k, v: Http(**WEB, method="GET", target=f"/n?{k}={quote_plus(v)}"),
+    lambda k, v: Http(**WEB, method="POST", target="/n", request_body=f"a=1&{k}={quote_plus(v)}".encode()),
+    lambda k, v: Http(**WEB, method="GET", target="/n", body=f"<{k}>{html.escape(v)}</{k}>".encode()),
+    lambda k, v: Udp(**WEB, frames=[Frame(0, True, json.dumps({k: v}, ensure_ascii=False).encode())]),
+    lambda k, v: Mdns(**WEB, type="_a._tcp", name="a", txt={k: v}),
+]
+BARE = [
+    lambda v: Http(**WEB, method="GET", target="/b", body=f"see {v} here".encode()),
+    lambda v: Http(**WEB, method="GET", target=f"/b/{quote(v)}", body=b"x"),
+    lambda v: Http(**WEB, method="GET", target="/b", headers=[("X-Note", v)]),
+    lambda v: Http(**WEB, method="PUT", target="/b", request_body=json.dumps({v: 1}).encode()),
+    lambda v: Http(**WEB, method="GET", target="/r", raw=f"HTTP/1.0 200 OK\n\n{v}".encode()),
+    lambda v: WebSocket(**WEB, target="/ws", frames=[Frame(0, False, v.encode())]),
+    lambda v: Udp(**WEB, frames=[Frame(0, True, b"?"), Frame(0, False, b"\0" + v.encode() + b"\0")]),
+    lambda v: Mdns(**WEB, type="_b._tcp", name="b", txt={"note": v}),
+]
+WORDS = st.text("bcdgkqzBQZ234789", min_size=4, max_size=9)
+SECRETS = st.one_of(
+    st.tuples(
+        st.sampled_from(["password", "apiKey", "access_token", "ssid", "serialNumber", "psk"]),
+        st.tuples(WORDS, st.text(" /+&\"'<é%\\=-_ж", max_size=3), WORDS).map("".join).filter(distinctive),
+    ),
+    st.tuples(st.just("mac"), st.binary(min_size=5, max_size=5).map(lambda tail: "a4:" + tail.hex(":"))),
+)
+
+
+@settings(derandomize=True, max_examples=300, deadline=None, database=None)
+@given(SECRETS, st.sampled_from(NAMED), st.data())
+def test_no_planted_secret_is_in_the_output(secret, named, data):
+    field, value = secret
+    forms = [value.replace(":", separator) for separator in (":", "-", "")] if field == "mac" else [value]
+    plants = st.tuples(st.sampled_from(BARE), st.sampled_from(SPELLINGS), st.sampled_from(forms))
+    planted = [
+        (place, spell(form)) for place, spell, form in data.draw(st.lists(plants, min_size=1, max_size=5))
+    ]
+    exchanges = data.draw(st.permutations([named(field, value), *(place(each) for place, each in planted)]))
+    folder, report = distil(exchanges, Options(keep_unreadable=True))
+    written = b"\n".join(
+        [*(name.encode() for name in folder), *folder.values(), *map(str.encode, report.lines())]
+    )
+    assert folder
+    for each in [*(each for _, each in planted), *(spell(form) for spell in SPELLINGS for form in forms)]:
+        for stored in (each, quote(each), json.dumps(each)[1:-1], each.encode().hex()):
+            assert stored.lower().encode() not in written.lower()

@@ -1,0 +1,100 @@
+"""Small captures, built in tests."""
+
+import base64
+import json
+import socket
+from datetime import UTC, datetime
+
+import dpkt
+from click.testing import CliRunner
+
+from fakelan._cli import main
+
+HOST = "192.168.7.20"
+
+
+def entry(
+    target, body="", *, method="GET", sent=None, request_headers=(), headers=(), status=200, at=0, **more
+):
+    content = {"text": body if isinstance(body, str) else json.dumps(body) if isinstance(body, dict) else ""}
+    if isinstance(body, bytes):
+        content = {"text": base64.b64encode(body).decode(), "encoding": "base64"}
+    request = {"method": method, "url": target if "://" in target else f"http://{HOST}{target}"}
+    request["headers"] = [{"name": name, "value": value} for name, value in request_headers]
+    if sent is not None:
+        request["postData"] = {"text": sent if isinstance(sent, str) else json.dumps(sent)}
+    reply = {"status": status, "content": content, "headers": [{"name": n, "value": v} for n, v in headers]}
+    return {
+        "startedDateTime": datetime.fromtimestamp(at, UTC).isoformat(),
+        "request": request,
+        "response": reply,
+        **more,
+    }
+
+
+def websocket(path, *messages, at=0):
+    """Each message is (time, "send" or "receive", data)."""
+    frames = [
+        {"type": kind, "time": time, "opcode": 2, "data": base64.b64encode(data).decode()}
+        if isinstance(data, bytes)
+        else {
+            "type": kind,
+            "time": time,
+            "opcode": 1,
+            "data": data if isinstance(data, str) else json.dumps(data),
+        }
+        for time, kind, data in messages
+    ]
+    upgrade = [("Upgrade", "websocket")]
+    return entry(f"ws://{HOST}{path}", status=101, headers=upgrade, at=at, _webSocketMessages=frames)
+
+
+def har(folder, *entries, name="capture.har"):
+    (folder / name).write_text(json.dumps({"log": {"entries": entries}}, ensure_ascii=False), "utf-8")
+    return folder / name
+
+
+def run(*arguments):
+    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+
+
+def imported(capture, *options):
+    folder = capture.with_name(capture.stem + "-device")
+    result = run("import", capture, "-o", folder, *options)
+    assert result.exit_code == 0, result.output
+    return folder
+
+
+def contents(folder):
+    return {str(p.relative_to(folder)): p.read_bytes() for p in sorted(folder.rglob("*")) if p.is_file()}
+
+
+class Wire:
+    """Packets between a client and HOST. `save` writes them as pcap or pcapng, by the file's suffix."""
+
+    def __init__(self):
+        self.packets, self._sent = [], {}
+
+    def _add(self, from_client, inner, protocol):
+        hosts = [socket.inet_aton(each) for each in ("192.168.7.2", HOST)][:: 1 if from_client else -1]
+        ip = dpkt.ip.IP(src=hosts[0], dst=hosts[1], p=protocol, data=inner)
+        self.packets.append(bytes(dpkt.ethernet.Ethernet(data=ip)))
+
+    def tcp(self, from_client, data, port=50000, fin=False):
+        # The numbers start just short of where they wrap.
+        seq = self._sent.get((port, from_client), 2**32 - 20)
+        self._sent[port, from_client] = (seq + len(data)) % 2**32
+        sport, dport = (port, 80) if from_client else (80, port)
+        self._add(from_client, dpkt.tcp.TCP(sport=sport, dport=dport, seq=seq, flags=16 | fin, data=data), 6)
+
+    def udp(self, from_client, data, port=50000, device_port=38899):
+        data = json.dumps(data).encode() if isinstance(data, dict) else data
+        sport, dport = (port, device_port) if from_client else (device_port, port)
+        self._add(from_client, dpkt.udp.UDP(sport=sport, dport=dport, ulen=8 + len(data), data=data), 17)
+
+    def save(self, path):
+        with path.open("wb") as file:
+            writer = (dpkt.pcapng if path.suffix == ".pcapng" else dpkt.pcap).Writer(file, snaplen=65535)
+            for number, packet in enumerate(self.packets):
+                writer.writepkt(packet, 1000 + number / 100)
+        return path
