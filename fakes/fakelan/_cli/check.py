@@ -17,6 +17,8 @@ def _warnings(name: str) -> Iterator[str]:
     path = sources.locate(name)
     if path.name in ("device.yaml", "device.yml"):
         path = path.parent
+    if path.parent == sources.BUNDLED:
+        return
     for file in [path] if path.is_file() else sorted(map(Path, scan(path).values())):
         yield from likely_secrets(shown(file), file.read_bytes())
 

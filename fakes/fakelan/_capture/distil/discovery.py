@@ -28,7 +28,8 @@ def search(records: Sequence[Ssdp], draft: Draft) -> Spec:
     if not records:
         return {}
     root = next((each for each in records if "rootdevice" in header(each.headers, "usn")), records[0])
-    udn, types = header(root.headers, "usn").partition("::")[0], {}
+    udn = header(root.headers, "usn").partition("::")[0]
+    types: dict[str, None] = {}
     for record in records:
         kind = header(record.headers, "st") or header(record.headers, "nt")
         if header(record.headers, "usn").partition("::")[0] != udn:

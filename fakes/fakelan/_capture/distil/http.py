@@ -66,7 +66,7 @@ def _episode(exchange: Http, draft: Draft) -> Episode:
     episode = message(exchange.time, body, "")
     path = open_path(path, draft)
     episode.name = f"{method} {path}{episode.name.rstrip('-')}"
-    fields, is_exact = pattern(parse_fields(quoted(query)), draft, {}) if query else (None, True)
+    fields, is_exact = pattern(parse_fields(quoted(query)), draft, {}) if query else ({}, True)
     when: Spec = {"request": f"{method} {path}?{quoted(query)}"}
     if not is_exact:
         when = {

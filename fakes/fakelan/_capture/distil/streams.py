@@ -159,7 +159,7 @@ class _Placer:
         if isinstance(connection.exchange, EventStream):
             return {"raw": True, "body": frame.data}
         is_call = request and request.document is not None and document is not None
-        spec = echoed(request, frame.data, document) if request and is_call else {"body": frame.data}
+        spec: Spec = echoed(request, frame.data, document) if request and is_call else {"body": frame.data}
         if isinstance(connection.exchange, WebSocket) and (frame.binary or document is None):
             spec["binary"] = frame.binary
         return spec

@@ -33,6 +33,7 @@ _ITEM = re.compile(rb"(?:%s|%s)(?P<key>\s*:)?" % (_STRING, _NUMBER))
 _GROUP = re.compile(rb'\s*[\[{](?:"(?:[^"\\\n]|\\.)*+"|[^"\[\]{}])*+[\]}]')
 _PARAMETER = re.compile(rb"""(?:[^\s&;"'<>\\#,]|[,'](?=[\w%])|\\/|\\u(?!0026|003[cCeE]|0022))+""")
 _LINE = re.compile(rb"[ \t]*([^\r\n]*[^\s])")
+_LINE_END = re.compile(rb"""["']?(?:[,;]?[ \t]*(?:[\r\n]|\Z)|[,;] |;(?:var|let|const|\w+ ?=))""")
 _WORD = re.compile(rb"""[ \t]*([^\s"'<>\\,;&{}\[\]()]+)""")
 _ELEMENT = re.compile(rb"(?:[^<>]{0,300}>)??\s*(?:<!\[CDATA\[(.{0,4096}?)\]\]>|([^<>]*[^<>\s]))\s*</", re.S)
 _OPENS = re.compile(rb"<(?:[\w-]+:)?$")
@@ -136,9 +137,13 @@ def _places(data: bytes, name: re.Match[bytes], meaning: Meaning) -> list[Place]
     if not quoted and data[start - 1 : start] == b'"' and re.match(rb' ?"\s*[,}\]:]', data[at : at + 9]):
         return []  # a label, "Password:", and that quote closes it
     scalar = _scalar(data, at, BACKSLASH.undo if sign == b":" else _markup)
-    if scalar and (quoted or not opens_line or data[scalar[0][1] : scalar[0][1] + 1] in b"\"',;"):
+    group = _GROUP.match(data, at)
+    end = scalar[0][1] if scalar else group.end() if group else at
+    if opens_line and not quoted and not _LINE_END.match(data, end):
+        return _line(data, at)
+    if scalar:
         return scalar
-    if group := _GROUP.match(data, at):
+    if group:
         if meaning.kind == "user":
             return []
         numbers = meaning.kind in ("coordinate", "field", "exempt")
@@ -150,8 +155,6 @@ def _places(data: bytes, name: re.Match[bytes], meaning: Meaning) -> list[Place]
         ]
     if quoted:
         return []
-    if opens_line:
-        return _line(data, at)
     # In prose and scripts, what follows a name is as often code as a value.
     word = _WORD.match(data, at)
     return [(*word.span(1), bytes)] if word and re.search(rb"\d", word[1]) else []
@@ -175,7 +178,7 @@ def _parts(raw: bytes, field: str, meaning: Meaning) -> list[tuple[str, int, int
     if kind == "token" and raw[:7].lower() == b"digest ":
         return [(kind, *part.span(1)) for part in _DIGEST.finditer(raw)]
     scheme = _SCHEME.match(raw) if kind in ("token", "serial") else None
-    return [(kind, scheme.end() if scheme else 0, len(raw))]
+    return [(kind, scheme.end() if scheme else 0, len(raw.partition(b"::")[0] if field == "usn" else raw))]
 
 
 def basic_parts(token: str) -> Iterator[tuple[str, str]]:

@@ -52,7 +52,7 @@ _TABLE: list[tuple[Any, ...]] = [
     (r"bssids?|(?:\b|_)(?:sta|ap|wifi|eth|bt)?macs?(?:_?(?:addr|address|id))?(?:es)?|hw_?addr", "mac", MAC),
     (r"ssids?(?:_name)?|(?:wifi|wi_fi|wlan|network|ap)_?name", "network"),
     (r"serial(?:s|_?(?:numbers?|num|no|nr|id))?|(?:\b|_)(?:sn|imei|imsi|iccid)|unique_?id", "serial"),
-    (r"(?:device|dev|bridge|chip|home|hardware)_?id|\budn", "serial", r"(?=.*\d).{6,}"),
+    (r"(?:device|dev|bridge|chip|home|hardware)_?id|\bu[ds]n", "serial", r"(?=.*\d).{6,}"),
     (r"latitude|longitude|(?:\b|_)(?:lat|lon|lng|long)", "coordinate", _degrees(1)),
     (
         r"(?:\b|_)(?:lt|ln|gps|geo|loc|location|coords?|coordinates?|lat_?lng|latlon)",
@@ -101,7 +101,9 @@ class Fields:
         words = "_".join(_WORDS.findall(name)).lower()
         found = None
         if not _HARMLESS.search(words):
-            found = next((meaning for pattern, meaning in _MEANINGS if pattern.search(words)), None)
+            # Letter case marks words in JSON, and means nothing in a header.
+            forms = (words, "_".join(_WORDS.findall(name.lower())))
+            found = next((meaning for name_end, meaning in _MEANINGS if any(map(name_end.search, forms))), None)
         if any(fnmatchcase(name.lower(), glob) for glob in self._add) and (not found or found.test):
             return Meaning("field")
         return found
