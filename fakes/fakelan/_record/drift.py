@@ -52,7 +52,7 @@ class Live:
 
     async def compare(self, reads: list[Read]) -> AsyncIterator[tuple[Read, list[str]]]:
         """One at a time, since small devices serve few connections. Redirects are not followed."""
-        connector = aiohttp.TCPConnector(ssl=self.target.tls or True, force_close=True)
+        connector = aiohttp.TCPConnector(ssl=self.target.tls or True)
         async with aiohttp.ClientSession(connector=connector, auto_decompress=False) as session:
             for read in reads:
                 try:
