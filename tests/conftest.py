@@ -1,3 +1,5 @@
+import os
+import subprocess
 from textwrap import dedent
 
 import pytest
@@ -7,6 +9,16 @@ settings.register_profile(
     "quick", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("quick")
+
+
+def pytest_configure(config):
+    """Each xdist worker gets a network namespace of its own, since some tests need fixed ports and addresses."""
+    if hasattr(config, "workerinput") and os.environ.get("FAKELAN_ISOLATED"):
+        from fakelan._cli import linux
+
+        linux.unshare(linux.NEW_NETWORK)
+        subprocess.run(["ip", "link", "set", "lo", "up", "multicast", "on"], check=True)
+        subprocess.run(["ip", "route", "add", "224.0.0.0/4", "dev", "lo", "src", "127.0.0.1"], check=True)
 
 
 @pytest.fixture
