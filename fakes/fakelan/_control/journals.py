@@ -5,6 +5,9 @@ from collections.abc import Callable
 from operator import attrgetter
 from typing import Any
 
+import msgspec
+
+from .._engine.data import encode
 from .._engine.journal import Entry
 from .._lan.device import Device
 from .._lan.journal import selector
@@ -105,9 +108,10 @@ class JournalRoutes:
 
     async def _give(self, entries: list[Entry], dropped: int, query: shapes.Reading) -> shapes.Entries:
         entries.sort(key=attrgetter("order"))
-        given = []
+        given: list[Any] = []
         for entry in entries[max(0, len(entries) - query.limit) :]:
-            given.append(views.entry_info(self._lan, entry, query.body))
+            # Encoded at once. Parsed bodies that piled up would set the garbage collector walking them all.
+            given.append(msgspec.Raw(encode(views.entry_info(self._lan, entry, query.body))))
             if len(given) % 100 == 0:
                 await asyncio.sleep(0)  # other callers get their turn
         return shapes.Entries(entries=given, dropped=dropped)
