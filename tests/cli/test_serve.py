@@ -151,3 +151,33 @@ def test_the_descriptor_limit_is_raised_or_else_named(plug):
     assert (result.returncode, result.stdout) == (1, "")
     assert "out of file descriptors" in result.stderr
     assert "Traceback" not in result.stderr
+
+
+def test_what_a_device_prints_stays_out_of_the_json(folder):
+    code = """
+        from fakelan import Reply
+        print("loading", flush=True)
+        def hello(request):
+            print("answering")
+            return Reply(text="hello")
+    """
+    with server(folder("http: [{when: GET /, handler: hello}]", {"device.py": code})) as served:
+        requests.get(served.url)
+        assert "loading" in served.wait_for_line("answering")
+
+
+def test_without_standard_error_the_log_goes_to_no_other_descriptor(tmp_path):
+    # The file stands for any socket that is given the free number.
+    script = f"""
+import os
+from fakelan._cli import main
+assert os.open({str(tmp_path / "other")!r}, os.O_WRONLY | os.O_CREAT) == 2
+main(["serve", "wled", "--json"])
+"""
+    command = [sys.executable, "-c", script]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, preexec_fn=lambda: os.close(2)) as process:
+        try:
+            assert requests.get(json.loads(process.stdout.readline())["devices"][0]["url"] + "/json").ok
+        finally:
+            process.terminate()
+    assert (process.returncode, (tmp_path / "other").read_text()) == (0, "")

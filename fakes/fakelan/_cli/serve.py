@@ -2,10 +2,13 @@
 
 import json
 import signal
+import sys
 import threading
+from contextlib import redirect_stdout
 
 import click
 
+from .._control.catalog import address
 from .._control.example import something_to_try
 from .serving import Options, Served, serving, serving_options
 
@@ -39,11 +42,15 @@ def command(options: Options, as_json: bool) -> None:
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
-    with serving(options) as served:
+    output = sys.stdout
+    # What a device.py prints must not mix with the JSON.
+    with redirect_stdout(sys.stderr if as_json else output), serving(options) as served:
         # A token that the user chose stays out of logs.
         is_token_new = bool(served.token and not options.token)
         if as_json:
-            click.echo(json.dumps(served.addresses() | ({"token": served.token} if is_token_new else {})))
+            devices = [address(device) for device in served.lan.devices.values()]
+            token = {"token": served.token} if is_token_new else {}
+            click.echo(json.dumps({"devices": devices, "control": served.control, **token}), output)
         else:
             announce(served, is_token_new)
         # Python runs a handler only in this thread, and the signal may have gone to another.

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import click
 
-from .._control.catalog import Catalog, address
+from .._control.catalog import Catalog
 from .._control.server import Control
 from .._errors import UsageError
 from .._fixtures.fixture import Fixture
@@ -107,9 +107,6 @@ class Served(NamedTuple):
     lan: Lan
     control: str
     token: str | None
-
-    def addresses(self) -> dict[str, Any]:
-        return {"devices": [address(device) for device in self.lan.devices.values()], "control": self.control}
 
 
 @contextmanager

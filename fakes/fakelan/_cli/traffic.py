@@ -1,6 +1,7 @@
 """The live traffic log. Printing happens off the LAN's thread, so a slow terminal can't slow a device."""
 
 import os
+import sys
 import threading
 from collections import deque
 from contextlib import suppress
@@ -85,6 +86,8 @@ class TrafficLog:
 
 def _write(text: str) -> None:
     """Not through sys.stderr: a thread that is stuck on a full pipe would hold its lock, and so block the exit."""
+    if sys.stderr is None:  # closed at the start, so its number may now be a socket's
+        return
     data = (text if os.isatty(_STDERR) else click.unstyle(text)).encode(errors="backslashreplace")
     with suppress(OSError):
         while data:
