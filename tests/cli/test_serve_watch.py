@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 import requests
 
@@ -33,6 +35,7 @@ def test_an_edit_reloads_the_whole_fleet_on_its_ports_and_no_other_device(folder
         ("device.yaml", f"mdns: {{type: _a._tcp, name: {'x' * 64}}}", "an instance name has 1 to 63 bytes"),
         ("api/data.json", '{"n": ', "api/data.json:1: "),
         ("device.py", "def broken(:", "device.py:1: SyntaxError"),
+        ("device.py", "raise SystemExit(3)", "device.py:1: SystemExit: 3"),
     ],
 )
 def test_a_broken_edit_keeps_the_last_good_version(folder, name, text, error):
@@ -85,3 +88,25 @@ def test_a_rule_that_hides_another_is_loaded_with_a_warning(folder):
         save(lamp / "device.yaml", DEVICE.replace("[", "[{when: GET /version, reply: {status: 503}}, "))
         assert "unreachable" in served.wait_for_line("Reloaded")
         assert requests.get(f"{served.url}/version").status_code == 503
+
+
+@pytest.mark.parametrize("is_alone", [True, False])
+@pytest.mark.parametrize(
+    "take_away",
+    [
+        lambda lamp: (lamp / "device.yaml").rename(lamp / "device.yaml~"),
+        lambda lamp: lamp.rename(lamp.with_name("old")),
+        shutil.rmtree,
+    ],
+)
+def test_what_an_editor_or_git_takes_away_is_served_until_it_is_back(folder, take_away, is_alone):
+    lamp = folder(DEVICE)
+    with server(lamp, *["wled"] * (not is_alone), "--watch") as served:
+        take_away(lamp)
+        assert "has lost its device file" in served.wait_for_line("Kept the last good version")
+        assert requests.get(f"{served.url}/version").text == "one"
+        lamp.mkdir(exist_ok=True)
+        for version in ("two", "three"):
+            save(lamp / "device.yaml", DEVICE.replace("one", version))
+            while requests.get(f"{served.url}/version").text != version:
+                served.wait_for_line("Reloaded")

@@ -12,6 +12,9 @@ from .._control.catalog import Catalog, Source, read_all
 from .._errors import FakelanError, FixtureError
 from .._fixtures.files import shown
 
+_TICK_MS = 50
+_DEVICE_FILES = ("device.yaml", "device.yml")
+
 
 class Watcher:
     """Every edit after its start is seen. `say` gets a line for each reload and each error."""
@@ -20,6 +23,12 @@ class Watcher:
         self._catalog, self._say = catalog, say
         self._ready, self._closed = threading.Event(), threading.Event()
         self._failure: Exception | None = None
+        self._roots = {source: _roots(source) for source in catalog.named}
+        # Editors save by renaming a new file over the old one, which only its folder shows.
+        self._folders = {
+            root: root if root.is_dir() else root.parent for roots in self._roots.values() for root in roots
+        }
+        self._described = {source for source, roots in self._roots.items() if _has_device_file(roots[0])}
         # A file that is first read after a broken edit would be served broken.
         for source in catalog.named:
             for fixture in source.found.values():
@@ -31,25 +40,10 @@ class Watcher:
             raise FixtureError(f"can't watch for changes: {self._failure}")
 
     def _run(self) -> None:
-        import watchfiles
-
-        roots = {source: _roots(source) for source in self._catalog.named}
-        # Editors save by renaming a new file over the old one, which only its folder shows.
-        folders = {root if root.is_dir() else root.parent for each in roots.values() for root in each}
         try:
-            for changes in watchfiles.watch(
-                *folders,
-                watch_filter=None,
-                recursive=any(root.is_dir() for each in roots.values() for root in each),
-                stop_event=self._closed,
-                rust_timeout=50,
-                yield_on_timeout=True,
-                ignore_permission_denied=True,
-            ):
-                self._ready.set()
-                for source, own in roots.items():
-                    if any(_counts(Path(path), root) for _, path in changes for root in own):
-                        self._reload(source)
+            replaced: set[Path] = set()
+            while not self._closed.is_set():
+                replaced = self._watch(replaced)
         except (OSError, RuntimeError) as error:
             self._failure = error
             if self._ready.is_set():
@@ -57,9 +51,43 @@ class Watcher:
         finally:
             self._ready.set()
 
+    def _watch(self, missed: set[Path]) -> set[Path]:
+        """A watch is lost with its folder. So this ends when folders go or come back, and gives those."""
+        import watchfiles
+
+        folders = set(self._folders.values())
+        there = set(filter(Path.is_dir, folders))
+        if not there:
+            self._closed.wait(_TICK_MS / 1000)
+            return folders
+        with suppress(FileNotFoundError):  # gone again already
+            for changes in watchfiles.watch(
+                *there,
+                watch_filter=None,
+                recursive=not folders.isdisjoint(self._folders),
+                stop_event=self._closed,
+                rust_timeout=_TICK_MS,
+                yield_on_timeout=True,
+                ignore_permission_denied=True,
+            ):
+                self._ready.set()
+                paths = {Path(path) for _, path in changes}
+                gone = {Path(path) for change, path in changes if change == watchfiles.Change.deleted} & there
+                paths |= {root for root, folder in self._folders.items() if folder in missed & there}
+                for source, roots in self._roots.items():
+                    if any(_counts(path, root) for path in paths for root in roots):
+                        self._reload(source)
+                missed = gone | (there ^ set(filter(Path.is_dir, folders)))
+                if missed:
+                    break
+        return missed
+
     def _reload(self, source: Source) -> None:
         label = shown(source.path)
         try:
+            # Some editors take the file away while they save. Without it, this would load as a bare folder.
+            if source in self._described and not _has_device_file(self._roots[source][0]):
+                raise FixtureError(f"{label} has lost its device file")
             warnings = self._catalog.reload(source)
         except (FakelanError, OSError) as error:
             self._say(f"{click.style(str(error), fg='red')}\nKept the last good version of {label}.")
@@ -74,8 +102,12 @@ class Watcher:
 
 
 def _roots(source: Source) -> list[Path]:
-    path = source.path.parent if source.path.name in ("device.yaml", "device.yml") else source.path
+    path = source.path.parent if source.path.name in _DEVICE_FILES else source.path
     return [Path(os.path.realpath(each)) for each in (path, source.fixtures) if each]
+
+
+def _has_device_file(folder: Path) -> bool:
+    return any((folder / name).is_file() for name in _DEVICE_FILES)
 
 
 def _counts(path: Path, root: Path) -> bool:

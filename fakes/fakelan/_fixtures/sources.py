@@ -14,6 +14,7 @@ from typing import Any
 from .._engine.data import plain
 from .._errors import FixtureError, UsageError
 from .build import build
+from .bulk import no_collection
 from .document import Document, parse_json
 from .files import Files, is_data, read, scan, shown
 from .fixture import Fixture
@@ -88,6 +89,7 @@ def from_data(data: Mapping[str, Any], label: str, fixtures: str | os.PathLike[s
     return build("device", Document(label, plain(data)), files)
 
 
+@no_collection()
 def from_contents(name: str, label: str, contents: Contents, overlay: Contents, code: Any = None) -> Fixture:
     """A fixture from a folder's files, on disk or in memory."""
     data = {file: source for file, source in contents.items() if is_data(file)}
@@ -173,7 +175,7 @@ def _run_code(entry: "os.DirEntry[str]", source: bytes) -> dict[str, Any]:
     sys.modules[module.__name__] = module  # dataclasses look their module up
     try:
         exec(compile(source, path, "exec"), vars(module))
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         lines = [
             frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == path
         ]
