@@ -1,5 +1,6 @@
 import asyncio
 import threading
+from contextlib import suppress
 
 import pytest
 
@@ -16,6 +17,8 @@ class Background:
     def __init__(self, loop):
         self.loop = loop
         self.servers = []
+        self.transports = []
+        self.tasks = []
 
     def call(self, coroutine):
         return asyncio.run_coroutine_threadsafe(coroutine, self.loop).result(10)
@@ -23,24 +26,31 @@ class Background:
     def serve(self, talk):
         """Run `talk(reader, writer)` for each TCP connection, and return the address."""
 
-        async def connected(reader, writer):
-            try:
+        async def converse(reader, writer):
+            with suppress(asyncio.IncompleteReadError, ConnectionError):
                 await talk(reader, writer)
-            except (asyncio.CancelledError, asyncio.IncompleteReadError, ConnectionError):
-                pass
-            finally:
-                writer.close()
+            writer.close()
+
+        def connected(reader, writer):
+            self.transports.append(writer.transport)
+            self.tasks.append(asyncio.create_task(converse(reader, writer)))
 
         self.servers.append(self.call(asyncio.start_server(connected, "127.0.0.1", 0)))
         return self.servers[-1].sockets[0].getsockname()
 
     async def close(self):
+        # A connection that is half accepted when its server closes is never closed, so let those land first.
+        for server in self.servers:
+            self.loop.remove_reader(server.sockets[0].fileno())
+        while landing := asyncio.all_tasks() - {asyncio.current_task(), *self.tasks}:
+            await asyncio.wait(landing)
         for server in self.servers:
             server.close()
-        tasks = asyncio.all_tasks() - {asyncio.current_task()}
-        for task in tasks:
+        for transport in self.transports:
+            transport.abort()
+        for task in self.tasks:
             task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+        await asyncio.gather(asyncio.sleep(0), *self.tasks, return_exceptions=True)
 
 
 @pytest.fixture

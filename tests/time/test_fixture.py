@@ -1,5 +1,7 @@
 """The `clock` fixture in other people's projects, under each async plugin."""
 
+import asyncio
+
 import pytest
 
 PLUGINS = {
@@ -154,3 +156,18 @@ def test_other_loops_are_refused_before_the_first_line(pytester, backend, refusa
     result = pytester.runpytest_subprocess("-p", "no:asyncio", timeout=60)
     result.assert_outcomes(failed=1)
     result.stdout.fnmatch_lines([f"E *UsageError: the test clock can't drive {refusal}: run this test on *"])
+
+
+@pytest.fixture
+async def ticks_in_teardown(clock):
+    ticks = []
+    yield ticks
+    ticks.clear()
+    await asyncio.sleep(0.005)  # real time, in which the interval would be due first
+    assert ticks == []
+
+
+async def test_an_interval_ends_with_the_test(clock, ticks_in_teardown):
+    clock.every(0.001, lambda: ticks_in_teardown.append(clock.now()))
+    await clock.advance(0.002)
+    assert ticks_in_teardown == [0.001, 0.002]

@@ -71,7 +71,7 @@ class Timer:
         self._loop = clock._running_loop()
         self._context = contextvars.copy_context()
         self._delay = max(delay, SHORTEST_DELAY)
-        self._repeats = repeats
+        self.repeats = repeats
         self._arm(self._loop.time(), 1)
 
     def cancel(self) -> None:
@@ -84,7 +84,7 @@ class Timer:
         self._handle = self._loop.call_at(self._due, self, context=self._context.copy())
 
     def __call__(self) -> None:
-        if self._repeats:
+        if self.repeats:
             due = self._handle.when()  # differs from `_due` if the loop has changed clocks since
             missed = max(0, int((self._loop.time() - due) / self._delay))
             self._arm(self._origin + (due - self._due), self._tick + missed + 1)

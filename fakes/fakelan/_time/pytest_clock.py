@@ -34,8 +34,7 @@ class _OnClock:
         self.attachments = ExitStack()
 
     def close(self) -> None:
-        self.attachments.close()
-        self.clock._release_unattached()
+        self.clock._end_test(self.attachments.close)
 
     def wrap(self, function: Callable[..., Any]) -> Callable[..., Any]:
         if isinstance(function, MethodType):

@@ -9,8 +9,8 @@ from contextlib import asynccontextmanager, contextmanager
 from typing import Any, TypeVar
 
 from .._errors import UsageError, WaitTimeout
-from .clock import Clock
-from .lane import Lane, check_loop, lane_of
+from .clock import Clock, Timer
+from .lane import Lane, check_loop, lane_of, timer_call
 from .stall import stalled_test
 from .timeline import MICROS, Drive, Timeline
 from .timeout import Watchdog
@@ -161,11 +161,18 @@ class TestClock(Clock):
         finally:
             lane.on_stall = previous
 
-    def _release_unattached(self) -> None:
-        """Restore the loops that came onto the clock by using it."""
+    def _end_test(self, detach: Callable[[], None]) -> None:
+        """Undo a test's attachments, and restore the loops that came onto the clock by using it."""
+        timers = self._timeline.timers()
+        detach()
         for lane in list(self._timeline.lanes):
             if not lane.attachments and not _runs_elsewhere(lane.loop):
                 _release(lane)
+        # An `every` would go on in real time, and start work while the test's fixtures close.
+        for timer, lane in timers:
+            callback, _ = timer_call(timer)
+            if isinstance(callback, Timer) and callback.repeats and lane not in self._timeline.lanes:
+                timer.cancel()
 
     def _running_loop(self) -> asyncio.AbstractEventLoop:
         _refuse_trio()
