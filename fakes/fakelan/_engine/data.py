@@ -4,6 +4,7 @@ A write returns a new root and shares everything it did not touch. So a fresh st
 rule is undone by keeping the old root, and a change is found by identity.
 """
 
+import gc
 import math
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -73,12 +74,11 @@ def decode(raw: bytes | str) -> Any:
 
 def _refuse_deep(value: Any) -> None:
     level = [value]
-    for _ in range(NESTING + 1):
-        level = [item for item in level if type(item) in (dict, list)]
-        if not level:
+    for _ in range(NESTING):
+        if not (level := gc.get_referents(*level)):  # the items of each mapping and list, in one call
             return
-        level = [child for item in level for child in (item.values() if type(item) is dict else item)]
-    raise UsageError(f"nested more than {NESTING} levels deep")
+    if any(type(item) in (dict, list) for item in level):
+        raise UsageError(f"nested more than {NESTING} levels deep")
 
 
 def same(a: Any, b: Any) -> bool:

@@ -238,6 +238,9 @@ def path_conditions(path: str) -> Iterator[Condition]:
             yield Equal(("segments", number), decode_path(segment))
 
 
+_NO_QUERY = Equal(("query",), {})
+
+
 @lru_cache(maxsize=64)
 def _method(name: str) -> Equal:
     return Equal(("method",), name.upper())
@@ -253,7 +256,7 @@ def line_conditions(line: str) -> list[Condition]:
     if method:
         found.append(_method(method))
     if mark:
-        found.append(Equal(("query",), parse_fields(query)))
+        found.append(Equal(("query",), parse_fields(query)) if query else _NO_QUERY)
     return found
 
 

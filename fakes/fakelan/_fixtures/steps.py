@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, cast
 
 from .._engine.data import MISSING, Merge, get, plain
 from .._engine.faults import FaultPlan, plan_fault
@@ -15,6 +15,7 @@ from .._engine.scope import Scope
 from .._engine.template import NAMES, Compiler, Fixed
 from .._errors import UsageError
 from . import schema
+from .bulk import LateReply, is_plain
 from .document import Place
 from .files import Files
 from .replies import ReplyMaker
@@ -86,7 +87,9 @@ class Builder:
 
     def rule(self, spec: schema.Rule, protocol: str, at: Place, *extra: Condition) -> Rule:
         found = Matcher([*when_conditions(spec.when, protocol, at / "when"), *extra])
-        if not spec.sequence:
+        if protocol == "http" and is_plain(spec):
+            steps = [Step([LateReply(cast(schema.Reply, spec.reply), at, self.files)], constant=True)]
+        elif not spec.sequence:
             steps = [self.step(spec, protocol, at)]
         elif beside := [name for name in _ACTIONS if getattr(spec, name) is not None]:
             raise (at / beside[0]).error("with a sequence, this goes inside its steps")
