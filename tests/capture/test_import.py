@@ -127,6 +127,7 @@ def test_wiremock_keeps_priorities_and_lists_what_has_no_equivalent(lan, tmp_pat
         {"request": {"urlPattern": "/a.*"}, "response": {"status": 401}},
         {"request": {"url": "/b", "bodyPatterns": [{"matchesXPath": "//a"}]}},
         {"request": {"url": "/c"}, "response": {"bodyFileName": "../mappings/all.json"}},
+        {"request": {"url": "/d?token=k3y-67890"}, "response": {"status": 202}},
     ]
     (tmp_path / "stubs/mappings").mkdir(parents=True)
     (tmp_path / "stubs/mappings/all.json").write_text(json.dumps({"mappings": mappings}))
@@ -136,6 +137,7 @@ def test_wiremock_keeps_priorities_and_lists_what_has_no_equivalent(lan, tmp_pat
     assert "k3y" not in str(contents(tmp_path / "out"))
     url = lan.add(tmp_path / "out").url + "/a"
     assert [requests.get(url, headers=h).status_code for h in ({"X-Api-Key": "mine"}, {})] == [200, 401]
+    assert requests.get(url.replace("/a", "/d?token=mine")).status_code == 202
 
 
 def test_a_folder_is_replaced_only_when_asked_and_keeps_the_users_files(tmp_path):
@@ -181,3 +183,9 @@ def test_a_long_import_reports_progress(tmp_path):
         "redacting",
         "distilling",
     ]
+
+
+@pytest.mark.parametrize("headers", [{"bad name": "x"}, {"X-A": "a\nb"}, {"Content-Encoding": "br"}])
+def test_a_reply_that_is_compiled_late_is_still_checked_on_load(lan, headers):
+    with pytest.raises(FixtureError, match=r"header|pack"):
+        lan.add({"http": [{"when": "GET /", "reply": {"text": "x", "headers": headers}}]})

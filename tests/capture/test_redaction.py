@@ -25,6 +25,8 @@ def redacted(source, **fields):
 
 
 CASES = {
+    '{"psk": "BBBBBQZb", "BBBBBQZb": 1}': '{"psk": "redacted-1", "redacted-1": 1}',
+    '{"ssid": "Location", "location": 1}': '{"ssid": "network-1", "location": 1}',
     '{"user": "admin", "role": "admin"}': '{"user": "user-1", "role": "admin"}',
     '{"password": 7, "count": 7}': '{"password": 1, "count": 7}',
     '{"serial": 83920174, "of": [83920174, 183920174]}': '{"serial": 10000001, "of": [10000001, 183920174]}',

@@ -155,3 +155,8 @@ def test_segments_may_be_reordered_and_repeated(lan, tmp_path):
         capture.tcp(False, piece)
     capture.packets = [capture.packets[number] for number in (0, 1, 4, 2, 2, 0, 3)]
     assert requests.get(lan.add(capture.save(tmp_path / "c.pcap")).url).text == "abcdef"
+
+
+def test_a_streams_query_is_listed_as_not_matched(lan, tmp_path, capsys):
+    lan.add(har(tmp_path, websocket("/ws?room=1")))
+    assert "left out the query of entry 0: a stream is matched by its path alone" in capsys.readouterr().err

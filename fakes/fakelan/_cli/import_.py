@@ -13,6 +13,7 @@ from .._capture.folder import check_target, save
 from .._capture.path import Distiller, Options
 from .._capture.report import Report
 from .._errors import UsageError
+from .._fixtures.bulk import no_collection
 from .._fixtures.sources import from_contents
 
 
@@ -38,6 +39,7 @@ class _Progress:
 @click.option("--no-redact", is_flag=True, help="Write everything as it is, secrets too.")
 @click.option("--tls", is_flag=True, help="Make a device that speaks HTTPS.")
 @click.option("--force", is_flag=True, help="Replace an existing recording.")
+@no_collection()
 def command(
     source: Path,
     output: Path,

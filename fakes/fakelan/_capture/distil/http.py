@@ -47,7 +47,9 @@ def episodes(exchanges: Sequence[Http], draft: Draft) -> list[Episode]:
     for exchange in draft.report.counting("distilling", exchanges):
         if exchange.raw is None and not 200 <= exchange.status <= 999:
             draft.report.skip(exchange.entry, f"status {exchange.status} is not a final reply")
-        elif not re.fullmatch(r"[A-Za-z_-]+", exchange.method) or not exchange.target.startswith("/"):
+        elif not re.fullmatch(r"[A-Za-z_-]+", exchange.method):
+            draft.report.skip(exchange.entry, "its method is not an HTTP method")
+        elif not exchange.target.startswith("/"):
             draft.report.skip(exchange.entry, "it is not a request for a path")
         else:
             found.append(episode := _episode(exchange, draft))
@@ -156,6 +158,9 @@ def stub_rule(stub: Stub, draft: Draft) -> Spec:
         return {key: opened(key, each) for key, each in value.items()}
 
     rule: Spec = msgspec.json.decode(stub.rule)
+    line, _, query = rule["when"].get("request", "").partition("?")
+    if draft.redacted and (fields := parse_fields(query)) != opened("", fields):
+        rule["when"] |= {"request": line, "query": fields, "if": f"request.query | length == {len(fields)}"}
     for part in ("headers", "query", "form", "json") if draft.redacted else ():
         if part in rule["when"]:
             rule["when"][part] = opened(part, rule["when"][part])

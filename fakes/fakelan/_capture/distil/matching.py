@@ -60,7 +60,9 @@ def echoed(episode: Episode, body: bytes, reply: Any) -> Spec:
     for *parents, last in sets:
         holder = reply[int(parents[0]) if isinstance(reply, list) else parents[0]] if parents else reply
         holder[last] = None
-    templates = {".".join(to): "{{ request.json" + "".join(map(_lookup, at)) + " }}" for to, at in sets.items()}
+    templates = {
+        ".".join(to): "{{ request.json" + "".join(map(_lookup, at)) + " }}" for to, at in sets.items()
+    }
     return {"body": msgspec.json.format(encode(reply)) + b"\n", "set": templates}
 
 

@@ -45,6 +45,8 @@ def _connection(stream: WebSocket | EventStream | Udp, draft: Draft) -> Connecti
         if isinstance(stream, Udp)
         else f"{'ws' if isinstance(stream, WebSocket) else 'sse'} {channel}"
     )
+    if not isinstance(stream, Udp) and stream.target.partition("?")[2]:
+        draft.report.skip(f"the query of {stream.entry}", "a stream is matched by its path alone")
     connection = Connection(stream, channel, Episode(stream.time, None, f"{name} greeting"))
     sent = [frame for frame in stream.frames if frame.from_client]
     # A request id is used once. One that comes again beside others names a thing, such as a relay.

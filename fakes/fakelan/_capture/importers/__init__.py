@@ -7,6 +7,7 @@ from pathlib import Path
 import msgspec
 
 from ..._errors import FixtureError
+from ..._fixtures.bulk import no_collection
 from ..._fixtures.document import as_utf8
 from ..._limits import FILE_BYTES, NESTING
 from ..exchange import Exchange, Web
@@ -72,6 +73,7 @@ def nothing_to_serve(path: Path, report: Report) -> FixtureError:
     return FixtureError("\n  ".join([f"{path}: nothing to serve", *causes]))
 
 
+@no_collection()
 def serve_from(path: Path) -> dict[str, Folder]:
     report = Report()
     exchanges, origin = read(path, report)

@@ -62,7 +62,7 @@ def _exchange(entry: Any, number: int) -> Exchange:
         headers.append(("Content-Type", media_type))
     return Http(
         **common,
-        method=str(request["method"]),
+        method=str(request["method"] or ""),
         request_body=_bytes(posted) or urlencode(fields).encode(),
         status=status,
         reason=str(response.get("statusText") or "") or None,

@@ -88,7 +88,7 @@ def _exchange(item: Any, number: int) -> Exchange:
     return Http(
         **place(request.get("uri") or "{protocol}://{host}:{port}{path}".format_map(request)),
         time=number,
-        method=str(request["method"]),
+        method=str(request["method"] or ""),
         request_headers=_headers(request.get("headers")),
         request_body=_body(request.get("body")),
         status=int(status["code"]),

@@ -34,8 +34,10 @@ _GROUP = re.compile(rb'\s*[\[{](?:"(?:[^"\\\n]|\\.)*+"|[^"\[\]{}])*+[\]}]')
 _PARAMETER = re.compile(rb"""(?:[^\s&;"'<>\\#,]|[,'](?=[\w%])|\\/|\\u(?!0026|003[cCeE]|0022))+""")
 _LINE = re.compile(rb"[ \t]*([^\r\n]*[^\s])")
 _LINE_END = re.compile(rb"""["']?(?:[,;]?[ \t]*(?:[\r\n]|\Z)|[,;] |;(?:var|let|const|\w+ ?=))""")
-_WORD = re.compile(rb"""[ \t]*([^\s"'<>\\,;&{}\[\]()]+)""")
-_ELEMENT = re.compile(rb"(?:[^<>]{0,300}>)??\s*(?:<!\[CDATA\[(.{0,4096}?)\]\]>|([^<>]*[^<>\s]))\s*</", re.S)
+_WORD = re.compile(rb"""[ \t]*([^\s"'<>\\,;&{}\[\]()]{1,2000})""")
+_ELEMENT = re.compile(
+    rb"(?:[^<>]{0,300}>)??\s*+(?:<!\[CDATA\[(.{0,4096}?)\]\]>|((?:\s*+[^<>\s]++)++))\s*+</", re.S
+)
 _OPENS = re.compile(rb"<(?:[\w-]+:)?$")
 _VALUE_ATTRIBUTE = re.compile(rb"[^<>]{0,300}?\bval(?:ue)?=")
 # A name that is itself a value: <input name="pass" value="x">, {"key": "pass", "value": "x"}, multipart.
@@ -79,7 +81,10 @@ _IPV6_HINT = re.compile(rb"::|:[0-9a-fA-F]{1,4}:[0-9a-fA-F]{1,4}:[0-9a-fA-F]{1,4
 
 def find(data: bytes, fields: Fields, names: set[str]) -> Iterator[Finding]:
     """Findings, the more certain first; they may overlap. Adds each field name that it meets to `names`."""
+    taken = 0
     for match in _NAME.finditer(data):
+        if match.start() < taken:
+            continue  # inside a secret
         name = match[1].decode()
         names.add(name)
         if name in _LABELS and (label := _LABEL.match(data, match.end())):
@@ -88,7 +93,9 @@ def find(data: bytes, fields: Fields, names: set[str]) -> Iterator[Finding]:
                 places = _line(data, label.end()) if label[2] else _scalar(data, label.end(), _markup)
                 yield from _judge(data, places, field, meaning)
         if meaning := fields.meaning(name):
-            yield from _judge(data, _places(data, match, meaning), name, meaning)
+            found = list(_judge(data, _places(data, match, meaning), name, meaning))
+            taken = found[0].end if found and found[0].start <= match.end() + 1 else taken
+            yield from found
     yield from _by_form(data)
 
 

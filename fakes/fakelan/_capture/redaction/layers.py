@@ -7,6 +7,7 @@ import json
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 
 _CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
 _BASE64 = re.compile(rb"[A-Za-z0-9+/_-]{12,}={0,2}")
@@ -37,7 +38,7 @@ class Escaping:
     def __init__(self, marker: bytes, pattern: bytes, decode: Callable[[bytes], bytes]) -> None:
         self.marker = marker
         self.pattern = re.compile(pattern)
-        self.decode = decode
+        self.decode = lru_cache(maxsize=4096)(decode)
 
     def undo(self, data: bytes) -> bytes:
         return self.pattern.sub(lambda match: self.decode(match[0]), data)

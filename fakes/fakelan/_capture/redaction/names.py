@@ -103,7 +103,9 @@ class Fields:
         if not _HARMLESS.search(words):
             # Letter case marks words in JSON, and means nothing in a header.
             forms = (words, "_".join(_WORDS.findall(name.lower())))
-            found = next((meaning for name_end, meaning in _MEANINGS if any(map(name_end.search, forms))), None)
+            found = next(
+                (meaning for name_end, meaning in _MEANINGS if any(map(name_end.search, forms))), None
+            )
         if any(fnmatchcase(name.lower(), glob) for glob in self._add) and (not found or found.test):
             return Meaning("field")
         return found

@@ -1,8 +1,8 @@
 """Learns a capture's secrets, then rewrites its bytes. Every edit is a splice: the rest stays as it was."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from re import finditer
 from typing import NamedTuple
 
 from .finder import Finding, basic_parts, find
@@ -12,6 +12,7 @@ from .spellings import Known, distinctive, fit, same_case
 from .standins import digits, in_format, stand_in
 
 _DEPTH = 3  # encodings inside encodings
+_WORD = re.compile(r"(?!.*[^aeiouyAEIOUY]{4})[A-Za-z][a-z]{1,14}")
 
 
 class Edit(NamedTuple):
@@ -27,7 +28,7 @@ def findings(data: bytes, fields: Fields, names: set[str], depth: int = _DEPTH) 
     else:
         found = [
             finding._replace(start=run.start() + finding.start, end=run.start() + finding.end)
-            for run in finditer(rb"[\t\n\r -~]{24,}", data)
+            for run in re.finditer(rb"[\t\n\r -~]{24,}", data)
             for finding in find(run[0], fields, names)
         ]
     for view in views(data) if depth else ():
@@ -134,7 +135,8 @@ class Redactor:
     def _spellings(self) -> Known:
         if self._known is None:
             self._known = Known()
-            words = {name.lower() for name in self._names if name.isalpha() and len(name) < 16}
+            # A network called "Location" must not rename every field of that name.
+            words = {name.lower() for name in self._names if _WORD.fullmatch(name)}
             for kind, value, new in self._secrets:
                 wanted = kind in ("mac", "address") or (distinctive(value) and value.lower() not in words)
                 if wanted and _identity(value) not in self._exempt:
