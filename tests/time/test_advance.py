@@ -145,6 +145,19 @@ async def test_a_callback_that_fails_between_advances_goes_to_the_loop(clock):
     assert isinstance(await reported, KeyError)
 
 
+async def test_with_no_handler_such_a_failure_is_raised_by_the_next_advance(clock):
+    asyncio.get_running_loop().set_exception_handler(None)
+    trigger = asyncio.Future()
+    clock.after(1, lambda: trigger)
+    await clock.advance(1)
+    trigger.set_exception(KeyError("late"))
+    await asyncio.sleep(0)
+    with pytest.raises(KeyError, match="late"):
+        await clock.advance(1)
+    await clock.advance(1)
+    assert clock.now() == 2
+
+
 @pytest.mark.parametrize("bad", [-1, timedelta(seconds=-1), math.inf, math.nan, "5", True, None])
 async def test_refuses_bad_durations(clock, bad):
     for name, call in [("delay", clock.after), ("period", clock.every)]:

@@ -152,3 +152,13 @@ async def _replaced_loop_time():
 @pytest.mark.usefixtures("_replaced_loop_time")
 async def test_a_fixture_that_replaces_the_loops_time(clock):
     assert asyncio.get_running_loop().time() == clock.monotonic()
+
+
+async def test_the_current_clock_is_the_running_loops():
+    clock = TestClock()
+    assert TestClock.current() is None
+    undo = clock.attach(asyncio.get_running_loop())
+    assert TestClock.current() is clock
+    assert await asyncio.to_thread(TestClock.current) is None
+    undo()
+    assert TestClock.current() is None

@@ -171,3 +171,19 @@ async def test_an_interval_ends_with_the_test(clock, ticks_in_teardown):
     clock.every(0.001, lambda: ticks_in_teardown.append(clock.now()))
     await clock.advance(0.002)
     assert ticks_in_teardown == [0.001, 0.002]
+
+
+def test_a_callback_that_fails_after_the_last_advance_fails_the_test(pytester):
+    pytester.makepyfile("""
+        import asyncio
+
+        async def test_it(clock):
+            trigger = asyncio.Future()
+            clock.after(1, lambda: trigger)
+            await clock.advance(1)
+            trigger.set_exception(KeyError("late"))
+            await asyncio.sleep(0)
+    """)
+    result = pytester.runpytest_subprocess("-o", "asyncio_mode=auto", "-p", "no:hypothesispytest", timeout=60)
+    result.assert_outcomes(failed=1)
+    result.stdout.fnmatch_lines(["E*KeyError: 'late'"])

@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+from datetime import timedelta
 
 import pytest
 import requests
@@ -87,7 +88,7 @@ async def test_a_long_report_is_cut(clock):
 
 async def test_a_real_timeout_ends_a_wait_on_a_frozen_clock_and_is_no_stall(clock):
     with pytest.raises(TimeoutError) as caught:
-        async with real_timeout(0.3):
+        async with real_timeout(timedelta(seconds=0.3)):
             await asyncio.sleep(1)
     assert not isinstance(caught.value, WaitTimeout)
     assert clock.now() == 0

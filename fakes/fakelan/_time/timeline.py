@@ -12,12 +12,15 @@ import math
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .lane import Lane, awaited_by
 from .quiet import quiet
 from .stall import stalled_drive
 from .timeout import Watchdog
+
+if TYPE_CHECKING:
+    from .virtual import TestClock
 
 # Time is counted in whole microseconds, so that ten steps of 0.1 s reach a timer set for 1 s.
 MICROS = 1_000_000
@@ -39,9 +42,11 @@ class Drive:
 
 
 class Timeline:
-    def __init__(self, stall_timeout: float) -> None:
+    stall_timeout: float
+
+    def __init__(self, clock: "TestClock") -> None:
+        self.clock = clock
         self.lock = threading.RLock()
-        self.stall_timeout = stall_timeout
         self.micros = ORIGIN * MICROS
         self.lanes: list[Lane] = []
         self.holds: dict[object, object] = {}

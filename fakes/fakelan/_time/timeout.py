@@ -5,16 +5,20 @@ import threading
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from datetime import timedelta
 from weakref import WeakKeyDictionary
+
+from .units import Duration
 
 # How many real timeouts each loop is inside. Such a loop will wake by itself, so it has not stalled.
 real_timeouts: WeakKeyDictionary[asyncio.AbstractEventLoop, int] = WeakKeyDictionary()
 
 
 @asynccontextmanager
-async def real_timeout(seconds: float) -> AsyncIterator[None]:
+async def real_timeout(seconds: Duration) -> AsyncIterator[None]:
     """Like `asyncio.timeout`, but counts real seconds whatever clock the loop is on."""
     loop = asyncio.get_running_loop()
+    limit = seconds.total_seconds() if isinstance(seconds, timedelta) else seconds
     inside = True
 
     def expire() -> None:
@@ -22,7 +26,7 @@ async def real_timeout(seconds: float) -> AsyncIterator[None]:
             timeout.reschedule(loop.time())
 
     async with asyncio.timeout(None) as timeout:
-        timer = threading.Timer(min(seconds, threading.TIMEOUT_MAX), loop.call_soon_threadsafe, [expire])
+        timer = threading.Timer(min(limit, threading.TIMEOUT_MAX), loop.call_soon_threadsafe, [expire])
         timer.daemon = True
         timer.start()
         real_timeouts[loop] = real_timeouts.get(loop, 0) + 1

@@ -30,9 +30,17 @@ class TestClock(Clock):
 
     def __init__(self, start: Moment = 0, *, stall_timeout: Duration = 10) -> None:
         super().__init__()
-        self._timeline = Timeline(0)
+        self._timeline = Timeline(self)
         self._wall_offset = round(epoch_seconds(start, "start") * MICROS) - self._timeline.micros
+        self._failure: BaseException | None = None  # of a callback, while time stood still
         self.stall_timeout = stall_timeout
+
+    @staticmethod
+    def current() -> "TestClock | None":
+        """The test clock that the running loop is on."""
+        loop = asyncio._get_running_loop()
+        lane = lane_of(loop) if loop else None
+        return lane.timeline.clock if lane else None
 
     @property
     def stall_timeout(self) -> float:
@@ -160,6 +168,7 @@ class TestClock(Clock):
             raise stall from error.__cause__
         finally:
             lane.on_stall = previous
+        self._raise_failure()
 
     def _end_test(self, detach: Callable[[], None]) -> None:
         """Undo a test's attachments, and restore the loops that came onto the clock by using it."""
@@ -185,7 +194,14 @@ class TestClock(Clock):
             if (drive := self._timeline.drive) is not None:
                 self._timeline.end(drive, error)
                 return
+        if self._failure is None and loop.get_exception_handler() is None:
+            self._failure = error  # asyncio would only log it, and the test would pass
         super()._callback_failed(loop, error)
+
+    def _raise_failure(self) -> None:
+        failure, self._failure = self._failure, None
+        if failure is not None:
+            raise failure
 
     def _advance(self, goal: Callable[[], int]) -> Awaitable[None] | None:
         if asyncio._get_running_loop() is not None:
@@ -224,6 +240,7 @@ class TestClock(Clock):
         self, goal: Callable[[], int | asyncio.Future[Any]], lane: Lane | None, notify: Callable[[], object]
     ) -> Drive:
         timeline = self._timeline
+        self._raise_failure()
         with timeline.lock:
             if timeline.drive is not None:
                 raise UsageError("the clock is already moving: advance and run can't overlap or nest")
