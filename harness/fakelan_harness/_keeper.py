@@ -19,20 +19,17 @@ class Keeper:
     def __init__(self, clock: fakelan.Clock | None) -> None:
         self.clock = clock
         self.limit: float | None = None
-        self._kept: list[tuple[PluginTestHost | HookChain, fakelan.Clock]] = []
+        self.kept: list[tuple[PluginTestHost | HookChain, fakelan.Clock]] = []
         self._problems: list[str] = []
         self._guard: asyncio.Task[None] | None = None
 
     async def start_host(
         self, plugin: type[Plugin], config: Mapping[str, Any] | None = None, **options: Any
     ) -> PluginTestHost:
-        host = await PluginTestHost.start(plugin, config, **{"clock": self.clock, **options})
-        self.keep(host, host.plugin.clock)
-        return host
-
-    def keep(self, host: PluginTestHost | HookChain, clock: fakelan.Clock) -> None:
-        self._kept.append((host, clock))
+        host = await PluginTestHost.start(plugin, config, **options)
+        self.kept.append((host, host.plugin.clock))
         self.guard_loop()
+        return host
 
     def guard_loop(self) -> None:
         """If the test's body never runs, the loop may close first. Closing cancels this task, which stops all."""
@@ -78,8 +75,8 @@ class Keeper:
         raise_problems(problems)
 
     async def _stop_all(self) -> None:
-        while self._kept:
-            host, clock = self._kept.pop()
+        while self.kept:
+            host, clock = self.kept.pop()
             try:
                 # The test is over, so nobody else will move time for a plugin that waits as it stops.
                 await (clock.run(host.stop()) if isinstance(clock, fakelan.TestClock) else host.stop())
@@ -88,10 +85,11 @@ class Keeper:
 
 
 class KeptChain(HookChain):
-    def keep_with(self, keeper: Keeper) -> None:
+    def __init__(self, keeper: Keeper, **settings: Any) -> None:
+        super().__init__(**settings, clock=keeper.clock)
         self._keeper = keeper
         keeper.limit = self.timeout
-        keeper._kept.append((self, self.clock))
+        keeper.kept.append((self, self.clock))
 
     async def load(self, *args: Any, **kwargs: Any) -> PluginTestHost:
         self._keeper.guard_loop()

@@ -24,9 +24,16 @@ FEATURES = ("panel.v2", "panel.push", "action.result", "action.progress")
 
 
 def chosen_clock(clock: fakelan.Clock | None) -> fakelan.Clock:
-    """`clock`, or else the open LAN's, or else real time."""
+    """`clock`, or else the running loop's, or else the open LAN's, or else real time."""
     lan = fakelan.Lan.current()
-    return clock or (lan.clock if lan else fakelan.Clock())
+    clock = clock or fakelan.TestClock.current() or (lan.clock if lan else fakelan.Clock())
+    if lan and lan.clock is not clock and any(isinstance(c, fakelan.TestClock) for c in (clock, lan.clock)):
+        # Time would run ahead of the devices' replies, and the plugin's timeouts would fire by chance.
+        raise fakelan.UsageError(
+            "the host and the open LAN are on different clocks: take both from the `clock` and `lan` "
+            "fixtures, or pass the host's clock to Lan(clock=...)"
+        )
+    return clock
 
 
 def unhandled(error: BaseException) -> str:

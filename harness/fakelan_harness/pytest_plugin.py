@@ -61,9 +61,7 @@ def hook_chain(request: pytest.FixtureRequest, _host_keeper: "Keeper") -> "HookC
         if marker.args or not marker.kwargs.keys() <= names:
             pytest.fail(f"the hook_chain marker takes the keywords {', '.join(sorted(names))}", pytrace=False)
         settings |= marker.kwargs
-    chain = KeptChain(**settings, clock=_host_keeper.clock)
-    chain.keep_with(_host_keeper)
-    return chain
+    return KeptChain(_host_keeper, **settings)
 
 
 @pytest.hookimpl(wrapper=True)

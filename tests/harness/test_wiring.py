@@ -67,6 +67,15 @@ async def test_a_host_is_on_the_lans_clock():
 async def test_a_host_is_on_the_clock_fixture(start_host, clock):
     assert isinstance(clock, TestClock)
     assert (await start_host(Plugin)).plugin.clock is clock
+    async with PluginTestHost.start(Plugin) as host:
+        assert host.plugin.clock is clock
+
+
+async def test_a_host_and_its_lan_must_share_a_clock(lan):
+    with pytest.raises(fakelan.UsageError, match="the host and the open LAN are on different clocks"):
+        await PluginTestHost.start(Plugin, clock=TestClock())
+    async with PluginTestHost.start(Plugin, clock=fakelan.Clock()) as host:  # both are real time
+        assert host.status == "running"
 
 
 @pytest.mark.parametrize("virtual", [False, True])
