@@ -66,6 +66,7 @@ class Signals:
         self._plugin = plugin
         self._send = send
         self._signals: dict[str, tuple[Signal, _Turns]] = {}
+        self._leaving: set[asyncio.Future[None]] = set()  # one for each removal under way
 
     async def add(self, kind: str, signal_id: str, capability: str, params: object, label: str) -> str:
         plugin = self._plugin
@@ -91,7 +92,12 @@ class Signals:
         if signal_id in self._signals:
             signal, turns = self._signals.pop(signal_id)
             turns.fail_waiting("the actuator was removed")
-            await signal.dispose()
+            self._leaving.add(gone := asyncio.get_running_loop().create_future())
+            try:
+                await signal.dispose()
+            finally:
+                self._leaving.remove(gone)
+                gone.set_result(None)
 
     async def actuate(self, signal_id: str, value: Value, cause_id: str | None, replayed: bool) -> None:
         actuator, turns = self._signals.get(signal_id, (None, _Turns()))
@@ -114,3 +120,5 @@ class Signals:
         for signal_id in reversed(list(self._signals)):
             with suppress(Exception):
                 await self.remove(signal_id)
+        if self._leaving:
+            await asyncio.wait(self._leaving)
