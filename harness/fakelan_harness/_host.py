@@ -1,9 +1,10 @@
 """The test host: what a test can ask of a plugin, each as a message to its runtime."""
 
 import itertools
-from collections.abc import Awaitable, Callable, Collection, Generator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Coroutine, Generator, Mapping, Sequence
 from datetime import timedelta
 from typing import Any, TypeVar
+from urllib.parse import parse_qsl
 
 import fakelan
 
@@ -52,7 +53,7 @@ class PluginTestHost:
     ) -> "Starting":
         """Start `plugin`. Await this, or use it in `async with`, which also stops the host.
 
-        `clock` defaults to the open LAN's. `listen` opens a port for webhooks. `timeout` is for each wait.
+        `clock` defaults to the test's. `listen` opens a port for webhooks. `timeout` is for each wait.
         `operate(name, fields)` answers `Plugin.call`; a `HookChain` passes its own.
         """
 
@@ -63,7 +64,7 @@ class PluginTestHost:
             await life.start({} if config is None else config, listen)
             return cls(life)
 
-        return Starting(start)
+        return Starting(start())
 
     def stop(self) -> Pending[None]:
         """Stop the plugin. Raises `PluginFailure` for unhandled errors and for what it left behind."""
@@ -184,6 +185,8 @@ class PluginTestHost:
         self, *, kind: str | None = None, label: str | None = None, text: str | None = None
     ) -> Pending[list[Message]]:
         """The parts of the panel of this `kind`, with this `label` or title, and showing this `text`."""
+        if kind not in (None, *_panels.KINDS):
+            raise fakelan.UsageError(f"unknown kind {kind!r}; the kinds are {', '.join(_panels.KINDS)}")
         return _then(self.panel(), lambda panel: _panels.find(panel, kind, label, text))
 
     async def press(self, button: str | Fields) -> str | None:
@@ -219,7 +222,9 @@ class PluginTestHost:
         """Give the plugin a webhook request, with no socket."""
         if not isinstance(body, str):
             raise fakelan.UsageError(f"a webhook's body is text, not {type(body).__name__}")
-        fields = {"path": path, "method": method, "headers": dict(headers or {}), "query": dict(query or {})}
+        path, _, written = path.partition("?")
+        query = {**dict(parse_qsl(written, keep_blank_values=True)), **(query or {})}
+        fields = {"path": path, "method": method, "headers": dict(headers or {}), "query": query}
         return _then(
             self._channel.request("http", None, body=body, **fields), lambda answer: Response(**answer)
         )
@@ -265,14 +270,23 @@ class PluginTestHost:
         return _then(found, lambda pair: pair[0])
 
 
-class Starting:
-    """A host's start: awaitable, and an async context manager."""
+class Starting(Coroutine[Any, Any, PluginTestHost]):
+    """A host's start: a coroutine that is also an async context manager."""
 
-    def __init__(self, start: Callable[[], Pending[PluginTestHost]]) -> None:
+    def __init__(self, start: Pending[PluginTestHost]) -> None:
         self._start = start
 
     def __await__(self) -> Generator[Any, None, PluginTestHost]:
-        return self._start().__await__()
+        return self._start.__await__()
+
+    def send(self, value: Any, /) -> Any:
+        return self._start.send(value)
+
+    def throw(self, *error: Any) -> Any:
+        return self._start.throw(*error)
+
+    def close(self) -> None:
+        self._start.close()
 
     async def __aenter__(self) -> PluginTestHost:
         self._host = await self

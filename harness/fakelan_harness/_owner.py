@@ -1,6 +1,7 @@
 """Ownership: whatever an object starts ends when that object is disposed."""
 
 import asyncio
+import contextvars
 import functools
 import inspect
 from collections.abc import Awaitable, Callable, Coroutine
@@ -10,8 +11,7 @@ from typing import Any, Self, TypeVar
 
 import fakelan
 
-from ._scope import SCOPE
-from ._values import is_number
+from ._scope import SCOPE, Scope
 
 T = TypeVar("T")
 Child = TypeVar("Child", bound="Owner")
@@ -48,13 +48,14 @@ class Owner:
 
     clock: fakelan.Clock
     disposed: bool
+    __scope: Scope | None
     __teardowns: dict[object, Callable[[], object]]
     __children: dict[object, "Owner"]
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         # Not in __init__, so that a subclass's constructor needs no super() call.
         self = super().__new__(cls)
-        scope = SCOPE.get()
+        scope = self.__scope = SCOPE.get()
         self.clock = scope.clock if scope else fakelan.Clock()
         self.disposed = False
         self.__teardowns = {}
@@ -109,7 +110,7 @@ class Owner:
         if self.disposed:
             coroutine.close()
         self.__require_alive()
-        task = asyncio.create_task(coroutine)
+        task = self.__context().run(asyncio.create_task, coroutine)
         self.__keep(task)
         task.add_done_callback(_report)
 
@@ -120,16 +121,12 @@ class Owner:
 
     def every(self, period: float | timedelta, callback: Callable[[], object]) -> Cancel:
         """Call `callback`, plain or async, after each `period`. A slow call overlaps the next."""
-        if not is_number(seconds(period)) or seconds(period) <= 0:
-            raise fakelan.UsageError(f"every() needs a positive period, not {period!r}")
         self.__require_alive()
         fire = functools.wraps(callback)(lambda: self.__fire(callback))  # the name shows in a stall's report
-        return self.__hold(self.clock.every(period, fire))
+        return self.__hold(self.__context().run(self.clock.every, period, fire))
 
     def after(self, delay: float | timedelta, callback: Callable[[], object]) -> Cancel:
         """Call `callback`, plain or async, once."""
-        if not is_number(seconds(delay)) or seconds(delay) < 0:
-            raise fakelan.UsageError(f"after() needs a finite delay of 0 or more, not {delay!r}")
         self.__require_alive()
 
         @functools.wraps(callback)
@@ -137,7 +134,7 @@ class Owner:
             cancel()
             return self.__fire(callback)
 
-        cancel = self.__hold(self.clock.after(delay, fire))
+        cancel = self.__hold(self.__context().run(self.clock.after, delay, fire))
         return cancel
 
     async def dispose(self) -> None:
@@ -167,6 +164,12 @@ class Owner:
         if self.disposed:
             raise fakelan.UsageError(f"{type(self).__name__} is disposed, so it can own nothing more")
 
+    def __context(self) -> contextvars.Context:
+        """The caller's, but marked as this plugin's even if the test or another thread is calling."""
+        context = contextvars.copy_context()
+        context.run(SCOPE.set, self.__scope or SCOPE.get())
+        return context
+
     def __adopt(self, clock: fakelan.Clock) -> None:
         self.clock = clock
         for child in self.__children.values():
@@ -191,13 +194,20 @@ class Owner:
         task.add_done_callback(lambda _: withdraw())
 
     def __fire(self, callback: Callable[[], object]) -> object:
-        if self.disposed or not inspect.isawaitable(result := callback()):
+        forwarder = scope if (scope := SCOPE.get()) and scope.forwards else None
+        try:
+            if self.disposed or not inspect.isawaitable(result := callback()):
+                return None
+        except Exception as error:
+            if not forwarder:
+                raise
+            forwarder.on_stray(error)
             return None
         task = asyncio.ensure_future(result)
         if self.disposed or not isinstance(task, asyncio.Task):
             return task
         self.__keep(task)
-        if (scope := SCOPE.get()) and scope.forwards:
+        if forwarder:
             task.add_done_callback(_report)
             return None
         return task  # a test clock aborts `advance` with its error

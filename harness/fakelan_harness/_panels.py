@@ -10,6 +10,8 @@ from ._declarations import validated
 from ._services import Message
 from ._values import is_number, number_text
 
+KINDS = ("keyValue", "tiles", "notice", "sections", "section", "item", "tile", "button")
+
 Tone = Literal["ok", "warn", "error", "info", "muted"]
 # Epoch seconds, up to the year 3000, so that milliseconds given by mistake are refused.
 Time = Annotated[float, Field(ge=0, le=32_503_680_000)]

@@ -168,6 +168,9 @@ class _Tap:
         source = report.get("task") or report.get("future") or report.get("handle")
         scope = _scope_of(source) if source else SCOPE.get()
         scope = scope or next((scope for scope in self.scopes if scope.forwards), None)
+        if not scope and not self._handler and "exception" in report and not asyncio.isfuture(source):
+            # A callback that a library's thread sent has no scope, and asyncio would only log its error.
+            scope = next(reversed(self.scopes), None)
         if scope and scope in self.scopes:
             scope.on_stray(report.get("exception") or RuntimeError(report["message"]))
         elif self._handler:
@@ -219,8 +222,6 @@ async def _turn_while(remains: Callable[[], object]) -> None:
 
 async def _finished(tasks: list[asyncio.Task[Any]], timeout: float) -> None:
     if tasks:
-        try:
+        with suppress(TimeoutError):  # the caller reports those that remain
             async with fakelan.real_timeout(timeout):
                 await asyncio.wait(tasks)
-        except TimeoutError:
-            return  # the caller reports those that remain

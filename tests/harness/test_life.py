@@ -289,8 +289,9 @@ async def test_an_error_that_the_plugin_awaits_later_is_handled(start_host):
     assert host.logs[0]["message"] == "boom"
 
 
-async def test_a_raising_timer_aborts_the_advance_unless_forwarded(start_host):
-    sample, clock = starting(lambda self: self.after(5, fail)), TestClock()
+@pytest.mark.parametrize("callback", [fail, lambda: fail().send(None)], ids=["async", "plain"])
+async def test_a_raising_timer_aborts_the_advance_unless_forwarded(start_host, callback):
+    sample, clock = starting(lambda self: self.after(5, callback)), TestClock()
     await start_host(sample, clock=clock)
     with pytest.raises(RuntimeError, match="boom"):
         await clock.advance(60)
@@ -360,7 +361,32 @@ async def test_a_server_that_was_left_listening_is_reported():
     host.plugin.server.close()
 
 
-async def test_the_tests_own_background_errors_are_not_the_plugins():
+async def test_what_the_test_makes_a_plugin_start_is_the_plugins():
+    host = await PluginTestHost.start(Plugin)
+    host.plugin.spawn(fail())
+    with pytest.raises(PluginFailure, match="unhandled error: boom"):
+        await host.stop()
+
+
+async def test_an_error_in_a_callback_from_a_librarys_thread_fails_the_test():
+    async def start(self):
+        loop = asyncio.get_running_loop()
+        await loop.run_in_executor(None, loop.call_soon_threadsafe, fail().send, None)
+
+    host = await PluginTestHost.start(starting(start))
+    with pytest.raises(PluginFailure, match="unhandled error: boom"):
+        await host.stop()
+
+
+async def test_a_start_can_be_a_task(clock):
+    start = asyncio.create_task(PluginTestHost.start(starting(lambda self: asyncio.sleep(5))))
+    await clock.advance(5)
+    host = start.result()
+    await host.stop()
+    assert host.sent == [{"type": "ready"}, {"type": "stopped"}]
+
+
+async def test_the_tests_own_background_errors_go_to_its_own_handler():
     loop, seen = asyncio.get_running_loop(), []
     loop.set_exception_handler(lambda loop, report: seen.append(str(report["exception"])))
     async with PluginTestHost.start(Plugin):

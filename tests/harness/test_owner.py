@@ -118,15 +118,15 @@ async def test_a_timer_may_dispose_its_owner(owner):
 
 @pytest.mark.parametrize("bad", [-1, math.nan, math.inf, True, "5"])
 async def test_bad_durations_are_refused(owner, bad):
-    with pytest.raises(UsageError, match="finite delay of 0 or more"):
+    with pytest.raises(UsageError, match="delay must"):
         owner.after(bad, print)
-    with pytest.raises(UsageError, match="positive period"):
+    with pytest.raises(UsageError, match="period must"):
         owner.every(bad, print)
 
 
 async def test_zero_is_a_delay_but_no_period(owner):
     owner.after(0, print)()
-    with pytest.raises(UsageError, match="positive period, not 0"):
+    with pytest.raises(UsageError, match="period must be positive, got 0"):
         owner.every(0, print)
 
 

@@ -163,3 +163,5 @@ async def test_parts_are_found_and_buttons_pressed(drawing):
         await host.press("Reset")
     with pytest.raises(UsageError, match="0 buttons are labelled 'Go'; the panel has: 'Greet', 'Reset'"):
         await host.press("Go")
+    with pytest.raises(UsageError, match="unknown kind 'buttons'; the kinds are keyValue"):
+        host.find(kind="buttons")
