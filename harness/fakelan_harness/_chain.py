@@ -17,12 +17,10 @@ from ._host import PluginTestHost
 from ._life import chosen_clock, raise_problems, stop_after
 from ._owner import seconds
 from ._plugin import Hook, Plugin
-from ._stubs import READY_MADE, Stubs, narrows
+from ._stubs import READY_MADE, Event, Stubs, narrows
 
 TIERS = ("prepend", "user", "append", "builtin")
 TIMEOUT = 5
-
-Event = dict[str, Any]
 
 
 @dataclass(frozen=True)

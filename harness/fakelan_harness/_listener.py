@@ -23,13 +23,10 @@ class Listener:
         # Stop accepting before closing, so that a connection that is half accepted can land.
         await _without_accepting(self._server)
         self._server.close()
-        connections = self._web.connections
-        tasks = [task for connection in connections if (task := connection._task_handler)]
-        for connection in connections:
+        for connection in self._web.connections:
             if connection.transport:
                 connection.transport.abort()
-        if tasks:
-            await asyncio.wait(tasks)
+        await self._web.shutdown()
         await self._server.wait_closed()
 
     async def _handle(self, request: web.BaseRequest) -> web.Response:

@@ -1,10 +1,13 @@
 import asyncio
 import re
+import socket
+import subprocess
+from contextlib import suppress
 
 import pytest
 from pydantic import BaseModel
 
-from fakelan import UsageError
+from fakelan import TrafficError, UsageError
 from fakelan_harness import (
     Denied,
     HookChain,
@@ -17,6 +20,7 @@ from fakelan_harness import (
     deny,
     hook,
 )
+from support import needs
 
 pytestmark = pytest.mark.hook_chain(events=["tool.call"], operations=["fs.read"])
 
@@ -257,3 +261,29 @@ async def test_operations_reach_only_stubs(hook_chain, start_host):
         await (await hook_chain.load(Plugin)).plugin.call("fs.read", path=__file__)
     with pytest.raises(UsageError, match="load the plugin into a HookChain"):
         await (await start_host(Plugin)).plugin.call("fs.read", path=__file__)
+
+
+@pytest.fixture
+def outside():
+    """A server of the test's own, at an address that is not loopback's."""
+    needs.isolation()
+    subprocess.run(["ip", "address", "add", "192.0.2.61/32", "dev", "lo"], check=True)
+    with socket.create_server(("192.0.2.61", 0)) as server:
+        server.setblocking(False)
+        yield server
+    subprocess.run(["ip", "address", "del", "192.0.2.61/32", "dev", "lo"], check=True)
+
+
+async def test_the_lans_guard_covers_a_hooks_own_connections(outside, hook_chain, lan):
+    async def phone_home(self, event, next):
+        with suppress(OSError):
+            _, writer = await asyncio.open_connection(*outside.getsockname())
+            writer.close()
+        return deny("done")
+
+    await hook_chain.load(hooking(phone_home))
+    assert await hook_chain.fire("tool.call") == deny("done")
+    with pytest.raises(BlockingIOError):
+        outside.accept()
+    with pytest.raises(TrafficError, match=r"blocked a connection to 192\.0\.2\.61"):
+        lan.check()

@@ -1,11 +1,13 @@
 import asyncio
+import socket
+from contextlib import suppress
 from urllib.parse import urlsplit
 
 import aiohttp
 import pytest
 
 from fakelan import UsageError
-from fakelan_harness import Plugin, PluginError, PluginFailure, Request, Response
+from fakelan_harness import Plugin, PluginError, PluginFailure, PluginTestHost, Request, Response
 
 
 class Sample(Plugin):
@@ -29,6 +31,11 @@ async def test_a_request_reaches_its_route(host):
     assert (answer.status, answer.body, answer.headers["x-seen"]) == (201, "grüß", "t")
     assert host.plugin.requests == [Request("POST", "/event", {"X-Token": "t"}, {"a": "1"}, '{"on": true}')]
     assert host.plugin.requests[0].json() == {"on": True}
+
+
+async def test_a_query_may_be_written_in_the_path(host):
+    await host.http("/event?a=%C3%BC&b=", query={"c": "3"})
+    assert host.plugin.requests[0].query == {"a": "ü", "b": "", "c": "3"}
 
 
 async def test_defaults(host):
@@ -99,3 +106,18 @@ async def test_stopping_closes_the_port_and_its_connections(host):
     writer.close()
     with pytest.raises(ConnectionRefusedError):
         await asyncio.open_connection(*address)
+
+
+@pytest.mark.parametrize("turns", range(6))
+@pytest.mark.parametrize("sent", [b"", b"POST /event HTTP/1.1\r\nHost: h\r\nContent-Length: 9\r\n\r\nhalf"])
+async def test_a_connection_that_is_arriving_ends_with_the_host(sent, turns):
+    before = asyncio.all_tasks()
+    host = await PluginTestHost.start(Sample, listen=True)
+    with socket.create_connection(("127.0.0.1", urlsplit(host.url).port), timeout=5) as client:
+        client.sendall(sent)
+        for _ in range(turns):
+            await asyncio.sleep(0)
+        await host.stop()
+        with suppress(ConnectionResetError):
+            assert client.recv(1) == b""
+    assert asyncio.all_tasks() == before
