@@ -164,7 +164,11 @@ async def test_aiodns_itself_finds_devices_and_is_guarded(lan):
     async with aiodns.DNSResolver(nameservers=["127.0.0.1"]) as resolver:
         found = await resolver.getaddrinfo(strip.hostname)
         assert {node.addr[0].decode() for node in found.nodes} == {strip.host}
-        for look_up in (resolver.getaddrinfo("a.example"), resolver.query_dns("b.example", "TXT")):
+        for look_up in (
+            resolver.getaddrinfo("a.example"),
+            resolver.query_dns("b.example", "TXT"),
+            resolver.getnameinfo(("192.0.2.60", 80)),
+        ):
             with pytest.raises(aiodns.error.DNSError, match="fakelan blocked"):
                 await look_up
     with pytest.raises(TrafficError, match=r"(?s)a\.example.*b\.example"):

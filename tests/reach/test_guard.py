@@ -2,12 +2,14 @@
 
 import asyncio
 import errno
+import os
 import socket
 import subprocess
 import sys
 from socket import getaddrinfo
 
 import aiohttp
+import httpx
 import pytest
 import requests
 
@@ -131,6 +133,48 @@ def test_a_reverse_look_up_is_blocked(lan):
     with pytest.raises(socket.gaierror, match="real name server"):
         socket.getnameinfo((OUTSIDE, 80), 0)
     fails(lan, f"blocked a look-up of {OUTSIDE}")
+
+
+def test_binding_to_a_name_asks_no_name_server(lan, udp):
+    assert udp(bind=(lan.add("wled").hostname, 0)).getsockname()[0] == "127.0.0.1"
+    assert udp(bind=("localhost", 0), family=socket.AF_INET6).getsockname()[0] == "::1"
+    with pytest.raises(socket.gaierror, match="real name server"):
+        udp(bind=("nas.example", 0))
+    fails(lan, "blocked a look-up of nas.example")
+
+
+def test_a_name_server_on_loopback_is_blocked_unless_it_is_allowed(tmp_path):
+    (conf := tmp_path / "resolv.conf").write_text("# a stub\nnameserver 127.0.0.53\n")
+    script = """
+import socket, fakelan, pytest
+stub, client, place = socket.socket(type=socket.SOCK_DGRAM), socket.socket(type=socket.SOCK_DGRAM), ("127.0.0.53", 53)
+stub.bind(place)
+with pytest.raises(fakelan.TrafficError, match="53:53, which is this machine's name server"):
+    with fakelan.Lan(reach=True) as lan, pytest.raises(OSError, match="blocked"):
+        lan.expect_blocked("cloud.example")
+        client.sendto(b"first", place)
+with fakelan.Lan(reach=True, allow=["127.0.0.53"]):
+    client.sendto(b"second", place)
+assert stub.recv(9) == b"second"
+"""
+    mount = 'mount --bind "$0" /etc/resolv.conf && exec "$@"'
+    command = ["unshare", "--mount", "sh", "-c", mount, conf, sys.executable, "-c", script]
+    subprocess.run(command, check=True, timeout=60)
+
+
+def test_a_proxy_on_loopback_is_bypassed_for_the_test_alone(server, monkeypatch):
+    monkeypatch.setenv("HTTP_PROXY", f"http://127.0.0.1:{server.getsockname()[1]}")
+    monkeypatch.setenv("NO_PROXY", "nas.lan")
+    monkeypatch.delenv("no_proxy", raising=False)
+    before = dict(os.environ)
+    with Lan(reach=True) as lan:
+        url = f"http://{lan.add('wled').hostname}/json"
+        assert requests.get(url, timeout=5).ok
+        assert httpx.get(url).is_success
+        with pytest.raises(requests.ConnectionError, match="blocked"):
+            requests.get(f"http://{OUTSIDE}", timeout=5)
+        fails(lan, OUTSIDE)
+    assert dict(os.environ) == before
 
 
 def test_a_misspelt_name_lists_the_devices(lan):

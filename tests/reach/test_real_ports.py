@@ -132,6 +132,18 @@ async def test_pywizlight_at_its_default_port(lan):
     assert bulb.state["pilot"]["result"]["state"] is False
 
 
+def test_pushes_to_a_fixed_port_arrive_while_another_process_has_it(udp):
+    other = udp(bind=("", 38900))
+    with Lan(reach=True) as lan:
+        bulb, own = lan.add("wiz"), udp(bind=("", 38900))
+        params = b'{"register": true, "phoneIp": "127.0.0.1", "phoneMac": "02"}'
+        udp().sendto(b'{"method": "registration", "params": %b}' % params, (bulb.host, 38899))
+        assert b"syncPilot" in own.recv(999)
+    other.setblocking(False)
+    with pytest.raises(BlockingIOError):
+        other.recv(999)
+
+
 def test_an_offline_device_refuses_at_its_real_port(lan):
     strip = lan.add("wled")
     strip.offline()

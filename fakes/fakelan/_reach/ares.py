@@ -12,6 +12,7 @@ from .names import Names, numeric, text
 from .patches import Call, Patches
 
 _ARES_ENOTFOUND = 4
+_ARES_NI_NUMERICHOST = 2
 
 
 @cache
@@ -32,6 +33,7 @@ class Ares:
                 patches.wrap(aiodns.DNSResolver, name, self._look_up)
             for name in ("query", "query_dns", "gethostbyaddr"):
                 patches.wrap(aiodns.DNSResolver, name, self._query)
+            patches.wrap(aiodns.DNSResolver, "getnameinfo", self._getnameinfo)
             # Home Assistant's tests share one of these, and close it at the end of the first test.
             if resolver := getattr(sys.modules.get("aiohttp.resolver"), "AsyncResolver", None):
                 patches.wrap(resolver, "resolve", self._resolve)
@@ -59,6 +61,11 @@ class Ares:
         if self._guard.allows(name):
             return call(resolver, *args, **kwargs)
         return _failed(resolver, self._guard.block_lookup(name))
+
+    def _getnameinfo(self, call: Call, resolver: Any, sockaddr: Any, flags: int = 0) -> Any:
+        if flags & _ARES_NI_NUMERICHOST or self._guard.allows(sockaddr[0]):
+            return call(resolver, sockaddr, flags)
+        return _failed(resolver, self._guard.block_lookup(sockaddr[0]))
 
     async def _resolve(
         self, call: Call, resolver: Any, host: str, port: int = 0, family: int = socket.AF_INET

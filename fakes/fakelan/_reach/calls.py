@@ -8,14 +8,13 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from .._transports.sockets import is_loopback, join
-from .claims import MDNS_PORT, Claims, Target
+from .claims import DNS_PORT, MDNS_PORT, Claims, Target
 from .guard import Blocked, Guard
-from .names import Names, numeric, text
+from .names import INTERNET, Names, name_servers, spelt, written
 from .patches import Call, Patches
 from .segment import Segment, is_for_many, on_lan_thread
 
 _NATIVE = socket.SocketType
-_INTERNET = (socket.AF_INET, socket.AF_INET6)
 
 
 @dataclass
@@ -25,13 +24,6 @@ class _Notes:
     peer: Target | None = None
     parked: Target | None = None
     seems: dict[Target, Target] = field(default_factory=dict)
-
-
-def _written(sock: socket.socket, target: Target) -> tuple[Any, ...]:
-    """An address in the form of the socket's family."""
-    if sock.family == socket.AF_INET:
-        return target
-    return target[0] if ":" in target[0] else f"::ffff:{target[0]}", target[1], 0, 0
 
 
 class Calls:
@@ -52,16 +44,6 @@ class Calls:
         for name in ("recvfrom", "recvfrom_into", "recvmsg", "recvmsg_into"):
             patches.wrap(socket.socket, name, self.recvfrom)
 
-    def _target(self, sock: socket.socket, address: Any) -> Target | None:
-        """None for what is not ours to judge: another family, an allowed name, or a malformed address."""
-        if not isinstance(address, tuple) or len(address) < 2 or sock.family not in _INTERNET:
-            return None
-        name = text(address[0])
-        if name is None or not hasattr(address[1], "__index__"):
-            return None
-        host = self._names.resolve(name, address[1], sock.family)
-        return (host, address[1].__index__()) if host else None
-
     def _route(self, sock: socket.socket, target: Target) -> Target:
         """Where a target really is."""
         host, port = target
@@ -76,17 +58,20 @@ class Calls:
             )
         return claims[0].live
 
-    def _may_go(self, host: str) -> bool:
+    def _may_go(self, place: Target) -> bool:
+        host, port = place
+        if port == DNS_PORT and host in name_servers():
+            return self._guard.lists(host)
         return self._guard.allows(host) or host in self._claims.index.hosts
 
     def _connect(self, call: Call, sock: socket.socket, address: Any) -> Any:
         __tracebackhide__ = True
-        target = self._target(sock, address)
+        target = self._names.target(sock, address)
         self._notes.pop(sock, None)
         if target is None:
             return call(sock, address)
         place = self._route(sock, target)
-        if not self._may_go(place[0]):
+        if not self._may_go(place):
             if sock.type == socket.SOCK_STREAM:
                 raise self._guard.block(f"a connection to {join(*target)}", target[0])
             return self._park(sock, target)
@@ -95,9 +80,7 @@ class Calls:
         # pytest-socket's list of hosts can't know the devices' addresses. For all others, it holds.
         if getattr(call, "__module__", "") == "pytest_socket" and self._claims.is_live(*place, sock.type):
             call = _NATIVE.connect
-        return call(
-            sock, address if place == target and numeric(text(address[0]) or "") else _written(sock, place)
-        )
+        return call(sock, spelt(sock, address, place))
 
     def _connect_ex(self, call: Call, sock: socket.socket, address: Any) -> Any:
         try:
@@ -115,20 +98,20 @@ class Calls:
             _NATIVE.bind(sock, ("", 0))
             port = _NATIVE.getsockname(sock)[1]
         loopback = "::1" if ":" in target[0] else "127.0.0.1"
-        _NATIVE.connect(sock, _written(sock, (loopback if host in ("0.0.0.0", "::") else host, port)))
+        _NATIVE.connect(sock, written(sock, (loopback if host in ("0.0.0.0", "::") else host, port)))
         self._notes[sock] = _Notes(peer=target, parked=target)
         for name in ("send", "sendall"):  # only now, because every TCP write goes through these
             self._patches.wrap(socket.socket, name, self._send)
 
     def _getpeername(self, call: Call, sock: socket.socket) -> Any:
         real, notes = call(sock), self._notes.get(sock)
-        return _written(sock, notes.peer) if notes and notes.peer else real
+        return written(sock, notes.peer) if notes and notes.peer else real
 
     def _send(self, call: Call, sock: socket.socket, *args: Any) -> Any:
         __tracebackhide__ = True
         notes = self._notes.get(sock)
         if notes and notes.parked:
-            sent = sock.sendto(args[0], args[1] if args[1:] else 0, _written(sock, notes.parked))
+            sent = sock.sendto(args[0], args[1] if args[1:] else 0, written(sock, notes.parked))
             return None if getattr(call, "__name__", "") == "sendall" else sent
         return call(sock, *args)
 
@@ -143,7 +126,7 @@ class Calls:
         __tracebackhide__ = True
         address = args[3] if len(args) > 3 else None
         if address is None and (notes := self._notes.get(sock)) and notes.parked:
-            address = _written(sock, notes.parked)
+            address = written(sock, notes.parked)
         if not args or address is None or self._is_plain(sock, address):
             return call(sock, *args)
         buffers, rest = list(args[0]), (*args[1:3], *((), 0)[len(args) - 1 :])
@@ -156,7 +139,7 @@ class Calls:
             type(address) is tuple
             and len(address) == 2
             and address[0] == "127.0.0.1"
-            and address[1] != MDNS_PORT
+            and address[1] not in (DNS_PORT, MDNS_PORT)
             and not self._segment.moved
             and address[1] not in self._claims.index.ports
             and sock not in self._notes
@@ -164,20 +147,24 @@ class Calls:
 
     def _deliver(self, sock: socket.socket, address: Any, size: int, send: Callable[[Any], int]) -> int:
         __tracebackhide__ = True
-        target = self._target(sock, address)
-        if target is None or (on_lan_thread() and (is_loopback(target[0]) or self._is_a_device(sock))):
+        target = self._names.target(sock, address)
+        if target is None:
             return send(address)
+        if on_lan_thread() and (is_loopback(target[0]) or self._is_a_device(sock)):
+            is_callback = is_loopback(target[0]) and target[1] in self._claims.index.callback_ports
+            moved = self._segment.listeners(target[1], target[0]) if is_callback else []
+            return send(written(sock, moved[-1]) if moved else address)
         if sock.type == socket.SOCK_DGRAM and (hearers := self._hearers(sock, target)) is not None:
             for place, seems in hearers.items():
                 self._expect(sock, place, seems)
                 with suppress(OSError):  # lost, as datagrams are
-                    send(_written(sock, place))
+                    send(written(sock, place))
             return size
         place = self._route(sock, target)
-        if not self._may_go(place[0]):
+        if not self._may_go(place):
             raise self._guard.block(f"a datagram to {join(*target)}", target[0])
         self._expect(sock, place, None if place == target else target)
-        return send(address if place == target and numeric(text(address[0]) or "") else _written(sock, place))
+        return send(spelt(sock, address, place))
 
     def _hearers(self, sock: socket.socket, target: Target) -> dict[Target, Target | None] | None:
         """None for a datagram with one receiver that is not a stand-in for a discovery port."""
@@ -212,7 +199,7 @@ class Calls:
         __tracebackhide__ = True
         result = call(sock, *args, **kwargs)
         notes, moved = self._notes.get(sock), self._segment.moved
-        if not (notes or moved) or not isinstance(result[-1], tuple) or sock.family not in _INTERNET:
+        if not (notes or moved) or not isinstance(result[-1], tuple) or sock.family not in INTERNET:
             return result
         place = result[-1][0].removeprefix("::ffff:"), result[-1][1]
         seems = notes.seems.get(place) if notes else None
@@ -223,4 +210,4 @@ class Calls:
             and place in self._segment.listeners(moved[place])
         ):
             seems = place[0], moved[place]
-        return (*result[:-1], _written(sock, seems)) if seems else result
+        return (*result[:-1], written(sock, seems)) if seems else result

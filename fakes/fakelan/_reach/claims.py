@@ -1,13 +1,16 @@
 """Which device is meant by a name, or by an address and a real port. Opens no socket."""
 
+import re
 import socket
 import threading
+from functools import cached_property
 from ipaddress import IPv4Address
 from typing import NamedTuple
 
+from .._fixtures.schema import Rule, Udp
 from .views import Network, Station
 
-MDNS_PORT, SSDP_PORT = 5353, 1900
+DNS_PORT, MDNS_PORT, SSDP_PORT = 53, 5353, 1900
 
 _KINDS = {
     "http": socket.SOCK_STREAM,
@@ -16,6 +19,7 @@ _KINDS = {
     "ssdp": socket.SOCK_DGRAM,
 }
 _ALIASES = IPv4Address("127.254.0.1")
+_FIXED_PORT = re.compile(r"udp://.+:([0-9]{1,5})")
 
 Target = tuple[str, int]
 
@@ -37,6 +41,11 @@ def real_ports(station: Station) -> dict[str, int]:
     return {protocol: port for protocol, port in ports.items() if protocol in station.ports.numbers}
 
 
+def _rules(section: Udp | list[Rule] | None) -> list[Rule]:
+    items = section.rules if isinstance(section, Udp) else section or []
+    return [rule for item in items for rule in (item if isinstance(item, list) else [item])]
+
+
 class _Index:
     def __init__(self, networks: list[Network], version: object) -> None:
         self.version = version
@@ -47,6 +56,13 @@ class _Index:
         for station in self.stations:
             for protocol, port in real_ports(station).items():
                 self.ports.setdefault(port, []).append(Claim(station, protocol))
+
+    @cached_property
+    def callback_ports(self) -> set[int]:
+        """The fixed ports at which devices expect their UDP subscribers to listen."""
+        rules = (rule for each in self.stations for layer in each.layers for rule in _rules(layer.spec.udp))
+        found = (_FIXED_PORT.fullmatch(rule.subscribe.to) for rule in rules if rule.subscribe)
+        return {int(match[1]) for match in found if match}
 
 
 class Claims:

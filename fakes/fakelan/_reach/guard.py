@@ -9,7 +9,7 @@ from pathlib import Path
 from types import FrameType
 
 from .._errors import FakelanError
-from .._transports.sockets import is_allowed
+from .._transports.sockets import is_allowed, is_loopback
 
 _KEPT = 20
 _UNSPECIFIED = ("0.0.0.0", "::")
@@ -44,8 +44,13 @@ class Guard:
             or is_allowed(host, self.allowed)
         )
 
+    def lists(self, host: str) -> bool:
+        """Whether the user has allowed it. Being on loopback is not enough."""
+        return host in self.learned or _is_among(host, self.allowed)
+
     def block(self, what: str, host: str) -> Blocked:
-        return Blocked(errno.ENETUNREACH, self._note(f"blocked {what}, which is outside loopback", host))
+        why = "is this machine's name server" if is_loopback(host) else "is outside loopback"
+        return Blocked(errno.ENETUNREACH, self._note(f"blocked {what}, which {why}", host))
 
     def block_lookup(self, host: str, names: Collection[str] = ()) -> BlockedLookup:
         text = f"blocked a look-up of {host}, which would ask a real name server"
@@ -64,7 +69,7 @@ class Guard:
         return f"fakelan {text}"
 
     def _is_expected(self, host: str) -> bool:
-        return any(not hosts or is_allowed(host, hosts) for hosts in self.expected)
+        return any(not hosts or _is_among(host, hosts) for hosts in self.expected)
 
     def take_problems(self) -> list[str]:
         taken, self._problems = self._problems, {}
@@ -76,6 +81,10 @@ class Guard:
             if host
         ]
         return [*left, *hint[:1]]
+
+
+def _is_among(host: str, hosts: Collection[str]) -> bool:
+    return host in hosts if is_loopback(host) else is_allowed(host, hosts)
 
 
 def _origin() -> str:

@@ -10,9 +10,11 @@ from types import BuiltinFunctionType
 from typing import Any
 
 from .._transports.sockets import is_loopback
-from .claims import Claims
+from .claims import Claims, Target
 from .guard import Guard
 from .patches import Call, Patches
+
+INTERNET = (socket.AF_INET, socket.AF_INET6)
 
 
 @lru_cache(1024)
@@ -33,19 +35,41 @@ def text(host: object) -> str | None:
     return host if isinstance(host, str) else None
 
 
+def written(sock: socket.socket, target: Target) -> tuple[Any, ...]:
+    """An address in the form of the socket's family."""
+    if sock.family == socket.AF_INET:
+        return target
+    return target[0] if ":" in target[0] else f"::ffff:{target[0]}", target[1], 0, 0
+
+
+def spelt(sock: socket.socket, address: Any, place: Target) -> Any:
+    """The caller's own `address`, with its scope, if that is `place`. Never a name, which C would look up."""
+    return address if (numeric(text(address[0]) or ""), address[1]) == place else written(sock, place)
+
+
 def _is_native(call: Call) -> bool:
     """False for a test's own stand-in, which must see the names that are no device's."""
     return isinstance(call, BuiltinFunctionType)
 
 
+def _rows(path: str) -> list[list[str]]:
+    try:
+        lines = Path(path).read_text(errors="replace").lower().splitlines()
+    except OSError:
+        return []
+    return [line.partition("#")[0].split() for line in lines]
+
+
+@cache
+def name_servers() -> set[str | None]:
+    """Those on loopback, such as systemd-resolved's and Docker's, pass a question on to the real network."""
+    return {numeric(row[1]) for row in _rows("/etc/resolv.conf") if row[1:] and row[0] == "nameserver"}
+
+
 @cache
 def _hosts_file() -> list[tuple[str, str]]:
     """Names and their addresses, IPv4 first."""
-    try:
-        lines = Path("/etc/hosts").read_text(errors="replace").lower().splitlines()
-    except OSError:
-        return []
-    rows = [line.partition("#")[0].split() for line in lines]
+    rows = _rows("/etc/hosts")
     pairs = [(name, address) for row in rows for name in row[1:] if (address := numeric(row[0]))]
     return sorted(pairs, key=lambda pair: ":" in pair[1])
 
@@ -67,6 +91,16 @@ class Names:
     def _device(self, host: object, port: object = None) -> str | None:
         station = self._claims.index.names.get((text(host) or "").lower().removesuffix("."))
         return self._claims.address_of(station, port) if station else None
+
+    def target(self, sock: socket.socket, address: Any) -> Target | None:
+        """None for what is not ours to judge: another family, an allowed name, or a malformed address."""
+        if not isinstance(address, tuple) or len(address) < 2 or sock.family not in INTERNET:
+            return None
+        name = text(address[0])
+        if name is None or not hasattr(address[1], "__index__"):
+            return None
+        host = self.resolve(name, address[1], sock.family)
+        return (host, address[1].__index__()) if host else None
 
     def resolve(self, host: str, port: object = None, family: int = 0) -> str | None:
         """The address for a host, found without a name server. None means that one may be asked."""

@@ -1,5 +1,6 @@
-"""Replaces attributes and puts them back, among other tools that replace the same ones."""
+"""Replaces attributes and variables, and puts them back, among other tools that replace the same ones."""
 
+import os
 import threading
 from collections.abc import Callable
 from typing import Any
@@ -16,6 +17,7 @@ class Patches:
         self._active = True
         self._lock = threading.Lock()
         self._made: dict[tuple[Any, str], tuple[Call, Call, Any]] = {}
+        self._variables: dict[str, str | None] = {}
 
     def wrap(self, owner: Any, name: str, handler: Call) -> None:
         """Does nothing if the platform has no such function, or it is wrapped already."""
@@ -33,6 +35,10 @@ class Patches:
                 self._made[owner, name] = handler, wrapper, vars(owner).get(name, _INHERITED)
                 setattr(owner, name, wrapper)
 
+    def set_variable(self, name: str, value: str) -> None:
+        self._variables.setdefault(name, os.environ.get(name))
+        os.environ[name] = value
+
     def renew(self, owner: Any, name: str) -> None:
         """Wrap again what another tool has set back to the base class's method."""
         if (owner, name) in self._made and getattr(owner, name) is getattr(owner.__base__, name, None):
@@ -46,3 +52,6 @@ class Patches:
                 if vars(owner).get(name) is wrapper:
                     delattr(owner, name) if before is _INHERITED else setattr(owner, name, before)
             self._made.clear()
+            while self._variables:  # last first, since Windows takes two spellings for one name
+                name, value = self._variables.popitem()
+                os.environ.pop(name, None) if value is None else os.environ.update({name: value})

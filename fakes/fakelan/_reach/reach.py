@@ -1,5 +1,6 @@
 """Puts the patches in place while anyone holds them. There is one set, as there is one socket module."""
 
+import os
 import socket
 import threading
 from collections.abc import Collection, Iterator
@@ -11,6 +12,7 @@ from .claims import Claims
 from .guard import Guard
 from .names import Names
 from .patches import Patches
+from .proxies import bypassing
 from .segment import Segment
 from .views import Network
 
@@ -23,12 +25,14 @@ class _Installed:
         self.holds: list[Reach] = []
         self.claims = Claims()
         self.guard = Guard(self._allowed)
-        self.segment = Segment(self.claims, self.guard)
         self.patches = Patches()
         names = Names(self.claims, self.guard)
+        self.segment = Segment(self.claims, self.guard, names)
         calls = Calls(self.claims, self.guard, names, self.segment)
         for part in (names, Ares(names, self.guard), self.segment, calls):
             part.install(self.patches)
+        for name, value in bypassing(os.environ, ["*"]).items():
+            self.patches.set_variable(name, value)
 
     def _allowed(self) -> list[Collection[str]]:
         return [*(hold.allow for hold in self.holds), *allowed_by.copy().values()]

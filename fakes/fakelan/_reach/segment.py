@@ -14,7 +14,7 @@ from weakref import WeakKeyDictionary, WeakSet
 from .._transports.sockets import is_loopback
 from .claims import MDNS_PORT, SSDP_PORT, Claims, Target
 from .guard import Guard
-from .names import numeric, text
+from .names import Names, spelt
 from .patches import Call, Patches
 
 GROUPS = {MDNS_PORT: "224.0.0.251", SSDP_PORT: "239.255.255.250"}
@@ -52,11 +52,11 @@ def is_for_many(sock: socket.socket, host: str) -> bool:
 class Segment:
     """`moved` maps where a socket really is to the port that it asked for."""
 
-    def __init__(self, claims: Claims, guard: Guard) -> None:
+    def __init__(self, claims: Claims, guard: Guard, names: Names) -> None:
         self.moved: dict[Target, int] = {}
         self.lock = threading.RLock()
         self.ending: WeakSet[Any] = WeakSet()
-        self._claims, self._guard = claims, guard
+        self._claims, self._guard, self._names = claims, guard, names
         self._listeners: WeakKeyDictionary[socket.socket, tuple[tuple[Any, ...], Target]] = (
             WeakKeyDictionary()
         )
@@ -67,11 +67,12 @@ class Segment:
         patches.wrap(socket.socket, "setsockopt", self._setsockopt)
 
     def _bind(self, call: Call, sock: socket.socket, address: Any) -> None:
-        is_fixed = isinstance(address, tuple) and len(address) > 1 and address[1]
-        host = numeric(text(address[0]) or "") if is_fixed and text(address[0]) is not None else None
-        if not host or sock.type != socket.SOCK_DGRAM or on_lan_thread():
+        if (target := self._names.target(sock, address)) is None:
             return call(sock, address)  # type: ignore[no-any-return]
-        port, loopback = address[1], "127.0.0.1"
+        host, port, loopback = self._claims.behind(target[0]), target[1], "127.0.0.1"
+        address = spelt(sock, address, (host, port))
+        if not port or sock.type != socket.SOCK_DGRAM or on_lan_thread():
+            return call(sock, address)  # type: ignore[no-any-return]
         if sock.family == socket.AF_INET6:
             host, loopback = "::" if host in _WILDCARDS else host, "::1"
         if self._moves(sock, host, port):
@@ -92,13 +93,15 @@ class Segment:
         return None
 
     def _moves(self, sock: socket.socket, host: str, port: int) -> bool:
-        """Whether this bind is for discovery. A server that takes a loopback port for itself stays there."""
+        """Whether this bind is for discovery or pushes. A server that takes a loopback port for itself stays there."""
         if ip_address(host).is_multicast:
             return not self._guard.allows(host)
         if is_loopback(host) and not any(sock.getsockopt(*option) for option in _REUSE):
             return False
         if port in GROUPS:
             return not self._guard.allows(GROUPS[port])
+        if port in self._claims.index.callback_ports:
+            return not self._guard.allowed  # an allowed device would push to the real port
         return bool(self._claims.on(port, socket.SOCK_DGRAM)) and not self._guard.allows(EVERYONE)
 
     def _getsockname(self, call: Call, sock: socket.socket) -> Any:
