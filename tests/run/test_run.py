@@ -216,3 +216,16 @@ def test_the_command_does_not_outlive_a_killed_fakelan(lamp):
         process.stdout.readline()
         process.kill()
         assert has_no_writer_left(process.stdout, 30)
+
+
+def test_the_command_does_not_ask_a_proxy_for_the_devices(lamp):
+    code = (
+        "import os, urllib.request as r; print(r.urlopen(os.environ['FAKELAN_LAMP_URL'] + '/status').read())"
+    )
+    with socket.socket() as refusing:
+        refusing.bind(("127.0.0.1", 0))
+        proxy = {"http_proxy": f"http://127.0.0.1:{refusing.getsockname()[1]}", "NO_PROXY": "nas.lan"}
+        done = fakelan(
+            "run", lamp, "--", sys.executable, "-c", f"{code}; print(os.getenv('no_proxy'))", env=proxy
+        )
+    assert done.stdout == "b'lit'\nnas.lan,127.0.0.1,.local\n"

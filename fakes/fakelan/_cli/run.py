@@ -13,13 +13,14 @@ import click
 
 from .._errors import TrafficError, UsageError
 from .._lan.lan import Lan
+from .._reach.proxies import bypassing
 from .serving import Options, Served, serving, serving_options
 
 _CHOSEN_BY_THE_NETWORK = ("host", "advertise", "port", "mdns_port", "control_host", "allow")
 
 
 def variables(served: Served) -> dict[str, str]:
-    """What tells the command where the devices and the control API are."""
+    """What tells the command where the devices and the control API are, and to use no proxy for them."""
     found = {"FAKELAN_CONTROL_URL": served.control}
     if served.token:
         found["FAKELAN_CONTROL_TOKEN"] = served.token
@@ -33,7 +34,8 @@ def variables(served: Served) -> dict[str, str]:
             if owners.setdefault(name, device.name) != device.name:
                 raise UsageError(f"{device.name} and {owners[name]} would both set {name}; rename the folder")
             found[name] = value
-    return found
+    hosts = ["127.0.0.1", ".local", *(device.host for device in served.lan.devices.values())]
+    return found | bypassing(os.environ, hosts)
 
 
 def _runner() -> Callable[[Sequence[str], Mapping[str, str]], int]:
