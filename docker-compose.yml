@@ -7,14 +7,14 @@ services:
     build: .
     # Ports count up from 8100 in the order of the devices.
     command: >-
-      serve ${FAKELAN_DEVICES:-wled elgato shelly wiz plug} --watch
+      serve ${FAKELAN_DEVICES:-wled elgato shelly wiz recorded/nginx} --watch
       --host 0.0.0.0 --advertise ${FAKELAN_SUBNET:-172.29.77}.10 --allow ${FAKELAN_SUBNET:-172.29.77}.0/24
       --port 8100 --mdns-port 8053 --control-host 0.0.0.0 --control-port 8099
     environment:
       # No default, since a known token would let any web page steer the devices. If empty, one is made up.
       FAKELAN_CONTROL_TOKEN: ${FAKELAN_CONTROL_TOKEN:-}
     volumes:
-      - ${FAKELAN_FIXTURES:-./examples/plug/fixtures}:/app/test/fixtures:ro
+      - ${FAKELAN_FIXTURES:-./test/fixtures}:/app/test/fixtures:ro
     ports:
       - 127.0.0.1:8099:8099
       - 127.0.0.1:8053:8053/udp

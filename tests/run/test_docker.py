@@ -107,7 +107,7 @@ def test_the_service_answers_another_host_and_the_example_passes_against_it(root
             control = tests["environment"]["FAKELAN_CONTROL_URL"]
             assert "needs its token" in curl(f"{control}/api/devices")
             devices = json.loads(curl("-H", f"Authorization: Bearer {TOKEN}", f"{control}/api/devices"))
-            assert [device["name"] for device in devices] == ["wled", "elgato", "shelly", "wiz", "plug"]
+            assert [device["name"] for device in devices] == ["wled", "elgato", "shelly", "wiz", "nginx"]
             assert {device["host"] for device in devices} == {address}
             published = {(port["target"], port["protocol"]) for port in service["ports"]}
             assert published >= {
