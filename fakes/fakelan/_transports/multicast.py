@@ -1,12 +1,11 @@
-"""Hearing what is sent to everyone: the mDNS group, the SSDP group and UDP broadcasts. IPv4 only.
+"""Hearing what is sent to everyone: the mDNS group, the SSDP group and UDP broadcasts. Linux and IPv4 only.
 
 What to answer is decided by the responder and the engines. This knows only where answers go.
 """
 
 import socket
 import struct
-import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING
@@ -18,7 +17,6 @@ from .._errors import UsageError
 from .datagram import Address, DatagramService, Port
 from .loop import Loop
 from .mdns import TTL, Advertiser, Responder, _Asker, _beside, _reply
-from .sockets import is_loopback
 
 if TYPE_CHECKING:
     from .._codecs.dns import Packet
@@ -27,7 +25,7 @@ MDNS = ("224.0.0.251", 5353)
 SSDP = ("239.255.255.250", 1900)
 
 _GROUP_TTL = 120  # RFC 6762 section 10
-_IP_PKTINFO = 8 if sys.platform == "linux" else 26  # Python names it from 3.12
+_IP_PKTINFO = 8  # Python names it from 3.12
 _IP_MULTICAST_ALL = 49
 
 
@@ -40,17 +38,13 @@ def join_group(group: tuple[str, int], interface: str, bound: str | None = None)
     try:
         sock.setblocking(False)
         sock.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        if sys.platform == "linux":
-            # Otherwise it hears every group that any socket has joined, on any interface.
-            sock.setsockopt(socket.IPPROTO_IP, _IP_MULTICAST_ALL, 0)
-        elif hasattr(socket, "SO_REUSEPORT"):
-            sock.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
+        # Otherwise it hears every group that any socket has joined, on any interface.
+        sock.setsockopt(socket.IPPROTO_IP, _IP_MULTICAST_ALL, 0)
         sock.bind((bound or group[0], group[1]))
         own = socket.inet_aton(interface)
         sock.setsockopt(socket.IPPROTO_IP, socket.IP_ADD_MEMBERSHIP, socket.inet_aton(group[0]) + own)
         sock.setsockopt(socket.IPPROTO_IP, socket.IP_MULTICAST_IF, own)
-        hops = 0 if is_loopback(interface) else 255  # RFC 6762 section 11
-        sock.setsockopt(socket.IPPROTO_IP, socket.IP_MULTICAST_TTL, hops)
+        sock.setsockopt(socket.IPPROTO_IP, socket.IP_MULTICAST_TTL, 255)  # RFC 6762 section 11
     except OSError as error:
         sock.close()
         raise UsageError(f"can't join {group[0]} port {group[1]} on {interface}: {error.strerror}") from None
@@ -76,16 +70,6 @@ class GroupResponder(Responder):
     _port_type = _SharedPort
     _announced_ttl = _GROUP_TTL
 
-    def __init__(
-        self,
-        loop: Loop,
-        sock: socket.socket,
-        devices: Callable[[], Sequence[Advertiser]],
-        group: tuple[str, int] = MDNS,
-    ) -> None:
-        super().__init__(loop, sock, lambda: [device for device in devices() if ":" not in device.host])
-        self._group = group
-
     def _answer(self, device: Advertiser, packet: "Packet", address: Address) -> Reply | None:
         """Leaves out the answers that the asker says it knows (RFC 6762 section 7.1)."""
         reply = super()._answer(device, packet, address)
@@ -99,24 +83,24 @@ class GroupResponder(Responder):
     ) -> None:
         from .._codecs import dns
 
-        is_member = address[1] == self._group[1]
+        is_member = address[1] == MDNS[1]
         for device, reply in found:
             peer = _Asker(self.port, address, "mdns")
-            peer.target = (*(self._group if is_member else address), device.host)
+            peer.target = (*(MDNS if is_member else address), device.host)
             peer.encoder = partial(
                 dns.response, None if is_member else packet, ttl=_GROUP_TTL if is_member else TTL
             )
             deliver(device.engine.send(peer, message, [reply]))
 
     def _audience(self, device: Advertiser) -> list[Address]:
-        return [] if ":" in device.host else [(*self._group, device.host)]
+        return [(*MDNS, device.host)]
 
 
 def relay(
     loop: Loop,
     sock: socket.socket,
     services: Callable[[], Iterable[DatagramService]],
-    wanted: Callable[[bytes, Address], bool] = lambda data, sender: True,
+    wanted: Callable[[bytes, Address], bool],
 ) -> Port:
     """Give the `wanted` datagrams at a group or broadcast address to every device, which answers from its own port."""
 
