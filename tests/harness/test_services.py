@@ -118,3 +118,17 @@ async def test_a_bad_answer_fails_its_request(host, catalog, error):
     host.plugin.catalog = catalog
     with pytest.raises(PluginError, match=error):
         await host.catalog()
+
+
+async def test_sent_keeps_its_own_copy_of_answers_and_stored_values(start_host):
+    host = await start_host(Plugin)
+    (await host.catalog()).append("changed")
+    host.plugin.store.set("key", [])
+    host.store["key"].append("changed")
+    assert (host.sent[1]["result"], host.sent[2]["value"]) == ([], [])
+
+
+async def test_an_answer_may_be_16_mib(start_host):
+    text = "x" * (16 * 1024 * 1024 - len('""'))
+    host = await start_host(type("Sample", (Plugin,), {"catalog": lambda self: text}), timeout=30)
+    assert len(await host.catalog()) == len(text)

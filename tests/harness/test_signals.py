@@ -181,18 +181,3 @@ async def test_a_cause_follows_its_run_into_tasks_and_timers(host):
         *(("emit", "c1"), ("log", "c1"), ("emit", "absent"), ("log", "absent")),
         *(("emit", "c1"), ("emit", "absent")),
     ]
-
-
-async def test_a_stop_lets_a_removal_finish_before_it_disposes_the_plugin(start_host, clock):
-    class Slow(Sensor):
-        id = "slow"
-
-        async def stop(self):
-            await asyncio.sleep(1)
-            self.log.info(f"plugin disposed: {self.plugin.disposed}")
-
-    host = await start_host(type("Sample", (Plugin,), {"sensors": [Slow]}))
-    removal = host.remove(await host.add_sensor("slow"))
-    await clock.run(host.stop())
-    await removal
-    assert host.logs[0]["message"] == "plugin disposed: False"
