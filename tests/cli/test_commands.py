@@ -34,6 +34,7 @@ def test_check_reports_unreachable_rules_and_broken_files(folder):
           - when: GET /r/1
           - {when: GET /once, times: 1}
           - when: GET /once
+            reply: {json: "{{ state.typo.a }}"}
         """
     result = fakelan("check", "lamp", cwd=folder(spec, {"a.json": "{"}).parent)
     assert result.returncode == 1
@@ -41,6 +42,7 @@ def test_check_reports_unreachable_rules_and_broken_files(folder):
         "lamp/device.yaml:3: unreachable: the rule at lamp/device.yaml:2",
         "lamp/device.yaml:4: unreachable: the rule at lamp/device.yaml:2",
         "lamp/device.yaml:7: unreachable: the rule at lamp/device.yaml:6",
+        "lamp/device.yaml:10: http[7].reply.json: the state has no 'typo'; it has nothing",
         "lamp/a.json:1: Input data was truncated",
     ]
 

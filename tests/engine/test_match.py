@@ -78,3 +78,18 @@ def test_the_closest_rule_is_the_one_that_a_person_would_pick(lan, folder):
     assert title == "lamp: no rule for GET /json/stat"
     assert closest.endswith("lamp/device.yaml:4")
     assert difference == "  path: expected /json/state, got /json/stat"
+
+
+def test_the_right_method_and_path_come_closest(lan):
+    device = lan.add(
+        {"http": [{"when": "GET /relay"}, {"when": {"request": "POST /relay", "json": {"on": True}}}]}
+    )
+    requests.post(f"{device.url}/relay", json={"on": 1})
+    with pytest.raises(fakelan.TrafficError, match=r"json\.on: expected true, got 1"):
+        lan.check()
+
+
+@pytest.mark.parametrize("when", [{"text": b"ping"}, {"json": {"a": len}}, {"method": ["GET", "PUT"]}])
+def test_a_search_that_could_never_match_is_refused(lan, when):
+    with pytest.raises(fakelan.FakelanError, match=r"not JSON data|takes one value"):
+        lan.add().journal.find(**when)

@@ -26,6 +26,8 @@ def answer(lan):
         ("{{ state.doc['a.b'] }}", None),
         ("{{ (state.doc.items | find(id=request.params.id)).on }}", True),
         ("{{ {'a': {'b': 1}} | merge({'a': {'c': 2}}) }}", {"a": {"b": 1, "c": 2}}),
+        ("{{ (state.doc | pick('a.b', 'n', 'none')).values() | list }}", [None, 1]),
+        ("{{ [count] }}\n", [1]),
         ("{{ state.doc | omit('items', 'a.b') }}", {"n": 1}),
         ("{{ request.json.nope | default(5) }}", 5),
         ("{{ request.query }}", {"q": "1"}),
@@ -84,7 +86,8 @@ def test_a_recorded_body_takes_set_and_replace(lan, folder):
     [
         ("{{ state.doc.m }}", "state.doc has no 'm'; it has n, items, a.b"),
         ("{{ request.jsn }}", "a request has no 'jsn'"),
-        ("{{ request.json.id }}", "request.json has no 'id'; it is null"),
+        ("{{ request.json.id }}", "the body is not JSON"),
+        ("{{ request.json }}", "the body is not JSON"),
         ("{{ state.doc['m'] }}", "undefined"),
         ("a {{ state.doc.m }}", "undefined"),
         ("{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}", "ran out of fuel"),
@@ -103,6 +106,9 @@ def test_a_template_error_fails_the_test(lan, answer, template, cause):
     [
         ("{{ requst.json }}", "unknown name 'requst'"),
         ("{{ 1 + }}", "syntax error"),
+        ("{{ count | nope }}", "unknown filter 'nope'"),
+        ("{{ request.query.bri > 100 }}", r"request.query.bri is text: .* add \| int"),
+        ('{"a": "{{ count }}"}\n', "JSON inside a string"),
         ("{% if %}", "syntax error"),
         ("{{ state.doc.pop('n') }}", r"can't call pop\(\)"),
     ],

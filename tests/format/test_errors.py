@@ -54,6 +54,10 @@ BOMB = "state:\n  a0: &a0 [1]\n" + "".join(f"  a{n}: &a{n} [{f'*a{n - 1},' * 9}]
         ("state:\n\ta: 1", "indent with spaces, not tabs"),
         ("state: !!python/object/apply:os.getpid []", "1: YAML tags are not supported"),
         ("state: &a {b: *a}", "1: no anchor &a"),
+        ("state:\n  colour: #ff0000", "2: # starts a comment, so this value is empty"),
+        ("tcp: {framing: {delimiter: '\\r'}}", "YAML reads an escape only in double quotes"),
+        ("http:\n  - when: {json: {a: {$regexp: b}}}", "expected $regex with a string"),
+        ("http:\n  - when: {method: [GET, PUT]}", "method takes one value"),
         ("- a", "1: expected a mapping, got a list"),
         ("state: {}\n---\nhttp: []", "a device file holds one document"),
         pytest.param("state: " + "[" * 101 + "]" * 101, "1: nested more than 100 levels", id="deep"),
@@ -75,6 +79,10 @@ def test_mistakes(lan, folder, text, message):
             {"device.yaml": "state: {s: {file: s.json}}", "s.json": '{\n"a": 1,\n}'},
             "s.json:3: JSON is malformed",
         ),
+        ({}, "no device.yaml, and no file to serve"),
+        ({"device.yaml.txt": "http: []"}, "device.yaml.txt: a device file must be named device.yaml"),
+        ({"device.yaml": "{}", "device.json": '{"format": 1}'}, "both define this device"),
+        ({"device.json": '{"format": "1"}'}, "format: expected a whole number"),
         ({"device.py": "a = 1\nb = nope"}, "device.py:2: NameError"),
         ({"device.py": "\n\ndef broken(:"}, "device.py:1: SyntaxError"),
         (
@@ -105,3 +113,11 @@ def test_the_json_schema_accepts_the_bundled_devices_and_refuses_a_typo():
     for name in sources.bundled():
         validator.validate(yaml.parse((sources.BUNDLED / name / "device.yaml").read_text())[0])
     assert not validator.is_valid({"http": [{"replay": {}}]})
+
+
+def test_numbers_that_are_sent_as_text_keep_their_spelling():
+    text = "mdns: {txt: {fw: 1.10, id: 0x1F}}\nstate: {headers: {fw: 1.10}}"
+    assert yaml.parse(text)[0] == {
+        "mdns": {"txt": {"fw": "1.10", "id": "0x1F"}},
+        "state": {"headers": {"fw": 1.1}},
+    }

@@ -1,5 +1,7 @@
 """Which files of a folder are served, and from where."""
 
+from urllib.parse import quote
+
 import pytest
 import requests
 
@@ -37,6 +39,7 @@ def test_names_of_every_sort(lan, folder):
 def test_what_is_never_served(lan, folder, tmp_path):
     lan.expect_unmatched()
     hidden = [".env", ".git/config", "device.py", "device.yaml~", "sub/device.yaml", "named.txt"]
+    hidden += ["#device.yaml#", "device copy.yaml", "device.json.bak", "helper.py"]
     spec = """
         http:
           - {when: GET /guarded?key=1, reply: {file: named.txt}}
@@ -52,8 +55,13 @@ def test_what_is_never_served(lan, folder, tmp_path):
     }
     for name, target in {**links, "inside.txt": root / "ok.txt"}.items():
         (root / name).symlink_to(target)
-    device = lan.add(root)
-    assert status(device, "/inside.txt") == status(device, "/pick/ok.txt") == 200
+    device, bare = lan.add(root), lan.add(folder(files=dict.fromkeys([*hidden, "ok.txt"], "#"), name="bare"))
+    assert [name for name in [*hidden, "ok.txt"] if status(bare, f"/{quote(name)}") == 200] == [
+        "named.txt",
+        "ok.txt",
+    ]
+    assert status(device, "/ok.txt") == 404  # a reply may choose it, so only that rule serves it
+    assert status(device, "/pick/inside.txt") == status(device, "/pick/ok.txt") == 200
     outside = [
         "../outside.txt",
         "%2e%2e/outside.txt",
@@ -62,8 +70,8 @@ def test_what_is_never_served(lan, folder, tmp_path):
         str(tmp_path / "outside.txt"),
     ]
     for name in [*hidden, "device.yaml", "device", *links, *outside]:
-        assert status(device, f"/{name}") == 404, name
-        assert name == "named.txt" or status(device, f"/pick/{name}") == 404, name
+        assert status(device, f"/{quote(name, safe='/%')}") == 404, name
+        assert name == "named.txt" or status(device, f"/pick/{quote(name, safe='/%')}") == 404, name
 
 
 def test_a_state_file_is_served_as_it_is_now(lan, folder):
@@ -142,3 +150,11 @@ def test_later_devices_of_a_fleet_get_their_own_identity(lan, folder):
         "2 02:fa:ce:00:00:02",
         "3 02:fa:ce:00:00:03",
     ]
+
+
+def test_a_definition_in_json_is_never_data(lan, folder):
+    lan.expect_unmatched()
+    definition = '{"format": 1, "state": {"password": "secret"}}'
+    device = lan.add(folder(files={"device.json": definition, "device.json.bak": definition}))
+    dump = folder(files={"device.json": definition, "a.txt": "a"}, name="dump")
+    assert status(device, "/device.json") == status(lan.add(fixtures=dump), "/device.json") == 404

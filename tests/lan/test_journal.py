@@ -1,5 +1,6 @@
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
 
 import pytest
 import requests
@@ -103,3 +104,13 @@ def test_control_characters_from_a_client_are_not_printed(lan):
     with pytest.raises(fakelan.TrafficError) as error:
         lan.check()
     assert "\x1b" not in str(error.value) + lan.report()
+
+
+@pytest.mark.filterwarnings("ignore:coroutine .* was never awaited")
+async def test_a_wait_that_is_not_awaited_fails_the_test(lan):
+    assert lan.add().wait_for("POST /never", timeout=timedelta(seconds=1))
+    assert fakelan.discover("_no._tcp", address=lan.mdns[0], port=lan.mdns[1])
+    with pytest.raises(
+        fakelan.TrafficError, match=r"(the wait at \S*test_journal.py:\d+ was never awaited\n?){2}"
+    ):
+        lan.check()

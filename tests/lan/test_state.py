@@ -12,9 +12,37 @@ DEVICE = {
 }
 
 
+def swap(s):
+    items = s["list"]
+    items[0], items[1] = items[1], items[0]
+
+
+def remove_while_looping(s):
+    for item in list(s["list"]):
+        s["list"].remove(item)
+
+
+def restore(s):
+    old, inner = s["list"], s["list"][0]
+    s["list"] = []
+    inner["a"] = 9
+    assert s["list"] == []
+    s["list"] = old
+
+
+def edit_after_a_move(s):
+    item = s["list"][1]
+    s["list"].insert(0, 0)
+    item["a"] = 9
+
+
 @pytest.mark.parametrize(
     "edit",
     [
+        swap,
+        remove_while_looping,
+        restore,
+        edit_after_a_move,
         lambda s: s.update(power=3, new=[1]),
         lambda s: s.pop("power"),
         lambda s: s.popitem(),
@@ -57,3 +85,12 @@ def test_refusals_lose_nothing(lan):
     with pytest.raises(fakelan.UsageError, match="has s, and no 't'"):
         lan.add(DEVICE, state={"t": 1})
     assert device.state == DEVICE["state"]
+
+
+def test_the_journal_shares_nothing_with_the_state(lan):
+    device = lan.add({"state": {"s": {}}, "http": [{"set": {"s": "{{ request.json }}"}}]})
+    requests.post(device.url, json={"a": 1})
+    device.journal[0].request.json.clear()
+    assert device.state == {"s": {"a": 1}}
+    device.state = {"t": 2}
+    assert device.state == {"t": 2}

@@ -302,3 +302,11 @@ def test_reboot_returns_to_the_first_state(lan):
         assert read_all(sock) == b""
     assert device.state == {"n": 5}
     assert requests.get(device.url).json() == "first"
+
+
+def test_a_greeting_is_a_push(lan):
+    device = lan.add({"tcp": {"on_connect": {"reply": {"text": "hello"}}}})
+    fault = device.fault("hang", protocol="tcp")
+    with tcp(device, "tcp") as sock:
+        assert is_silent(sock, device)
+    assert fault.hits == 1

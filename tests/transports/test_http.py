@@ -258,3 +258,17 @@ def test_ipv6_urls_are_bracketed_and_work(lan):
     connection.request("GET", "/x")
     assert connection.getresponse().read() == b"hi"
     connection.close()
+
+
+def test_header_values_from_python(lan):
+    device = lan.add()
+    device.on().reply(headers={"Set-Cookie": ["a=1", "b=2"], "X": b"abc"})
+    assert b"Set-Cookie: a=1\r\nSet-Cookie: b=2\r\nX: abc\r\n" in exchange(device, GET)
+
+
+def test_two_replies_to_one_request_are_refused(lan):
+    device = lan.add()
+    device.on().reply(Reply(text="a"), Reply(text="b"))
+    assert exchange(device, GET).count(b"HTTP/1.1") == 1
+    with pytest.raises(fakelan.TrafficError, match="has one reply"):
+        lan.check()

@@ -124,3 +124,32 @@ def test_bad_frames_fail_the_test(lan, sent, cause):
 def test_ports_that_share_a_number_on_the_real_device_do_here(lan):
     device = lan.add({"ports": {"tcp": 9999, "udp": 9999}, "tcp": [], "udp": []})
     assert device.ports["tcp"] == device.ports["udp"] == device.port != 9999
+
+
+def test_commands_count_even_if_the_client_leaves_without_reading(lan):
+    device = lan.add({"tcp": ECHO})
+    for _ in range(20):
+        with tcp(device, "tcp") as sock:
+            sock.sendall(b"command\n" * 50)
+    assert device.wait_for(text="command", count=1000)
+
+
+def test_a_frame_with_no_end_is_in_the_report(lan):
+    lan.expect_unmatched()
+    with tcp(lan.add({"tcp": ECHO}), "tcp") as sock:
+        sock.sendall(b"a\r")
+        assert r"device is waiting on a frame with no end: b'a\r'" in lan.report()
+
+
+def test_a_bare_string_is_the_text_from_python_too(lan):
+    device = lan.add({"tcp": ECHO})
+    device.on("READ", protocol="tcp").reply(text="42")
+    device.fault("hang", when="SKIP", protocol="tcp")
+    with tcp(device, "tcp") as sock:
+        sock.sendall(b"SKIP\nREAD\n")
+        assert read_until(sock, b"\n") == b"42\n"
+
+
+def test_a_datagram_to_the_other_ip_version_is_refused(lan):
+    with pytest.raises(fakelan.UsageError, match="other IP version"):
+        lan.add(host="::1").push("udp://127.0.0.1:9", text="lost")

@@ -236,3 +236,15 @@ def test_frames_sent_with_the_handshake_are_not_lost(echo):
     with tcp(echo) as sock:
         sock.sendall(HANDSHAKE + frame(TEXT, b"early"))
         read_until(sock, served(TEXT, b"early"))
+
+
+def test_an_overlay_adds_to_an_endpoint(lan):
+    lan.expect_unmatched()
+    rules = [{"when": "old", "reply": {"text": "kept"}}]
+    device = lan.add({"websocket": {"path": "/ws", "rules": rules, "fallback": {"text": "?"}}})
+    device.overlay(websocket={"on_connect": {"reply": {"text": "hi"}}, "subprotocols": ["v1"]})
+    with open_(device, subprotocols=["v1"]) as ws:
+        device.overlay(websocket={"fallback": {"text": "new"}})
+        ws.send("old")
+        ws.send("other")
+        assert [ws.subprotocol, *(ws.recv(10) for _ in range(3))] == ["v1", "hi", "kept", "new"]

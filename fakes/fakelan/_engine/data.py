@@ -152,7 +152,7 @@ class Merge(NamedTuple):
 
     def into(self, root: Any, path: Path, patch: Any) -> Any:
         old = get(root, path)
-        if type(old) is dict and type(patch) is not dict:
+        if type(patch) is not dict and (type(old) is dict or (type(old) is list and type(patch) is not list)):
             raise UsageError(f"can't merge {as_text(patch):.80} into {spell(path)}: it is not a mapping")
         if self.ignore and type(patch) is dict:
             patch = {key: value for key, value in patch.items() if key not in self.ignore}

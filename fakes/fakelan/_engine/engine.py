@@ -77,7 +77,7 @@ class Engine:
         return self.flush(self._fall_back(message, peer, miss))
 
     def _fall_back(self, message: Message, peer: Peer, problem: Problem) -> Deliveries:
-        rule = (peer.endpoint and peer.endpoint.fallback) or self.rules.fallbacks.get(message.protocol)
+        rule = self.rules.fallbacks.get(message._endpoint) or self.rules.fallbacks.get(message.protocol)
         replies: Sequence[Reply] = ()
         if rule is not None:
             try:
@@ -233,7 +233,7 @@ class Engine:
             rule and rule.place,
             size,
         )
-        if self.faults and (struck := faults.striking(self.faults, message, rule, self.scope(message, peer))):
+        if self.faults and (struck := self._striking(message, replies, rule, peer)):
             entry.faults = [fault.plan.kind for fault in struck]
             effects = faults.apply(struck, list[Effect](effects), peer.protocol)
         if problem:
@@ -242,6 +242,12 @@ class Engine:
                 self.log.keep_problem(entry)
         self.log.add(entry)
         return [(peer, effects)]
+
+    def _striking(
+        self, message: Message | None, replies: Sequence[Reply], rule: Rule | None, peer: Peer
+    ) -> list[faults.ActiveFault]:
+        is_greeting = replies and message and message.kind == "connect"  # nobody asked, so it is a push
+        return faults.striking(self.faults, None if is_greeting else message, rule, self.scope(message, peer))
 
     def report(
         self, peer: Peer, message: Message | None, problem: Problem, rule: Rule | None = None

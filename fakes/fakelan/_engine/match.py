@@ -8,7 +8,7 @@ from os.path import commonprefix
 from typing import Any
 
 from .._errors import UsageError
-from .data import MISSING, Path, as_text, get, spell
+from .data import MISSING, Path, as_text, get, plain, spell
 from .message import Message, decode_path, parse_fields
 from .template import Render, Scope
 
@@ -171,6 +171,10 @@ def _as_texts(value: Any) -> Any:
 def _equal(key: Path, value: Any) -> Equal:
     if key[0] == "bytes":
         return Equal(key, value if isinstance(value, bytes) else parse_hex(value))
+    if type(value) is not str:
+        value = plain(value)
+    if type(value) is list and key[0] in ("method", "path", "text"):
+        raise UsageError(f"{key[0]} takes one value; for several, use a regex")
     return Equal(key, _as_texts(value) if key[0] in TEXT_FIELDS else value)
 
 
@@ -191,7 +195,7 @@ def _operator(key: Path, name: str, value: Any) -> Condition:
             return Regex(key, f"/{value}/", re.compile(value))
         except (re.error, RecursionError, OverflowError) as error:
             raise UsageError(f"bad regex {value!r}: {error}") from None
-    raise UsageError(f"{name} takes {'a string' if name == '$regex' else 'true or false'}")
+    raise UsageError(f"expected $regex with a string, $present with true or false, or $exact; got {name}")
 
 
 def conditions(key: Path, expected: Any) -> Iterator[Condition]:
@@ -199,7 +203,7 @@ def conditions(key: Path, expected: Any) -> Iterator[Condition]:
     if isinstance(expected, re.Pattern):
         yield Regex(key, f"/{expected.pattern}/", expected)
     elif isinstance(expected, dict):
-        if len(expected) == 1 and next(iter(expected)) in ("$exact", "$regex", "$present"):
+        if len(expected) == 1 and str(next(iter(expected))).lower().startswith(("$exa", "$reg", "$pre")):
             yield _operator(key, *next(iter(expected.items())))
         elif key[0] in ("method", "path", "text", "bytes") or (key[0] in TEXT_FIELDS and len(key) > 1):
             raise UsageError(f"{spell(key)} takes a value, or one of $regex, $exact and $present")

@@ -93,10 +93,14 @@ class Payload:
     @lazy
     def json(self) -> Any:
         """The body as JSON, or None if it is not JSON."""
-        return None if self.document is MISSING else self.document
+        return None if (value := self._decode()) is MISSING else value
 
     @lazy
     def document(self) -> Any:
+        """The engine's own reading, which the state may come to share, or MISSING."""
+        return self._decode()
+
+    def _decode(self) -> Any:
         try:
             return decode(self.body.removeprefix(b"\xef\xbb\xbf"))
         except ValueError:

@@ -11,16 +11,14 @@ from .match import Condition
 from .message import Message, lazy
 from .rule import Rule
 
-# How much a difference in each field counts in choosing the closest rule; the rest count 1.
-_WEIGHTS = {
-    "protocol": 10,
-    "endpoint": 10,
-    "path": 3,
-    "method": 0.6,
-    "state": 0.3,
-    "connection": 0.3,
-    "if": 0.3,
+# What a difference in each field counts, at the least and at most, in choosing the closest rule.
+_WEIGHTS: dict[str, tuple[float, float]] = {
+    "protocol": (100, 100),
+    "endpoint": (100, 100),
+    "path": (7, 37),
+    "method": (6, 6),
 }
+_WEIGHTS |= dict.fromkeys(("state", "connection", "if"), (0, 0.3))
 
 
 class Difference(NamedTuple):
@@ -93,13 +91,13 @@ class Miss(Problem):
 
     @lazy
     def _nearest(self) -> tuple[Rule, list[tuple[Condition, Any]]] | None:
-        best, least = None, 10.0
+        best, least = None, 100.0
         for rule in chain(*self._rules):
             if rule.hidden:
                 continue
             with suppress(FakelanError):
                 failed = rule.matcher.failures(self._message, self._scope)
-                score = sum(_WEIGHTS.get(c.key[0], 1) * _distance(c, subject) for c, subject in failed)
+                score = sum(_weight(condition, subject) for condition, subject in failed)
                 if score < least and (failed or rule in self._declined):
                     best, least = (rule, failed), score
         return best
@@ -120,5 +118,6 @@ class Miss(Problem):
         return self._declined.get(self._nearest[0], "")
 
 
-def _distance(condition: Condition, subject: Any) -> float:
-    return 1 if condition.key[0] in ("protocol", "endpoint", "method") else condition.distance(subject)
+def _weight(condition: Condition, subject: Any) -> float:
+    least, most = _WEIGHTS.get(condition.key[0], (0, 1))
+    return least if least == most else least + (most - least) * condition.distance(subject)

@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 from .._errors import UsageError
+from .._time.units import Duration, seconds
 from .data import MISSING, as_text, encode, plain
 from .message import Headers, Payload, lazy
 
@@ -71,9 +72,9 @@ class Reply(Payload):
         etag: bool = False,
         binary: bool | None = None,
         event: str | None = None,
-        id: str | None = None,
+        id: str | int | None = None,
         raw: bool = False,
-        delay: float = 0,
+        delay: Duration = 0,
         close: int = False,
     ) -> None:
         if (json is not MISSING) + (text is not None) + (bytes is not None) > 1:
@@ -90,21 +91,23 @@ class Reply(Payload):
             raise UsageError(f"a status is a number from 100 to 999, not {status!r}")
         if framing not in (None, "length", "chunks", "close"):
             raise UsageError(f"framing is length, chunks or close, not {framing!r}")
-        if not isinstance(delay, int | float) or not 0 <= delay <= 1e9:
-            raise UsageError(f"a delay is a number of seconds, not {delay!r}")
         if close:
             check_close(close, reason)
         self.status = int(status)
         self.reason = reason and one_line("a reason", reason)
         pairs = headers.items() if isinstance(headers, Mapping) else headers
-        self._pairs: Pairs = tuple(header(name, as_text(value)) for name, value in pairs)
+        self._pairs: Pairs = tuple(
+            header(name, each.decode("latin-1") if isinstance(each, builtins.bytes) else as_text(each))
+            for name, value in pairs
+            for each in (value if isinstance(value, list | tuple) else [value])
+        )
         self.framing = framing
         self.etag = etag
         self.binary = bytes is not None if binary is None else binary
         self.event = event and one_line("an event name", event)
-        self.id = id and one_line("an event id", id)
+        self.id = None if id is None else one_line("an event id", str(id))
         self.raw = raw
-        self.delay = delay
+        self.delay = seconds(delay, "delay")
         self.close = close
         # Encodings that codecs keep: `_wire` for this body, `_heads` for any body in the same envelope.
         self._wire: dict[object, Any] = {}

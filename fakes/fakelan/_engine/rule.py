@@ -87,7 +87,7 @@ class Endpoint:
     path: str | None = None
     on_connect: Rule | None = None
     conversation: Sequence[Rule] = ()
-    fallback: Rule | None = None
+    base: "Endpoint | None" = None  # the one that a test laid this over, whose rules go on holding
 
     def __str__(self) -> str:
         return self.path or "any path"
@@ -111,7 +111,7 @@ class Layer:
 
     rules: list[Rule] = field(default_factory=list)
     guard: Rule | None = None
-    fallbacks: dict[str, Rule] = field(default_factory=dict)
+    fallbacks: dict[object, Rule] = field(default_factory=dict)  # by endpoint, or else by protocol
     watches: list[Watch] = field(default_factory=list)
     timers: list[Timer] = field(default_factory=list)
     faults: list["FaultPlan"] = field(default_factory=list)

@@ -10,6 +10,7 @@ from .reply import Reply
 from .rule import PassedOn, Push, Step, Subscribe, Write
 from .scope import Scope
 
+ONE_REPLY = "an HTTP request has one reply; for a new one each time, use a sequence"
 _EMPTY = (Reply(),)
 
 
@@ -34,7 +35,11 @@ def perform(step: Step, scope: Scope) -> Sequence[Reply]:
     made = replies(step, scope)
     for push in step.pushes:
         _push(push, scope, _addressees(push, scope))
-    return made or (_EMPTY if scope.peer.protocol == "http" else made)
+    if scope.peer.protocol != "http":
+        return made
+    if len(made) > 1 and not all(reply.raw or reply.status < 200 for reply in made[:-1]):
+        raise UsageError(ONE_REPLY)
+    return made or _EMPTY
 
 
 def replies(step: Step, scope: Scope) -> Sequence[Reply]:

@@ -28,6 +28,7 @@ _KEYWORDS = {"true", "false", "none", "True", "False", "None"}
 _MUTATION = re.compile(
     r"""[.'"](pop|popitem|clear|update|setdefault|append|extend|insert|remove|sort|reverse)['"\]\s]*\("""
 )
+_TEXT_AS_NUMBER = re.compile(r"(request\.(?:query|form|params|headers|xml)\.\w+)\s*(?:[<>]=?|[=!]=)\s*-?\d")
 _CHUNK = r"(?:\{\{.*?\}\}|[^.\[\]{])"
 _STEP = re.compile(rf"""\.?({_CHUNK}+)|\[(["'])(.*?)\2\]|\[([^=\]]+)=((?:{_CHUNK}|\.)*)\]|\[(-?\d+)\]""")
 
@@ -62,7 +63,7 @@ _FILTERS: dict[str, Callable[..., Any]] = {
     "find": _find,
     "merge": lambda base, patch: Merge().into(plain(base), (), plain(patch)),
     "omit": lambda mapping, *keys: {key: value for key, value in mapping.items() if key not in keys},
-    "pick": lambda mapping, *keys: {key: value for key, value in mapping.items() if key in keys},
+    "pick": lambda mapping, *keys: {key: mapping[key] for key in keys if key in mapping},
     "xml": xml_leaves,
     "base64": lambda value: base64.b64encode(_as_bytes(value)).decode(),
     "sha256": lambda value: hashlib.sha256(_as_bytes(value)).hexdigest(),
@@ -96,6 +97,18 @@ def _new_environment(undefined: _Undefined) -> "minijinja.Environment":
         finalizer=_spell_as_json,
         auto_escape_callback=lambda name: name == "markup",
     )
+
+
+def _refuse_traps(source: str) -> None:
+    """What would load, and then go wrong later or in silence."""
+    for tag in re.findall(r"\{[{%](.*?)[}%]\}", source, re.DOTALL):
+        if found := _MUTATION.search(tag):
+            raise TemplateError(f"a template can't call {found[1]}(): change state with set or merge")
+        if found := _TEXT_AS_NUMBER.search(tag):
+            raise TemplateError(f"{found[1]} is text: to compare it with a number, add | int")
+        for name in re.findall(r"\|\s*([a-zA-Z_]\w*)", re.sub(r"'[^']*'|\"[^\"]*\"", "", tag)):
+            if not _environment().eval_expr("name is filter", name=name):
+                raise TemplateError(f"unknown filter {name!r}")
 
 
 def _failure(source: str, error: Exception) -> TemplateError:
@@ -185,8 +198,7 @@ class Compiler:
 
     def _variables(self, source: str, names: set[str] | None = None) -> tuple[str, ...]:
         if names is None:
-            if found := _MUTATION.search(source):
-                raise TemplateError(f"a template can't call {found[1]}(): change state with set or merge")
+            _refuse_traps(source)
             try:
                 _environment().add_template("check", source)
                 names = _environment().undeclared_variables_in_str(source) - _BUILTINS
@@ -252,10 +264,10 @@ def _lookup(shown: str, root: str, steps: Path, lenient: bool) -> Render:
         value = get(start, steps) if steps else start
         if value is not MISSING:
             return value if is_data else plain(value)
-        if field == "json" and start is MISSING:
-            start = None  # what a body that is not JSON reads as
-        if lenient or (start is None and not steps):
+        if lenient:
             return None
+        if field == "json" and start is MISSING:
+            raise TemplateError(f"{shown}: the body is not JSON")
         known = next((n for n in range(len(steps), -1, -1) if get(start, steps[:n]) is not MISSING), None)
         if known is None:
             raise TemplateError(f"{shown}: a request has no {field!r}")

@@ -34,6 +34,7 @@ class Under(NamedTuple):
     spoken: set[str]
     channels: set[str]
     documents: Collection[str]
+    websockets: list[Endpoint]
 
 
 def build(
@@ -120,9 +121,11 @@ class _Sections:
                 if "merge" in value:
                     self.fixture.state.append(Write(path, compiler.value(value["merge"]), Merge()))
 
-    def _section(self, section: Any, kind: Any, protocol: str, at: Place, *extra: Condition) -> Any:
+    def _section(
+        self, section: Any, kind: Any, protocol: str, at: Place, endpoint: Endpoint | None = None
+    ) -> Any:
         """Adds the rules and the fallback. A bare list is short for a section with only rules."""
-        rules_at = at / "rules"
+        rules_at, extra = at / "rules", [Equal(("endpoint",), endpoint)] if endpoint else []
         if section is None or type(section) is list:
             section, rules_at = kind(rules=section or []), at
         self.layer.rules += [
@@ -133,11 +136,7 @@ class _Sections:
         if section.fallback is not None:
             replies = (at / "fallback").each(section.fallback)
             makers = [ReplyMaker(reply, protocol, place, Compiler(), self.files) for reply, place in replies]
-            fallback = Rule(Matcher([]), [Step(makers)], at / "fallback")
-            if extra:
-                extra[0].expected.fallback = fallback
-            else:
-                self.layer.fallbacks[protocol] = fallback
+            self.layer.fallbacks[endpoint or protocol] = Rule(Matcher([]), [Step(makers)], at / "fallback")
         if getattr(section, "tls", False):
             self.fixture.tls.add(protocol)
         if getattr(section, "codec", None):
@@ -198,11 +197,20 @@ class _Sections:
         return when_conditions(f"GET {path}" if path else None, "http", at / "path")
 
     def _websocket(self, section: schema.WebSocket, at: Place) -> None:
-        is_new = section.path or section.on_connect or section.conversation
-        if self.under and "websocket" in self.under.spoken and not is_new:
-            self._section(section, schema.WebSocket, "websocket", at)
+        known = self.under.websockets if self.under else []
+        bases = [each for each in known if section.path in (None, each.path)]
+        if bases and not (
+            section.on_connect or section.conversation or section.subprotocols or section.headers
+        ):
+            for base in bases:
+                self._section(section, schema.WebSocket, "websocket", at, base)
             return
         endpoint = self._endpoint(section, "websocket", at)
+        if bases:
+            endpoint.base, endpoint.path = bases[0], bases[0].path
+            endpoint.on_connect = endpoint.on_connect or bases[0].on_connect
+        else:
+            self.fixture.websockets.append(endpoint)
         with at / "headers":
             headers = HeaderLines(section.headers, Compiler())
 
@@ -210,9 +218,9 @@ class _Sections:
             return [handshakes.websocket(scope["request"], endpoint, section.subprotocols, headers(scope))]
 
         self.layer.rules.append(
-            _builtin([*self._opening(section.path, at), _UPGRADE], accept, at, section.times)
+            _builtin([*self._opening(endpoint.path, at), _UPGRADE], accept, at, section.times)
         )
-        self._section(section, schema.WebSocket, "websocket", at, Equal(("endpoint",), endpoint))
+        self._section(section, schema.WebSocket, "websocket", at, endpoint.base or endpoint)
 
     def _sse(self, section: schema.Sse, at: Place) -> None:
         endpoint = self._endpoint(section, "sse", at)
@@ -234,6 +242,10 @@ class _Sections:
         if isinstance(framing := tcp.framing, schema.Framing):
             if sum(each is not None for each in (framing.delimiter, framing.length, framing.custom)) != 1:
                 raise (at / "framing").error("give one of delimiter, length and custom")
+            if re.search(r"\\[rnx0]", framing.delimiter or ""):
+                raise (at / "framing" / "delimiter").error(
+                    'YAML reads an escape only in double quotes: "\\r"'
+                )
             if framing.custom:
                 self.fixture.framing = self.builder.find(
                     framing.custom, at / "framing" / "custom", "split", "frame"

@@ -1,5 +1,6 @@
 """What `fakelan check` looks for in a fixture that loads: rules that can't be reached, and broken bodies."""
 
+import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
 
@@ -7,12 +8,14 @@ from .._engine.match import Condition, Equal, Regex, freeze
 from .._engine.reply import JSON
 from .._engine.rule import Rule
 from .._errors import FixtureError
+from .document import Place
 from .files import media_type
 from .fixture import Fixture
 
 
 def mistakes(fixture: Fixture) -> Iterator[str]:
     yield from _unreachable(fixture)
+    yield from _unknown_documents(fixture, Place(fixture.document), fixture.document.data)
     for name in fixture.files:
         try:
             # A reply may name a broken body on purpose.
@@ -22,6 +25,23 @@ def mistakes(fixture: Fixture) -> Iterator[str]:
                 fixture.files.body(name)
         except FixtureError as error:
             yield str(error)
+
+
+def _unknown_documents(fixture: Fixture, at: Place, value: object) -> Iterator[str]:
+    """Loading lets these pass, because a test may add to the state."""
+    names = []
+    if isinstance(value, dict | list) and "$exact" not in at.path:
+        for step, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _unknown_documents(fixture, at / step, item)
+        if at.path[-2:] == ("when", "state"):
+            names = [re.split(r"[.\[]", path)[0] for path in value]
+    elif isinstance(value, str) and "{{" in value and "when" not in at.path:
+        names = re.findall(r"\{\{\s*state\.(\w+)[\w.]*\s*\}\}", value)
+    for name in names:
+        if name and name not in fixture.spec.state:
+            yield str(
+                at.error(f"the state has no {name!r}; it has {', '.join(fixture.spec.state) or 'nothing'}")
+            )
 
 
 def _fact(condition: Condition) -> tuple[object, ...]:

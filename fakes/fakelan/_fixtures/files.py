@@ -1,6 +1,7 @@
 """The files of a device folder. What is not listed here can't be read, so it can't be served."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -28,6 +29,7 @@ _MEDIA_TYPES = {
     "ico": "image/x-icon",
 }
 _DEFINITIONS = ("device.yaml", "device.yml", "device.py")
+_NOT_DATA = re.compile(r"^#?device\b.*\.(ya?ml|py)|^#?device\.json.|\.pyc?$", re.IGNORECASE)
 
 
 def media_type(name: str) -> str:
@@ -35,8 +37,8 @@ def media_type(name: str) -> str:
 
 
 def is_data(name: str) -> bool:
-    """Editors' backups of a definition, such as device.yaml~, are not data either."""
-    return not name.rpartition("/")[2].lower().startswith(_DEFINITIONS)
+    """Code is not data, and nor is a copy of a definition, such as device.yaml~ or "device copy.yaml"."""
+    return not _NOT_DATA.search(name.rpartition("/")[2])
 
 
 def scan(folder: Path) -> dict[str, "os.DirEntry[str]"]:
@@ -105,7 +107,9 @@ class Files:
 
             close = difflib.get_close_matches(name, list(self._sources)[:5000], 1)
             hidden = name.startswith((".", "/")) or "/." in name or not is_data(name)
-            why = "; dotfiles, device files and files outside the folder are never read" if hidden else ""
+            why = (
+                "; dotfiles, device files, code and files outside the folder are never read" if hidden else ""
+            )
             raise UsageError(
                 f"no file {name!r} in {self._folder}{why or ''.join(f'; did you mean {c!r}?' for c in close)}"
             )

@@ -44,5 +44,6 @@ class Fixture:
     codecs: dict[str, Codec] = field(default_factory=dict)
     framing: Framing = field(default_factory=lambda: Delimited(b"\n"))
     tcp: Endpoint | None = None
+    websockets: list[Endpoint] = field(default_factory=list)
     services: list[Service] = field(default_factory=list)
     file_rules: list[Rule] = field(default_factory=list)

@@ -30,6 +30,15 @@ _TAKES = {
 _REFUSES = {protocol: sorted(set().union(*_TAKES.values()) - keys) for protocol, keys in _TAKES.items()}
 
 
+def _unblocked(text: str) -> str:
+    """A `json` that is a YAML block. It would go out as one string, which is not what its author meant."""
+    if not text.endswith("\n"):
+        return text
+    if text.startswith(("{", "[")) and not text.startswith("{{"):
+        raise UsageError("this is JSON inside a string: write it without | or >, or send it as text")
+    return text.rstrip() if text.startswith("{{") else text
+
+
 class HeaderLines:
     """Headers in order. Those with no template are checked at once."""
 
@@ -113,7 +122,7 @@ class ReplyMaker:
         self._source: Render = Fixed(b"")
         with at / kind if kind else at:
             if kind == "json":
-                self._source = compiler.value(spec.json)
+                self._source = compiler.value(_unblocked(spec.json) if type(spec.json) is str else spec.json)
             elif kind == "bytes":
                 self._source = Fixed(parse_hex(spec.bytes))
             elif kind == "file":
@@ -123,6 +132,10 @@ class ReplyMaker:
                     self._files.named.add(self._source.value)
                 else:
                     self._fixed_envelope, self.may_decline = False, True
+                    fixed = re.split(r"\{[{%].*[}%]\}", str(spec.file), flags=re.DOTALL)
+                    self._files.named.update(
+                        n for n in self._files if n.startswith(fixed[0]) and n.endswith(fixed[-1])
+                    )
             elif kind:
                 name = spec.template and self._files.require(spec.template)
                 self._files.named.add(name or "")

@@ -1,6 +1,7 @@
 """Finds what a user named (a folder, a bundled device, a capture or plain data) and loads it."""
 
 import os
+import re
 import sys
 import time
 import traceback
@@ -23,6 +24,7 @@ Source = str | os.PathLike[str] | Mapping[str, Any]
 Contents = Mapping[str, "os.DirEntry[str] | bytes"]
 
 BUNDLED = Path(__file__).parent.parent / "devices"
+_YAML = ("device.yaml", "device.yml")
 FOLDERS = ("test/fixtures", "tests/fixtures")
 
 
@@ -57,7 +59,7 @@ def load(path: Path, fixtures: str | os.PathLike[str] | None = None) -> dict[str
     """The devices at `path`: one for a folder, under "", and one for each host of a capture."""
     if fixtures is None and path.parent == BUNDLED:
         return {"": _bundled_fixture(path)}
-    if path.name in ("device.yaml", "device.yml"):
+    if path.name in _YAML:
         path = path.parent
     overlay = _overlay(Path(fixtures)) if fixtures is not None else {}
     if path.is_file() or _is_wiremock(path):
@@ -93,16 +95,22 @@ def from_data(data: Mapping[str, Any], label: str, fixtures: str | os.PathLike[s
 def from_contents(name: str, label: str, contents: Contents, overlay: Contents, code: Any = None) -> Fixture:
     """A fixture from a folder's files, on disk or in memory."""
     data = {file: source for file, source in contents.items() if is_data(file)}
-    definition = next((file for file in ("device.yaml", "device.yml") if file in contents), None)
-    document = Document(label, {})
-    if definition:
-        document = Document.from_yaml(f"{label}/{definition}", read(contents[definition]))
-    elif "device.json" in contents and b'"format"' in (raw := read(contents["device.json"])):
-        # Without a format version, device.json is a body like any other.
-        candidate = parse_json(raw, f"{label}/device.json")
-        if type(candidate) is dict and type(candidate.get("format")) is int:
-            document = Document(f"{label}/device.json", candidate, raw)
-            del data["device.json"]
+    documents = [
+        Document.from_yaml(f"{label}/{file}", read(contents[file])) for file in _YAML if file in contents
+    ]
+    if as_json := _json_definition(label, data):
+        documents.append(as_json)
+        del data["device.json"]
+    if len(documents) > 1:
+        raise FixtureError(
+            f"{documents[0].label} and {documents[1].label} both define this device: remove one"
+        )
+    if not documents:
+        if near := [file for file in contents if re.fullmatch(r"(?i)device\.ya?ml(\.txt)?", file)]:
+            raise FixtureError(f"{label}/{near[0]}: a device file must be named device.yaml")
+        if not data and not overlay:
+            raise FixtureError(f"{label}: no device.yaml, and no file to serve")
+    document = documents[0] if documents else Document(label, {})
     fixture = build(name, document, Files(label, {**data, **overlay}), code or {})
     if overlay and not fixture.file_rules and not overlay.keys() & data.keys():
         raise UnusedFixtures(
@@ -111,8 +119,20 @@ def from_contents(name: str, label: str, contents: Contents, overlay: Contents, 
     return fixture
 
 
+def _json_definition(label: str, contents: Contents) -> Document | None:
+    """Without a format version, device.json is a body like any other."""
+    if "device.json" not in contents or b'"format"' not in (raw := read(contents["device.json"])):
+        return None
+    data = parse_json(raw, f"{label}/device.json")
+    if type(data) is dict and str(data.get("format")).isdigit():
+        return Document(f"{label}/device.json", data, raw)
+    return None
+
+
 def _overlay(folder: Path) -> Contents:
     contents = {name: entry for name, entry in scan(folder.absolute()).items() if is_data(name)}
+    if _json_definition(shown(folder), contents):
+        del contents["device.json"]
     if not contents:
         raise FixtureError(f"{folder}: no data files to lay over the device")
     return contents

@@ -12,6 +12,7 @@ from .._engine.message import Message, Request
 from .._engine.reply import Reply
 from .._engine.rule import Handler, Push, Rule, Step, Subscribe, Write
 from .._engine.scope import Scope
+from .._engine.steps import ONE_REPLY
 from .._engine.template import NAMES, Compiler, Fixed
 from .._errors import UsageError
 from . import schema
@@ -56,6 +57,8 @@ def fault_plan(spec: str | schema.Fault, spoken: Collection[str], at: Place) -> 
         name: value for name in ("seconds", "jitter", "bytes") if (value := getattr(spec, name)) is not None
     }
     when = spec.when
+    if isinstance(when, str) and spec.protocol:
+        when = schema.When(request=when) if spec.protocol == "http" else schema.When(text=when)
     if isinstance(when, schema.When) and spec.protocol:
         when = schema.When(
             **{**{name: getattr(when, name) for name in when.__struct_fields__}, "protocol": spec.protocol}
@@ -137,7 +140,7 @@ class Builder:
         if protocol == "http":
             for reply, place in replies[:-1]:
                 if not (reply.raw or reply.if_ or reply.status in range(100, 200)):
-                    raise place.error("an HTTP request has one reply; for a new one each time, use sequence")
+                    raise place.error(ONE_REPLY)
         step.replies = makers = [
             ReplyMaker(reply, protocol, place, compiler, self.files) for reply, place in replies
         ]

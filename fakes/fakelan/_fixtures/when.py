@@ -80,7 +80,8 @@ def _fields(when: When, protocol: str | None, at: Place) -> list[Condition]:
 def python_when(label: str, request: str | None, fields: Mapping[str, Any]) -> tuple[When, Place]:
     """A `when` from the arguments of a Python call, where `if` is spelled `if_`."""
     data = {name.removesuffix("_"): value for name, value in fields.items()}
-    document = Document(label, data if request is None else {"request": request, **data})
+    key = "text" if data.get("protocol") in _NEVER else "request"
+    document = Document(label, data if request is None else {key: request, **data})
     return document.convert(When), Place(document)
 
 

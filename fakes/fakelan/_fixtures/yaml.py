@@ -18,6 +18,22 @@ _FLOAT = re.compile(
 )
 
 
+_TEXT_KEYS = {
+    "txt",
+    "headers",
+    "query",
+    "form",
+    "xml",
+    "text",
+    "replace",
+    "user",
+    "password",
+    "tokens",
+    "secret",
+}
+_DATA_KEYS = {"state", "fleet", "json", "set", "merge", "let", "each", "connection"}
+
+
 class YamlError(Exception):
     def __init__(self, line: int, cause: str) -> None:
         super().__init__(cause)
@@ -45,6 +61,11 @@ def _scalar(event: yaml.ScalarEvent) -> Any:
     return int(text, 0) if _INT.fullmatch(text) else float(text) if _FLOAT.fullmatch(text) else text
 
 
+def _is_text(path: Path) -> bool:
+    """Under these keys everything is sent as text, so 1.10 must not become 1.1."""
+    return next((step in _TEXT_KEYS for step in path if step in _TEXT_KEYS | _DATA_KEYS), False)
+
+
 def parse(text: str) -> tuple[Any, dict[Path, int]]:
     """The document, and the line of each path in it."""
     try:
@@ -70,6 +91,7 @@ class _Reader:
         self.line = 1
 
     def read(self, text: str) -> tuple[Any, dict[Path, int]]:
+        self.source = [*text.splitlines(), ""]
         for event in yaml.parse(text, Loader=yaml.CSafeLoader):
             self.line = event.start_mark.line + 1 if event.start_mark else 1
             if isinstance(event, yaml.NodeEvent):
@@ -93,7 +115,14 @@ class _Reader:
         path = (*parent.path, len(parent.value) if parent.key is MISSING else parent.key) if parent else ()
         self.lines.setdefault(path, self.line)
         if isinstance(event, yaml.ScalarEvent):
-            self._finish(_Open(_scalar(event), path, event.anchor, depth=0))
+            value = _scalar(event)
+            if type(value) in (int, float) and _is_text(path):
+                value = event.value
+            if not (event.value or event.style) and re.search(r":\s+#\S", self.source[self.lines[path] - 1]):
+                raise YamlError(
+                    self.lines[path], "# starts a comment, so this value is empty: put it in quotes"
+                )
+            self._finish(_Open(value, path, event.anchor, depth=0))
         elif isinstance(event, yaml.AliasEvent):
             self._alias(str(event.anchor), path)
         elif len(self.stack) >= NESTING:

@@ -1,6 +1,8 @@
 """A device as a test holds it. A thin front: each method is one call into the LAN's loop."""
 
 from collections.abc import Callable, Mapping
+from datetime import timedelta
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from .._engine.data import plain
@@ -15,9 +17,10 @@ from .._fixtures.document import Document, Place
 from .._fixtures.replies import signature
 from .._fixtures.steps import fault_plan
 from .._fixtures.when import protocol_of, python_when, when_conditions
+from .._time.units import Duration, seconds
 from .handles import Fault, RuleBuilder
 from .journal import Journal, caller, selector
-from .state import view
+from .state import DeviceHome
 from .station import Station
 from .waiting import block_or_await, until
 
@@ -90,14 +93,18 @@ class Device:
     @property
     def state(self) -> dict[str, Any]:
         """Reads and writes go through to the device, at any depth, and subscribers are told of a change."""
-        return view(self._station, (), self._station.engine.state)  # type: ignore[no-any-return]
+        return self._home.view((), self._station.engine.state)  # type: ignore[no-any-return]
 
     @state.setter
     def state(self, state: Mapping[str, Any]) -> None:
         if not isinstance(state, Mapping):
             raise UsageError("the state is a mapping of names to documents")
         documents = plain(state)
-        self._call(lambda: self._station.write(lambda _: documents))
+        self._home.view((), {})._change(lambda old: (old.clear(), old.update(documents)))
+
+    @cached_property
+    def _home(self) -> DeviceHome:
+        return DeviceHome(self._station)
 
     @property
     def journal(self) -> Journal:
@@ -135,7 +142,7 @@ class Device:
         station = self._station
 
         def lay() -> None:
-            under = Under(station.spoken, station.channels, list(station.engine.state))
+            under = Under(station.spoken, station.channels, list(station.engine.state), station.websockets)
             station.lay(
                 build(self.name, Document(label, plain(sections)), station.fixture.files, under=under)
             )
@@ -154,6 +161,8 @@ class Device:
 
         Gives the number of receivers, and raises if there is none. `method` and `sign` are for URLs.
         """
+        if not (reply or method):
+            raise UsageError("push needs something to send, as in push(text=...) or push(json=...)")
         message, station = Reply(**reply), self._station
         message.method = method
         if sign:
@@ -175,7 +184,7 @@ class Device:
         return self._call(push)
 
     def wait_for(
-        self, request: str | None = None, /, *, count: int = 1, timeout: float = 5, **when: Any
+        self, request: str | None = None, /, *, count: int = 1, timeout: Duration = 5, **when: Any
     ) -> Any:
         """The journal's `count`th entry that matches, as soon as there is one. In async code, await it.
 
@@ -198,9 +207,11 @@ class Device:
             lost = f" (the journal has dropped {log.dropped})" if log.dropped else ""
             return f"{count} of {what or 'any message'}, and saw {seen}{lost}"
 
-        return block_or_await(until(self._station, look, timeout, pending))
+        return self._wait(look, timeout, pending)
 
-    def wait_for_subscriber(self, channel: str | None = None, *, count: int = 1, timeout: float = 5) -> Any:
+    def wait_for_subscriber(
+        self, channel: str | None = None, *, count: int = 1, timeout: Duration = 5
+    ) -> Any:
         """Wait until `count` clients would get a push, and give their number. In async code, await it."""
         audience = self._station.engine.audience
 
@@ -212,12 +223,19 @@ class Device:
                 f"{count} {channel + ' ' if channel else ''}subscriber(s), and has {len(audience(channel))}"
             )
 
-        return block_or_await(until(self._station, look, timeout, pending))
+        return self._wait(look, timeout, pending)
+
+    def _wait(
+        self, look: Callable[[Entry | None], Any], timeout: Duration, pending: Callable[[], str]
+    ) -> Any:
+        waiting = until(self._station, look, seconds(timeout, "timeout"), pending)
+        return block_or_await(waiting, self._station.network, caller(3))
 
     def fault(self, kind: str, **options: Any) -> Fault:
         """Misbehave until released, with the keys of a fault in a device file: `fault("reset", times=2)`."""
-        if hasattr(options.get("seconds"), "total_seconds"):
-            options["seconds"] = options["seconds"].total_seconds()
+        options |= {
+            name: span.total_seconds() for name, span in options.items() if isinstance(span, timedelta)
+        }
         document = Document(caller(), {"kind": kind, **options})
         try:
             plan = fault_plan(document.convert(schema.Fault), self._station.spoken, Place(document))

@@ -10,7 +10,9 @@ from typing import Any
 from .._codecs import dns
 from .._errors import UsageError
 from .._time.timeout import real_timeout
+from .._time.units import Duration, seconds
 from .._transports.sockets import bind, family, is_loopback, literal
+from .journal import caller
 from .lan import Lan, _open
 from .waiting import block_or_await
 
@@ -27,13 +29,14 @@ class Service:
     type: str = ""
 
 
-def discover(type: str, *, address: str = "224.0.0.251", port: int = 5353, timeout: float = 3) -> Any:
+def discover(type: str, *, address: str = "224.0.0.251", port: int = 5353, timeout: Duration = 3) -> Any:
     """The list of `Service`s of a type such as "_wled._tcp". In async code, await it.
 
     It asks the real network unless `address` and `port` name a responder, and listens for `timeout` real
     seconds. From a `Lan` of this process, it returns as soon as that has answered.
     """
-    return block_or_await(browse(type, address, port, timeout))
+    lan, address, timeout = Lan.current(), literal(address), seconds(timeout, "timeout")
+    return block_or_await(browse(type, address, port, timeout), lan._network if lan else None, caller())
 
 
 async def browse(kind: str, address: str, port: int, timeout: float) -> list[Service]:

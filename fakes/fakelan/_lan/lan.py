@@ -27,6 +27,7 @@ from .journal import caller, selector
 from .network import Network
 from .ports import Ports
 from .station import Station, local_name
+from .waiting import forgotten
 
 if TYPE_CHECKING:
     from .._record.options import Record
@@ -70,7 +71,7 @@ class Lan:
         self.clock = clock or Clock()
         self.seed = seed
         self._host, self._advertise = literal(host), advertise and literal(advertise)
-        self._folders = folders
+        self._folders = [folders] if isinstance(folders, str | os.PathLike) else folders
         self._devices: dict[str, Device] = {}
         self._removed: list[Station] = []
         self._copies: Counter[object] = Counter()
@@ -250,6 +251,7 @@ class Lan:
 
         def problems() -> str:
             errors, self._errors = self._errors, []
+            errors += forgotten(self._network)
             errors += self._reach.guard.take_problems() if self._reach else []
             return report.problems(self._stations(), self._network.is_expected, errors)
 

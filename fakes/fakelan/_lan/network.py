@@ -1,8 +1,8 @@
 """What the devices of one LAN share: the loop, the clock, the mDNS responder and the certificate authority."""
 
 import socket
-from collections.abc import Callable, Collection
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Collection, Coroutine
+from typing import TYPE_CHECKING, Any
 
 from .._engine.journal import Entry
 from .._time.clock import Clock
@@ -36,6 +36,7 @@ class Network:
         self.changes = 0  # counts the times that a station's ports may have changed
         self.watchers: list[Callable[[Entry], None]] = []
         self.expected: list[Callable[[Entry], bool]] = []
+        self.waits: dict[Coroutine[Any, Any, Any], str] = {}  # given to async code, with where
         self.responder: Responder | None = None
         self._mdns_port = mdns_port
         self._authority: Authority | None = None

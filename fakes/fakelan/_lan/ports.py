@@ -37,6 +37,8 @@ class Ports:
     fixture: Fixture
 
     def __init__(self, network: Network, host: str, names: list[str], wanted: Mapping[str, int]) -> None:
+        if not isinstance(wanted, Mapping):
+            raise UsageError(f'ports maps protocols to numbers, as in {{"http": 8080}}, got {wanted!r}')
         if unknown := wanted.keys() - set(PROTOCOLS):
             raise UsageError(f"ports has the keys {', '.join(PROTOCOLS)}, not {min(unknown)!r}")
         self.numbers: dict[str, int] = {}
@@ -139,7 +141,12 @@ class Ports:
             raise Refused(f"{address!r:.200} is neither udp://host:port nor an http URL")
         if not is_allowed(host, self._network.allow):
             raise Refused(f"{host} is not on loopback; to let devices send there, allow it")
-        host = "127.0.0.1" if host == "localhost" else host
+        is_v6 = ":" in self._host
+        host = ("::1" if is_v6 and parts.scheme == "udp" else "127.0.0.1") if host == "localhost" else host
+        if parts.scheme == "udp" and (":" in host) != is_v6:
+            raise Refused(
+                f"a device on {self._host} can't send a datagram to {host}, of the other IP version"
+            )
         if parts.scheme != "udp":
             # Rebuilt from what was checked, so that no other URL parser can read another host into it.
             authority = join(host, port or (80 if parts.scheme == "http" else 443))

@@ -21,7 +21,14 @@ def traffic(stations: list[Station], lines: list[Entry], count: int, seed: int) 
     devices = ", ".join(f"{station.name} at {station.engine.facts['url']}" for station in stations[:10])
     head = [f"seed {seed}; {devices or 'no devices'}{', ...' * (len(stations) > 10)}"]
     head += [f"({earlier} earlier entries)"] * bool(earlier)
-    return "\n".join([*head, *map(str, shown)] if shown else [*head, "no traffic"])
+    pending = [
+        f"{station.name} is waiting on {what}"
+        for station in stations
+        for listener in station.ports.listeners.values()
+        for stream in listener.streams
+        if (what := stream.reader.unfinished())
+    ]
+    return "\n".join([*head, *([*map(str, shown), *pending[:10]] or ["no traffic"])])
 
 
 def problems(

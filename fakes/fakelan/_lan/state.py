@@ -1,47 +1,101 @@
 """A test's view of a device's state: dicts and lists that read and write through to the device.
 
-They subclass dict and list, filled when they are made, so that `json.dumps` and `isinstance` accept them.
+They behave as the plain data would: a view follows its value when the test moves that within a list, and keeps
+it when the test replaces or removes it. They subclass dict and list so that `json.dumps` accepts them.
 """
 
 from collections.abc import Callable, Iterator
 from typing import Any
+from weakref import WeakValueDictionary
 
 from .._engine.data import MISSING, Path, get, plain, put, spell
 from .._errors import UsageError
 from .station import Station
 
 
-def view(station: Station, path: Path, value: Any) -> Any:
-    if type(value) not in (dict, list):
-        return value
-    live = _LiveDict(value) if type(value) is dict else _LiveList(value)
-    live._station, live._path = station, path
-    return live
+class Home:
+    """Data that views show. This one stands alone: it was taken out of a device's state."""
+
+    def __init__(self, root: Any = None) -> None:
+        self.views: WeakValueDictionary[int, _Live] = WeakValueDictionary()
+        self._root = root
+
+    def read(self) -> Any:
+        return self._root
+
+    def write(self, change: Callable[[Any], Any]) -> None:
+        self._root = change(self._root)
+
+    def view(self, path: Path, value: Any) -> Any:
+        if type(value) not in (dict, list):
+            return value
+        live = _LiveDict(value) if type(value) is dict else _LiveList(value)
+        self.adopt(live, path)
+        return live
+
+    def adopt(self, live: "_Live", path: Path) -> None:
+        live._home, live._path = self, path
+        self.views[id(live)] = live
+
+    def follow(self, path: Path, old: Any, new: Any) -> None:
+        """The container at `path` was edited: each view below it goes where its value went."""
+        depth, homes = len(path), dict[Any, Home]()
+        for live in [
+            each for each in self.views.values() if len(each._path) > depth and each._path[:depth] == path
+        ]:
+            step, rest = live._path[depth], live._path[depth + 1 :]
+            if (child := get(old, (step,))) is get(new, (step,)):
+                continue
+            moved = [number for number, item in enumerate(new) if item is child] if type(new) is list else []
+            if moved:
+                live._path = (*path, moved[0], *rest)
+            else:
+                del self.views[id(live)]
+                homes.setdefault(step, Home(child)).adopt(live, rest)
+
+
+class DeviceHome(Home):
+    def __init__(self, station: Station) -> None:
+        super().__init__()
+        self._station = station
+
+    def read(self) -> Any:
+        return self._station.network.loop.call(lambda: self._station.engine.state)
+
+    def write(self, change: Callable[[Any], Any]) -> None:
+        self._station.network.loop.call(lambda: self._station.write(change))
 
 
 class _Live:
-    _station: Station
+    _home: Home
     _path: Path
 
-    def _within(self, state: dict[str, Any]) -> Any:
-        value = get(state, self._path)
-        if not isinstance(self, type(value)) or value is MISSING:
-            raise UsageError(f"{self._station.name}'s state no longer has {spell(self._path)}")
+    def _within(self, root: Any) -> Any:
+        value = get(root, self._path)
+        if value is MISSING or not isinstance(self, type(value)):
+            raise UsageError(f"the device's state no longer has {spell(self._path)}")
         return value
 
     def _now(self) -> Any:
-        return self._within(self._station.network.loop.call(lambda: self._station.engine.state))
+        return self._within(self._home.read())
+
+    def _child(self, step: Any, value: Any) -> Any:
+        return self._home.view((*self._path, step), value)
 
     def _change(self, edit: Callable[[Any], Any]) -> Any:
         """Edit a copy and put it in place, as one change. Gives what `edit` returned."""
         results = []
 
-        def change(state: dict[str, Any]) -> dict[str, Any]:
-            copy = self._within(state).copy()
-            results.append(edit(copy))
-            return put(state, self._path, copy)  # type: ignore[no-any-return]
+        def change(root: Any) -> Any:
+            old = self._within(root)
+            new = old.copy()
+            results.append(edit(new))
+            changed = put(root, self._path, new)
+            if changed is not root:
+                self._home.follow(self._path, old, new)
+            return changed
 
-        self._station.network.loop.call(lambda: self._station.write(change))
+        self._home.write(change)
         return plain(results[0])
 
     def copy(self) -> Any:
@@ -57,10 +111,10 @@ class _Live:
         return len(self._now())
 
     def __contains__(self, item: object) -> bool:
-        return item in self._now()
+        return _settled(item) in self._now()
 
     def __eq__(self, other: object) -> bool:
-        return bool(self._now() == (other._now() if isinstance(other, _Live) else other))
+        return bool(self._now() == _settled(other))
 
     def __ne__(self, other: object) -> bool:
         return not self == other
@@ -84,30 +138,34 @@ class _Live:
         self._change(lambda copy: copy.clear())
 
 
+def _settled(value: object) -> object:
+    return value._now() if isinstance(value, _Live) else value
+
+
 class _LiveDict(_Live, dict[str, Any]):
     def __getitem__(self, key: str) -> Any:
-        return view(self._station, (*self._path, key), self._now()[key])
+        return self._child(key, self._now()[key])
 
     def __iter__(self) -> Iterator[str]:
         return iter(list(self._now()))
 
     def _children(self) -> dict[str, Any]:
-        return {key: view(self._station, (*self._path, key), value) for key, value in self._now().items()}
+        return {key: self._child(key, value) for key, value in self._now().items()}
 
     def get(self, key: str, default: Any = None) -> Any:
-        return view(self._station, (*self._path, key), self._now().get(key, default))
+        return self._child(key, now[key]) if key in (now := self._now()) else default
 
     def keys(self) -> Any:
         return self._now().keys()
-
-    def popitem(self) -> Any:
-        return tuple(self._change(dict.popitem))
 
     def items(self) -> Any:
         return self._children().items()
 
     def values(self) -> Any:
         return self._children().values()
+
+    def popitem(self) -> Any:
+        return tuple(self._change(dict.popitem))
 
     def update(self, *arguments: Any, **named: Any) -> None:
         values = plain(dict(*arguments, **named))
@@ -129,15 +187,22 @@ class _LiveDict(_Live, dict[str, Any]):
 class _LiveList(_Live, list[Any]):
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, slice):
-            return list(self)[index]
+            return [*self][index]
         items = self._now()
         item = items[index]
-        return view(self._station, (*self._path, index % len(items)), item)
+        return self._child(index % len(items), item)
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(
-            [view(self._station, (*self._path, number), item) for number, item in enumerate(self._now())]
-        )
+        return iter([self._child(number, item) for number, item in enumerate(self._now())])
+
+    def __reversed__(self) -> Iterator[Any]:
+        return iter([*self][::-1])
+
+    def index(self, value: Any, *bounds: Any) -> Any:
+        return self._now().index(_settled(value), *bounds)
+
+    def count(self, value: Any) -> Any:
+        return self._now().count(_settled(value))
 
     def insert(self, index: Any, value: Any) -> None:
         self[index:index] = [value]
@@ -149,27 +214,18 @@ class _LiveList(_Live, list[Any]):
     def append(self, value: Any) -> None:
         self.extend([value])
 
-    def __add__(self, other: Any) -> Any:
-        return self.copy() + other
-
-    def __iadd__(self, values: Any) -> "_LiveList":
-        self.extend(values)
-        return self
-
-    def __reversed__(self) -> Iterator[Any]:
-        return iter([*self][::-1])
-
-    def index(self, *arguments: Any) -> Any:
-        return self._now().index(*arguments)
-
-    def count(self, value: Any) -> Any:
-        return self._now().count(value)
-
     def remove(self, value: Any) -> None:
-        self._change(lambda copy: copy.remove(value))
+        self._change(lambda copy: copy.remove(_settled(value)))
 
     def reverse(self) -> None:
         self._change(list.reverse)
 
     def sort(self, **options: Any) -> None:
         self._change(lambda copy: copy.sort(**options))
+
+    def __add__(self, other: Any) -> Any:
+        return self.copy() + other
+
+    def __iadd__(self, values: Any) -> "_LiveList":
+        self.extend(values)
+        return self

@@ -10,7 +10,7 @@ from .._engine.engine import Engine
 from .._engine.faults import ActiveFault, FaultPlan
 from .._engine.journal import Log
 from .._engine.peer import deliver
-from .._engine.rule import Layer, Timer
+from .._engine.rule import Endpoint, Layer, Timer
 from .._engine.rules import Rules
 from .._errors import FakelanError, FixtureError, UsageError
 from .._fixtures.build import spoken_by
@@ -156,9 +156,13 @@ class Station:
     def lay(self, fixture: Fixture) -> None:
         """Lay rules, state and the rest over what the device has."""
         spec = fixture.spec
-        if spec.ports or spec.fleet or getattr(spec.tcp, "framing", "line") != "line":
+        is_framed, serves_files = (
+            getattr(spec.tcp, "framing", "line") != "line",
+            getattr(spec.http, "files", True),
+        )
+        if spec.ports or spec.fleet or is_framed or not serves_files:
             raise UsageError(
-                "ports, fleet and framing are settled when a device is added, so they can't be laid over"
+                "ports, fleet, framing and files are settled when a device is added, and can't be laid over"
             )
         state = self._first_state(fixture, self.engine.state, {})
         self.ports.open(fixture.protocols)
@@ -181,6 +185,10 @@ class Station:
     def spoken(self) -> set[str]:
         spoken = {protocol for fixture in self.layers for protocol in spoken_by(fixture)} - {"tls"}
         return spoken | self.ports.numbers.keys() | ({"tls"} if self.ports.secured else set())
+
+    @property
+    def websockets(self) -> list[Endpoint]:
+        return [endpoint for fixture in self.layers for endpoint in fixture.websockets]
 
     @property
     def channels(self) -> set[str]:

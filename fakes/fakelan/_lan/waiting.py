@@ -1,6 +1,7 @@
 """One implementation of each wait, a coroutine, behind a front that suits the caller."""
 
 import asyncio
+import inspect
 import sys
 from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
@@ -8,19 +9,34 @@ from typing import Any, TypeVar
 from .._engine.journal import Entry
 from .._errors import WaitTimeout
 from .._time.timeout import real_timeout
+from .network import Network
 from .station import Station
 
 T = TypeVar("T")
 
 
-def block_or_await(work: Coroutine[Any, Any, T]) -> Any:
-    """In async code, something to await. Anywhere else, the result itself."""
-    if asyncio._get_running_loop():
-        return work
+def block_or_await(work: Coroutine[Any, Any, T], network: Network | None, place: str) -> Any:
+    """In async code, something to await, which `network` keeps an eye on. Anywhere else, the result itself."""
     trio = sys.modules.get("trio")
     if trio and trio.lowlevel.in_trio_task():
-        return trio.to_thread.run_sync(_block, work)
-    return _block(work)
+        work = trio.to_thread.run_sync(_block, work)
+    elif not asyncio._get_running_loop():
+        return _block(work)
+    if network:
+        network.waits = {each: at for each, at in network.waits.items() if _is_unstarted(each)} | {
+            work: place
+        }
+    return work
+
+
+def _is_unstarted(work: Coroutine[Any, Any, Any]) -> bool:
+    return inspect.getcoroutinestate(work) == inspect.CORO_CREATED
+
+
+def forgotten(network: Network) -> list[str]:
+    """A wait that nobody awaited has checked nothing, and `assert` would have taken it for true."""
+    waits, network.waits = network.waits, {}
+    return [f"the wait at {at} was never awaited" for each, at in waits.items() if _is_unstarted(each)]
 
 
 def _block(work: Coroutine[Any, Any, T]) -> T:

@@ -32,6 +32,10 @@ class Connection(Runner):
     def received(self, data: bytes) -> None:
         raise NotImplementedError
 
+    def unfinished(self) -> str:
+        """Words for a message that has begun to arrive and has not ended, if there is one."""
+        return ""
+
     def take(self, item: Any) -> None:
         deliver(self.engine.receive(item, self))
 

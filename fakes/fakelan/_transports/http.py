@@ -56,6 +56,9 @@ class HttpConnection(Connection):
         elif len(held) > HEAD_BYTES:
             self.stream.read(False)
 
+    def unfinished(self) -> str:
+        return "" if self._reader.idle or self._broken else "a request that has not all arrived"
+
     def take(self, item: Event) -> None:
         if isinstance(item, Message):
             super().take(item)
@@ -84,7 +87,9 @@ class HttpConnection(Connection):
         self.stream.read(True)
         connection.open(
             endpoint,
-            request._but(protocol=endpoint.protocol, kind="connect", method=None, _endpoint=endpoint),
+            request._but(
+                protocol=endpoint.protocol, kind="connect", method=None, _endpoint=endpoint.base or endpoint
+            ),
         )
         if self._reader.held:
             connection.received(self._reader.held)

@@ -22,7 +22,7 @@ def family(host: str) -> socket.AddressFamily:
 def literal(host: str) -> str:
     """An IP address as it is usually written. Names are refused, since they may stand for several."""
     try:
-        return str(ipaddress.ip_address(host.strip("[]")))
+        return str(ipaddress.ip_address(str(host).strip("[]")))
     except ValueError:
         raise UsageError(f"expected an IP address such as 127.0.0.1 or ::1, got {host!r:.80}") from None
 

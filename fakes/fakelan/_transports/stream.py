@@ -17,6 +17,8 @@ class Reader(Protocol):
     def ended(self) -> None:
         """The client has nothing more to send."""
 
+    def unfinished(self) -> str: ...
+
     def drained(self) -> None:
         """The stream is no longer congested."""
 
@@ -38,7 +40,7 @@ class Stream:
         self._fd = sock.fileno()
         self._streams = streams
         self._buffer: deque[memoryview] = deque()
-        self._reading = self._at_end = False
+        self._reading = self._at_end = self._broken = False
         streams.add(self)
         self.read(True)
 
@@ -74,7 +76,7 @@ class Stream:
             self.abort()
 
     def write(self, data: bytes) -> None:
-        if self.closing:
+        if self.closing or self._broken:
             return
         sent = 0
         if not self.unsent:
@@ -83,7 +85,7 @@ class Stream:
             except BlockingIOError:
                 pass
             except OSError:
-                self.abort()
+                self._break()
                 return
             if sent == len(data):
                 return
@@ -104,7 +106,7 @@ class Stream:
         except BlockingIOError:
             return
         except OSError:
-            self.abort()
+            self._break()
             return
         self.loop.remove_writer(self._fd)
         if self.closing:
@@ -112,6 +114,25 @@ class Stream:
         elif self.congested:
             self.congested = False
             self.reader.drained()
+
+    def _break(self) -> None:
+        """The client has gone, but what it sent before that still counts: a command needs no reader."""
+        self._broken, self.congested = True, False
+        self._discard_unsent()
+        self.loop.call_soon(self._read_the_rest)
+
+    def _read_the_rest(self) -> None:
+        if not self.closing:
+            self.reader.drained()
+        with suppress(OSError):
+            while not self.closing and (data := self._sock.recv(_READ_BYTES)):
+                self.reader.received(data)
+        self.abort()
+
+    def _discard_unsent(self) -> None:
+        if self._buffer:
+            self._buffer.clear()
+            self.loop.remove_writer(self._fd)
 
     def close(self) -> None:
         """End after what was written. Reading goes on, since closing over unread bytes would send a reset."""
@@ -135,9 +156,7 @@ class Stream:
         self._streams.remove(self)
         self._at_end = True
         self.read(False)
-        if self._buffer:
-            self._buffer.clear()
-            self.loop.remove_writer(self._fd)
+        self._discard_unsent()
         if reset:
             with suppress(OSError):
                 self._sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))

@@ -43,6 +43,9 @@ class TcpConnection(Subscriber):
         else:
             super().take(item)
 
+    def unfinished(self) -> str:
+        return f"a frame with no end: {bytes(self._buffer[:60])!r}" if self._buffer else ""
+
     def lost(self) -> None:
         if self._buffer and self._client_done:
             self.unreadable(f"it ended inside a frame, after {bytes(self._buffer[:60])!r}")

@@ -146,6 +146,9 @@ class TlsStream(Stream):
     def ended(self) -> None:
         self.inner.ended()
 
+    def unfinished(self) -> str:
+        return self.inner.unfinished()
+
     def drained(self) -> None:
         self.inner.drained()
 
