@@ -7,6 +7,7 @@ from functools import partial
 
 import servers
 from servers import interleaved, rates
+from websockets.sync.client import connect
 
 COUNT = 20_000
 PADDING = "x" * 87
@@ -49,7 +50,17 @@ def masked(message: bytes) -> bytes:
     return b"\x81\xfe" + len(message).to_bytes(2) + bytes(4) + message
 
 
-def _ping_pong(server: servers.Server, kind: int) -> tuple[float, float]:
+def _exchange(server: servers.Server, send, receive, messages: list) -> tuple[float, float]:
+    cpu, began = server.cpu(), time.perf_counter()
+    for message in messages:
+        send(message)
+        reply = receive()
+    seconds = time.perf_counter() - began
+    assert str(10_000 + len(messages) - 1) in str(reply)
+    return len(messages) / seconds, (server.cpu() - cpu) / len(messages) * 1e6
+
+
+def _bare(kind: int, server: servers.Server) -> tuple[float, float]:
     with socket.socket(type=kind) as sock:
         sock.connect(("127.0.0.1", server.port))
         messages = MESSAGES
@@ -57,24 +68,23 @@ def _ping_pong(server: servers.Server, kind: int) -> tuple[float, float]:
             sock.send(HANDSHAKE)
             sock.recv(4096)
             messages = [masked(message) for message in MESSAGES]
-        cpu, began = server.cpu(), time.perf_counter()
-        for message in messages:
-            sock.send(message)
-            reply = sock.recv(4096)
-        seconds = time.perf_counter() - began
-    assert b"%d" % (10_000 + COUNT - 1) in reply
-    return COUNT / seconds, (server.cpu() - cpu) / COUNT * 1e6
+        return _exchange(server, sock.send, partial(sock.recv, 4096), messages)
+
+
+def _stock_client(server: servers.Server) -> tuple[float, float]:
+    """It offers compression, which the peer takes and fakelan does not."""
+    with connect(f"ws://127.0.0.1:{server.port}/") as client:
+        return _exchange(server, client.send, client.recv, [message.decode() for message in MESSAGES])
 
 
 def run() -> list[dict]:
-    rows = []
-    for name, device, kind, peer_name, source in [
-        ("WebSocket", {"websocket": {"rules": RULES}}, socket.SOCK_STREAM, "websockets echo", WEBSOCKETS),
-        ("UDP", {"udp": RULES}, socket.SOCK_DGRAM, "asyncio echo", ASYNCIO_UDP),
+    rows, websocket = [], ({"websocket": {"rules": RULES}}, "websockets echo", WEBSOCKETS)
+    for work, client, (device, peer_name, source) in [
+        ("WebSocket, from a bare socket", partial(_bare, socket.SOCK_STREAM), websocket),
+        ("WebSocket, from the websockets client", _stock_client, websocket),
+        ("UDP", partial(_bare, socket.SOCK_DGRAM), ({"udp": RULES}, "asyncio echo", ASYNCIO_UDP)),
     ]:
         with servers.fakelan(device, None) as ours, servers.script(source) as peer:
-            result = interleaved(
-                7, ours=partial(_ping_pong, ours, kind), peer=partial(_ping_pong, peer, kind)
-            )
-        rows += rates(f"{name} request and reply", result["ours"], peer_name, result["peer"])
+            result = interleaved(7, ours=partial(client, ours), peer=partial(client, peer))
+        rows += rates(work, result["ours"], peer_name, result["peer"])
     return rows

@@ -63,7 +63,8 @@ def chart(rows: list[dict]) -> str:
     parts.append(
         f'<text x="{level}" y="{height - 12}" text-anchor="middle">level with the peer (log scale)</text>'
     )
-    opening = f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 820 {height}" font-family="sans-serif" font-size="12">'
+    style = 'font-family="sans-serif" font-size="12"'
+    opening = f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 820 {height}" {style}>'
     return "\n".join([opening, *parts, "</svg>\n"])
 
 
