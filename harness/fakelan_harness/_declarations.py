@@ -114,14 +114,15 @@ def _schema(owner: type, name: str) -> Message:
         raise PluginError(f"{owner.__name__}.{name} has no JSON Schema: {error.message}") from None
     if schema.keys() == {"properties", "title", "type"} and not schema["properties"]:
         del schema["title"]
-    secrets = [
-        field
+    marks = [  # pydantic puts an optional field's inside its anyOf, where a host would not look
+        (field, key, mark)
         for field in schema.get("properties", {}).values()
-        if any(option.get("writeOnly") for option in (field, *field.get("anyOf", ())))
+        for key, mark in (("writeOnly", True), ("format", "token"))
+        if any(option.get(key) == mark for option in (field, *field.get("anyOf", ())))
     ]
     _unmark(schema)
-    for field in secrets:
-        field["writeOnly"] = True
+    for field, key, mark in marks:
+        field[key] = mark
     return schema
 
 

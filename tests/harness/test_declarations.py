@@ -99,13 +99,14 @@ async def test_secrets_are_write_only_at_the_top_level_and_logs_are_not_redacted
         optional: Secret | None = None
         pydantics: SecretStr = SecretStr("")
         token: Token = ""
+        spare: Token | None = None
         inner: Inner | None = None
 
     plugin = made(Plugin, Config=Config, start=lambda self: self.log.info(self.config.password))
     schema = PluginTestHost.describe(plugin)["config"]
     hidden = [name for name, field in schema["properties"].items() if field.get("writeOnly")]
     assert hidden == ["password", "optional", "pydantics"]
-    assert schema["properties"]["token"]["format"] == "token"
+    assert schema["properties"]["token"]["format"] == schema["properties"]["spare"]["format"] == "token"
     assert "writeOnly" not in schema["$defs"]["Inner"]["properties"]["password"]
     assert (await start_host(plugin, {"password": "hunter2"})).logs[0]["message"] == "hunter2"
 
