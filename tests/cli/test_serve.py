@@ -181,3 +181,18 @@ main(["serve", "wled", "--json"])
         finally:
             process.terminate()
     assert (process.returncode, (tmp_path / "other").read_text()) == (0, "")
+
+
+@pytest.mark.parametrize(("verb", "rest"), [("serve", []), ("run", ["--", "true"])])
+def test_a_signal_ends_a_start_that_is_blocked(folder, verb, rest):
+    code = "import sys, threading; print('stuck', file=sys.stderr); threading.Event().wait()"
+    script = "from fakelan._cli import main, watchdog; watchdog.PATIENCE_SECONDS = 0.1; main()"
+    command = [sys.executable, "-c", script, verb, folder("http: []", {"device.py": code}), *rest]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            assert process.stderr.readline() == "stuck\n"
+            process.terminate()
+            assert process.wait(20) == 1
+        finally:
+            process.kill()
+        assert process.stderr.read() == "Error: still busy 0.1 s after the signal; is a device.py blocked?\n"

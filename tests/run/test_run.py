@@ -229,3 +229,11 @@ def test_the_command_does_not_ask_a_proxy_for_the_devices(lamp):
             "run", lamp, "--", sys.executable, "-c", f"{code}; print(os.getenv('no_proxy'))", env=proxy
         )
     assert done.stdout == "b'lit'\nnas.lan,127.0.0.1,.local\n"
+
+
+def test_the_commands_code_is_kept_when_nobody_reads_the_report(lamp):
+    closed, stderr = os.pipe()
+    os.close(closed)
+    command = [*COMMAND, "run", lamp, "--", sys.executable, "-c", GET, "/statu", "7"]
+    with open(stderr, "w"):
+        assert subprocess.run(command, stderr=stderr, timeout=60).returncode == 7

@@ -15,6 +15,8 @@ from .._errors import TrafficError, UsageError
 from .._lan.lan import Lan
 from .._reach.proxies import bypassing
 from .serving import Options, Served, serving, serving_options
+from .traffic import to_stderr
+from .watchdog import watchdog
 
 _CHOSEN_BY_THE_NETWORK = ("host", "advertise", "port", "mdns_port", "control_host", "allow")
 
@@ -38,13 +40,17 @@ def variables(served: Served) -> dict[str, str]:
     return found | bypassing(os.environ, hosts)
 
 
-def _runner() -> Callable[[Sequence[str], Mapping[str, str]], int]:
-    if sys.platform == "win32":
-        signal.signal(signal.SIGINT, lambda *_: None)  # the console tells the command too
-        return lambda words, environment: subprocess.call(words, env=environment, shell=True)
-    from .supervisor import Supervisor
+if sys.platform == "win32":
 
-    return Supervisor().run
+    class Supervisor:
+        def early(self) -> int:
+            return 0
+
+        def run(self, command: Sequence[str], environment: Mapping[str, str]) -> int:
+            signal.signal(signal.SIGINT, lambda *_: None)  # the console tells the command too
+            return subprocess.call(command, env=environment, shell=True)
+else:
+    from .supervisor import Supervisor
 
 
 def _private_network(options: Options, stack: ExitStack) -> Callable[..., Lan]:
@@ -93,20 +99,21 @@ def command(options: Options, private_network: bool, expect_unmatched: bool, wor
         raise click.UsageError("name a command after --, as in: fakelan run wled -- npm test")
     with ExitStack() as stack:
         make_lan = _private_network(options, stack) if private_network else Lan
-        run = _runner()
-        served = stack.enter_context(serving(options, make_lan=make_lan))
+        supervisor = Supervisor()
+        with watchdog(lambda: bool(supervisor.early())):
+            served = stack.enter_context(serving(options, make_lan))
         if expect_unmatched:
             served.lan.expect_unmatched()
         environment = {**os.environ, **variables(served)}
         try:
-            code = run(words, environment)
+            code = supervisor.run(words, environment)
         except OSError as error:
-            click.echo(f"Error: can't run {words[0]}: {error.strerror}", err=True)
+            to_stderr(f"Error: can't run {words[0]}: {error.strerror}\n")
             code = 127 if isinstance(error, FileNotFoundError) else 126
     try:
         served.lan.check()
     except TrafficError as problems:
         text = str(problems).replace("call lan.expect_unmatched()", "pass --expect-unmatched")
-        click.echo(f"\nError: {text}", err=True)
+        to_stderr(f"\nError: {text}\n")
         code = code or 1
     sys.exit(code)

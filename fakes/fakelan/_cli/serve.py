@@ -3,16 +3,37 @@
 import json
 import signal
 import sys
-import threading
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
+from queue import Empty, SimpleQueue
 
 import click
 
 from .._control.catalog import address
 from .._control.example import something_to_try
 from .serving import Options, Served, serving, serving_options
+from .watchdog import watchdog
 
 _LISTED = 20
+
+
+class _Stop:
+    """Hears SIGINT and SIGTERM. An Event won't do: a handler may run while this thread holds the Event's lock."""
+
+    def __init__(self) -> None:
+        self.is_asked = False
+        self._wake: SimpleQueue[None] = SimpleQueue()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, self._ask)
+
+    def _ask(self, *_: object) -> None:
+        self.is_asked = True
+        self._wake.put(None)
+
+    def wait(self) -> None:
+        # Python runs a handler only in this thread, and the signal may have gone to another.
+        while not self.is_asked:
+            with suppress(Empty):
+                self._wake.get(timeout=0.2)
 
 
 def announce(served: Served, is_token_new: bool) -> None:
@@ -39,12 +60,12 @@ def command(options: Options, as_json: bool) -> None:
 
     A SOURCE is a folder, a name under test/fixtures, a bundled device or a capture file.
     """
-    stop = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stop.set())
-    output = sys.stdout
-    # What a device.py prints must not mix with the JSON.
-    with redirect_stdout(sys.stderr if as_json else output), serving(options) as served:
+    stop, output = _Stop(), sys.stdout
+    with (
+        watchdog(lambda: stop.is_asked),
+        redirect_stdout(sys.stderr if as_json else output),  # what a device.py prints must not join the JSON
+        serving(options) as served,
+    ):
         # A token that the user chose stays out of logs.
         is_token_new = bool(served.token and not options.token)
         if as_json:
@@ -53,6 +74,4 @@ def command(options: Options, as_json: bool) -> None:
             click.echo(json.dumps({"devices": devices, "control": served.control, **token}), output)
         else:
             announce(served, is_token_new)
-        # Python runs a handler only in this thread, and the signal may have gone to another.
-        while not stop.wait(0.2):
-            pass
+        stop.wait()

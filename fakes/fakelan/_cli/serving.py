@@ -2,7 +2,7 @@
 
 import functools
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,9 +16,6 @@ from .._fixtures.fixture import Fixture
 from .._lan.lan import Lan
 from .._limits import DEVICES
 from .traffic import TrafficLog
-
-# Gives the `host` and `ports` of `Lan.add` for each device in turn.
-Placer = Callable[[Fixture], Mapping[str, Any]]
 
 
 class Options(NamedTuple):
@@ -110,13 +107,11 @@ class Served(NamedTuple):
 
 
 @contextmanager
-def serving(
-    options: Options, place: Placer | None = None, make_lan: Callable[..., Lan] = Lan
-) -> Iterator[Served]:
+def serving(options: Options, make_lan: Callable[..., Lan] = Lan) -> Iterator[Served]:
     """Every socket answers inside the block. After it the LAN is closed, and `lan.check()` gives its verdict."""
     if options.token and not all("!" <= character <= "~" for character in options.token):
         raise UsageError("a token has ASCII letters, digits and punctuation, and no spaces")
-    place = place or _counting_up(options.port)
+    place = _counting_up(options.port)
     with ExitStack() as stack:
         lan = make_lan(
             host=options.host,
@@ -141,16 +136,16 @@ def serving(
             stack.callback(Watcher(catalog, log.say).close)
         for source, host in wanted:
             for _ in range(options.copies):
-                catalog.start(source, host, **place(source.found[host]))
+                catalog.start(source, host, ports=place(source.found[host]))
         control.start()
         yield Served(lan, control.url, control.token)
 
 
-def _counting_up(first: int | None) -> Placer:
+def _counting_up(first: int | None) -> Callable[[Fixture], dict[str, int]]:
     """A device's TCP and UDP ports share a number. One with two ports of a kind takes the next number too."""
     number = first or 0
 
-    def place(fixture: Fixture) -> Mapping[str, Any]:
+    def place(fixture: Fixture) -> dict[str, int]:
         nonlocal number
         if not first:
             return {}
@@ -159,7 +154,7 @@ def _counting_up(first: int | None) -> Placer:
             spoken = [protocol for protocol in kind if protocol in fixture.protocols]
             ports |= {protocol: number + offset for offset, protocol in enumerate(spoken)}
         number = max(ports.values()) + 1
-        return {"ports": ports}
+        return ports
 
     return place
 

@@ -30,10 +30,15 @@ class Supervisor:
         self._mask = signal.pthread_sigmask(signal.SIG_BLOCK, _AWAITED)
         self._guard: subprocess.Popen[bytes] | None = None
 
+    def early(self) -> int:
+        """A signal that waits for `run`, or 0."""
+        waiting = signal.sigpending() & _PASSED_ON
+        return min((int(each) for each in waiting if signal.getsignal(each) != signal.SIG_IGN), default=0)
+
     def run(self, command: Sequence[str], environment: Mapping[str, str]) -> int:
         """Gives the exit code, or 128 plus the signal that ended it. Raises OSError if it can't be started."""
-        if early := [n for n in signal.sigpending() & _PASSED_ON if signal.getsignal(n) != signal.SIG_IGN]:
-            return 128 + int(min(early))
+        if early := self.early():
+            return 128 + early
         if sys.platform == "linux":
             from .linux import adopt_orphans
 

@@ -58,7 +58,7 @@ class TrafficLog:
                 self._told += skipped
                 lines.append(click.style(f"({skipped} more entries were too fast to print)", dim=True))
                 pause = 1
-            _write("".join(f"{line}\n" for line in lines))
+            to_stderr("".join(f"{line}\n" for line in lines))
             if self._closed.is_set():
                 self._arrived.set()
 
@@ -84,7 +84,7 @@ class TrafficLog:
         self._thread.join(0.5)
 
 
-def _write(text: str) -> None:
+def to_stderr(text: str) -> None:
     """Not through sys.stderr: a thread that is stuck on a full pipe would hold its lock, and so block the exit."""
     if sys.stderr is None:  # closed at the start, so its number may now be a socket's
         return

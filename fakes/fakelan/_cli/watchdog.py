@@ -1,0 +1,30 @@
+"""Lets a signal end the process even while a user's device.py is blocked."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from .traffic import to_stderr
+
+PATIENCE_SECONDS = 10.0
+
+
+@contextmanager
+def watchdog(is_interrupted: Callable[[], bool]) -> Iterator[None]:
+    """Once interrupted, the block has a while to end. After that the process exits with 1."""
+    done = threading.Event()
+
+    def watch() -> None:
+        while not done.wait(0.2):
+            if is_interrupted() and not done.wait(PATIENCE_SECONDS):
+                to_stderr(
+                    f"Error: still busy {PATIENCE_SECONDS:g} s after the signal; is a device.py blocked?\n"
+                )
+                os._exit(1)
+
+    threading.Thread(target=watch, name="fakelan-watchdog", daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()
