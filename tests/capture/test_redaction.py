@@ -42,12 +42,25 @@ CASES = {
     "rtsp://bob:x@camera/1": "rtsp://user-1:redacted-2@camera/1",
     "wan 93.184.216.34 lan 192.168.1.4 2606:2800:220::1946": "wan 203.0.113.1 lan 192.168.1.4 2001:db8::2",
     "?apiKey=9f86d081884c7d65&n=1": "?apiKey=face000000000001&n=1",
+    '{"ieee": "0x00158d0001a2b3c4"}': '{"ieee": "0x02face0000000001"}',
+    "zigbee 00:17:88:01:0b:aa:bb:cc": "zigbee 02:fa:ce:00:00:00:00:01",
+    '{"wlanmac": "A4CF12B3C4D5"}': '{"wlanmac": "02FACE000001"}',
+    '{"lat": "52,520008", "longitudeE7": 134049540}': '{"lat": "1,000001", "longitudeE7": 100000002}',
+    '{"ntp_server": "84.12.33.7", "wan": "tcp/84.12.33.8"}': '{"ntp_server": "203.0.113.1", "wan": "tcp/203.0.113.2"}',
+    '{"credentials": {"type": "basic", "a": "b"}}': '{"credentials": {"type": "basic", "a": "redacted-1"}}',
 }
 HARMLESS = [
     '{"token_type": "Bearer", "auth_en": false, "password": null, "pass": "", "key": "temperature"}',
     '{"firmware": "3.18.7.1", "dns": "8.8.8.8", "pin": [2], "sn": [255, 255, 255, 0], "long": 3}',
     '{"label": "Password:", "next": "x", "mac": "00:00:00:00:00:00"}',
     "<p>Enter your password: it is on the label</p><script>if (user == 1) {user=other; token = a.b}</script>",
+    '{"components": [{"key": "switch:0"}, {"key": "bthomedevice:200"}], "auth": "digest-sha256"}',
+    '{"login": "success", "serial": "/dev/ttyUSB0", "password": 0, "lowPass": 80, "cookies": "enabled"}',
+    '{"kernel": "5.4.0.1", "swVer": "2.1.0.55", "server": "nginx/1.2.3.4"}',
+    "function f() {var token=getToken();x.password=y.value}",
+    "<tr><th>SSID</th><th>Channel</th></tr><tr><td>User</td><td>Password</td></tr>",
+    '<label id="password">Your secret</label><input type="submit" name="login" value="Go">',
+    "Invalid token: expired",
 ]
 
 
@@ -55,6 +68,39 @@ HARMLESS = [
 def test_stand_ins_keep_type_and_format(source, expected):
     assert redacted(source) == expected
     assert list(likely_secrets("f", expected.encode())) == []
+
+
+NAMES = """wifipass adminpw mqttpwd passwordConfirm password_new psk_hex 5G_password ssid_5g ssid5g tokenStr
+apikey_v2 webhook_id serialNumberStr sernum machine_id community""".split()  # noqa: SIM905
+
+
+@pytest.mark.parametrize(
+    "place",
+    [
+        *(f'{{"{name}": "@"}}' for name in [*NAMES, "Serial Number"]),
+        '{"password"\n: "@"}',
+        '{"wifi": {"rssi": -50, "name": "@"}}',
+        '{"ssids": [{"name": "@", "band": "5"}]}',
+        '{"whitelist": {"@@": {"name": "app"}}}',
+        "<tr><td>SSID</td><td>@</td></tr>",
+        "<th>Serial Number:</th> <td class=v>@</td>",
+        "<b>SSID:</b> @<br>",
+        '<span id="ssid">@</span>',
+        '<input value="@" name="password">',
+        "<input type=password name=p1 value=@>",
+        "<member><name>password</name><value><string>@</string></value></member>",
+        "model: x\nSerial Number: @\n",
+        "/login/token/@",
+        "Sec-WebSocket-Protocol: bearer, @",
+    ],
+)
+def test_a_secret_is_found_in_an_unusual_place(place):
+    assert "hunter" not in redacted(place.replace("@", "Zq7hunter9Xk4Lm2"))
+
+
+@pytest.mark.parametrize("source", ["rtsp://a:p@hunter@camera/1", "wifi:\n  password: hunter two\n"])
+def test_no_part_of_a_password_is_left(source):
+    assert "hunter" not in redacted(source)
 
 
 def test_users_add_and_exempt_fields(tmp_path):

@@ -10,8 +10,18 @@ CREDENTIALS = frozenset({"password", "token", "cookie", "user"})
 
 Test = Callable[[str], object]
 MAC = re.compile(r"[0-9a-f]{2}([-:_ ]?)(?:[0-9a-f]{2}\1){4}[0-9a-f]{2}|(?:[0-9a-f]{4}\.){2}[0-9a-f]{4}", re.I)
+EUI64 = re.compile(r"(?:[0-9a-f]{2}[:-]){7}[0-9a-f]{2}|(?:0x)?[0-9a-f]{16}", re.I)
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-_NO_VALUE = re.compile(r"|true|false|null|none|undefined|\*+|\{\{.*\}\}", re.I)
+# Clients branch on these, and none is anyone's secret.
+_NO_VALUE = re.compile(
+    r"|0|true|false|null|none|undefined|on|off|yes|no|ok|(?:en|dis)abled|required|success|failed|\*+|\{\{.*\}\}",
+    re.I,
+)
+# Words after a name that leave its meaning as it is: ssid_5g, password_new, tokenStr.
+_QUALIFIERS = re.compile(
+    r"(?:_(?:str|string|hex|raw|text|plain|value|val|enc|encrypted|b|base|new|old|current|confirm|repeat|list"
+    r"|v|e|g|ghz|sta|ap|eth|wifi|wlan|lan|wan|bt|ble|guest))+$"
+)
 
 
 class Meaning(NamedTuple):
@@ -24,36 +34,63 @@ class Meaning(NamedTuple):
         return not _NO_VALUE.fullmatch(value) and (self.test is None or bool(self.test(value)))
 
 
+def words_of(name: str) -> str:
+    """In lower case, joined by "_", without digits."""
+    return "_".join(_WORDS.findall(name)).lower()
+
+
 def _random(value: str) -> bool:
+    if re.fullmatch(r"(?i)[a-z]+\d{0,2}:\d{1,4}|(?:[a-z]+-)?sha-?\d+", value):
+        return False  # a component, as in Shelly's "switch:0", or an algorithm
     return len(value) >= 8 and bool(re.fullmatch(r"(?=.*\d)(?=.*[A-Za-z])[\w+/=.~:-]+|[\w+/=]{20,}", value))
 
 
 def _degrees(decimals: int) -> Test:
-    form = re.compile(rf"[-+]?\d{{1,3}}\.\d{{{decimals},}}")
-    return lambda value: form.fullmatch(value) and 0 < abs(float(value)) <= 180
+    form = re.compile(rf"[-+]?\d{{1,3}}[.,]\d{{{decimals},}}")
+    return lambda value: form.fullmatch(value) and 0 < abs(float(value.replace(",", "."))) <= 180
 
 
-# The first pattern that matches the end of the name wins. Words are joined by "_" and digits are gone.
+def _scaled_degrees(value: str) -> object:
+    """Firmware without floats sends degrees times a million or ten."""
+    return _degrees(1)(value) or re.fullmatch(r"-?\d{7,10}", value)
+
+
+# The first pattern that matches the end of the name wins. The name is as `words_of` gives it.
 _TABLE: list[tuple[Any, ...]] = [
     (
-        r"(?:pass_?(?:word|wd|phrase|code|key)|(?:\b|_)(?:pass|pwd|pw|pswd)|psk|secret)(?:e?s|_hash)?",
+        r"(?:pass_?(?:wor[dt]|wd|phrase|code|key)|pwd|pswd|psk|secret|kennwort"
+        r"|(?:\b|_|wifi|wlan|admin|mqtt|user|ap|sta|ota|web|http|ftp|login|old|new)(?:pass|pw))(?:e?s|_hash)?",
         "password",
     ),
     (r"(?:\b|_)(?:ha|(?:setup|pairing|access|auth|pin|security)_?code)", "password", r".{4,}"),
     (r"(?:\b|_)(?:pin|otp)", "password", r"\d{4,}"),
-    (r"token(?:s|_value)?|credentials?|authorization|bearer|jwt|(?:session|sess)_?id|csrf|xsrf", "token"),
+    (r"tokens?|credentials?|authorization|bearer|jwt|(?:session|sess|webhook)_?id|csrf|xsrf", "token"),
+    (r"(?:\b|snmp_|read_|write_)community", "password"),
     (
         r"(?:api|app|application|access|auth|client|private|secret|local|shared|license|encryption|session"
         r"|network|device|wifi|wpa|wep|user|master|link|bind|aes)_?keys?",
         "token",
     ),
     (r"cookies?", "cookie"),
-    (r"(?:\b|_)(?:user|usr|login|e_?mail)|user_?name", "user", r"(?![\d.]+$).+"),
-    (r"bssids?|(?:\b|_)(?:sta|ap|wifi|eth|bt)?macs?(?:_?(?:addr|address|id))?(?:es)?|hw_?addr", "mac", MAC),
-    (r"ssids?(?:_name)?|(?:wifi|wi_fi|wlan|network|ap)_?name", "network"),
-    (r"serial(?:s|_?(?:numbers?|num|no|nr|id))?|(?:\b|_)(?:sn|imei|imsi|iccid)|unique_?id", "serial"),
-    (r"(?:device|dev|bridge|chip|home|hardware)_?id|\bu[ds]n", "serial", r"(?=.*\d).{6,}"),
-    (r"latitude|longitude|(?:\b|_)(?:lat|lon|lng|long)", "coordinate", _degrees(1)),
+    (r"(?:\b|_)(?:user|usr|login|e_?mail)|user_?name", "user", r"(?![\d.]+$|/).+"),
+    (
+        r"bssids?|macs?(?:_?id)?|addr(?:ess(?:es)?)?|ieee|eui",
+        "mac",
+        lambda value: MAC.fullmatch(value) or EUI64.fullmatch(value),
+    ),
+    (r"ssids?(?:_name)?|(?:wifi|wi_fi|wlan|network|ap)_?name|(?:wifi|wi_fi|wlan)_?network", "network"),
+    (
+        r"serial(?:s|_?(?:numbers?|num|no|nr|id))?|(?:\b|_)(?:sn|s_n|ser_?n(?:um|o|r)|imei|imsi|iccid)|unique_?id",
+        "serial",
+        r"(?!/dev/).+",
+    ),
+    (
+        r"(?:device|dev|bridge|chip|home|hardware|machine|cpu)_?(?:uu|gu)?id|\bu[ds]n|\budid",
+        "serial",
+        r"(?=.*\d).{6,}",
+    ),
+    (r"latitude|longitude|(?:\b|_)(?:lat|lon|lng|long)", "coordinate", _scaled_degrees),
+    (r"position", "coordinate", _degrees(5)),
     (
         r"(?:\b|_)(?:lt|ln|gps|geo|loc|location|coords?|coordinates?|lat_?lng|latlon)",
         "coordinate",
@@ -66,8 +103,10 @@ _MEANINGS: list[tuple[re.Pattern[str], Meaning]] = []
 for _name, _kind, *_tests in _TABLE:
     _test = next((t if callable(t) else re.compile(t).fullmatch for t in _tests), None)
     _MEANINGS.append((re.compile(f"(?:{_name})$"), Meaning(_kind, _test)))
-# A handshake's nonce, and flags or counts that are named after a secret.
-_HARMLESS = re.compile(r"web_?socket_key$|allow_credentials$|^(?:has|is|use|max|num|show|need|requires?)_")
+# A handshake's nonce, an audio filter, and flags or counts that are named after a secret.
+_HARMLESS = re.compile(
+    r"web_?socket_key$|allow_credentials$|(?:low|high|band)_pass$|^(?:has|is|use|max|num|show|need|requires?)_"
+)
 
 
 class Fields:
@@ -98,11 +137,11 @@ class Fields:
     def _judge(self, name: str) -> Meaning | None:
         if self.exempt(name):
             return Meaning("exempt")
-        words = "_".join(_WORDS.findall(name)).lower()
+        words = words_of(name)
         found = None
         if not _HARMLESS.search(words):
             # Letter case marks words in JSON, and means nothing in a header.
-            forms = (words, "_".join(_WORDS.findall(name.lower())))
+            forms = (words, words_of(name.lower()), _QUALIFIERS.sub("", words))
             found = next(
                 (meaning for name_end, meaning in _MEANINGS if any(map(name_end.search, forms))), None
             )

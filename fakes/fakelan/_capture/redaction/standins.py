@@ -4,16 +4,16 @@ import base64
 import ipaddress
 import re
 
-from .names import MAC
+from .names import EUI64, MAC
 
 _MAC_PREFIX = "02face"  # locally administered, so no maker owns it
-_HEX = re.compile(r"(?=.{8})[0-9a-f]+(?:-[0-9a-f]+)*", re.I)
+_HEX = re.compile(r"(?=.{8})[0-9a-f]+(?:[-:][0-9a-f]+)*", re.I)
 _JWT = re.compile(r"eyJ[\w-]+\.[\w-]+\.[\w-]*")
 _JWT_HEAD = "eyJhbGciOiJIUzI1NiJ9"  # {"alg":"HS256"}
 _WORDS = {"user": "user", "network": "network"}
 _OURS = re.compile(
     rf"(?:redacted|user|network)-?\d+(?:@example\.com)?|{_JWT_HEAD}\..*\.redacted|cmVkYWN0ZWQ.*"
-    r"|face[-0]*(?:4000-8000-0*)?\d*|1[0.]*\d{0,3}|\d{1,2}\.0*1|[X0\W_]*\d{1,3}|fe80::\w{1,4}",
+    r"|face[-0]*(?:4000-8000-0*)?\d*|1[0.]*\d{0,3}|\d{1,2}[.,]0*1|(?:0x)?02[:-]?fa[:-]?ce.*|fa:ce:00.*|[X0\W_]*\d{1,3}|fe80::\w{1,4}",
     re.I,
 )
 
@@ -30,12 +30,15 @@ def in_format(model: str, characters: str) -> str:
 
 def stand_in(kind: str, value: str, number: int) -> str:
     """Holds only characters that need no escape in JSON or XML, and that may stand in a query."""
+    if kind == "serial" and EUI64.fullmatch(value) and not value.isdigit():
+        prefix = value[:2] * value.lower().startswith("0x")
+        return prefix + in_format(value[len(prefix) :], f"{_MAC_PREFIX}{number:010x}")
     if kind == "mac":
         return f"{_MAC_PREFIX}{number:06x}"
     if kind == "address":
         return _address(value, number)
-    if decimal := re.fullmatch(r"[-+]?\d+\.(\d+)", value):
-        return f"{1 + (number - 1) % 80}.{1 + (number - 1) // 80:0{len(decimal[1])}}"
+    if decimal := re.fullmatch(r"[-+]?\d+([.,])(\d+)", value):
+        return f"{1 + (number - 1) % 80}{decimal[1]}{1 + (number - 1) // 80:0{len(decimal[2])}}"
     if re.fullmatch(r"-?[0-9]+", value):
         return f"1{number:0{len(value) - 1}}" if len(value) > 1 else str(number)
     if _JWT.fullmatch(value):
