@@ -68,8 +68,9 @@ def test_har(captures, start, name):
 
 def test_har_with_websockets(captures, start):
     url = start(captures / "har/mitm-export-websocket.har").url.replace("http", "ws")
-    for error in ("Unknown api key", "Missing apiKey", "Unknown api key"):
-        with connect(f"{url}/v3/channel_123", proxy=None) as ws:
+    keyed = ("?api_key=mine&notify_self", "Unknown api key")
+    for query, error in (keyed, keyed, ("", "Missing apiKey")):
+        with connect(f"{url}/v3/channel_123{query}", proxy=None) as ws:
             assert json.loads(ws.recv(5)) == {"error": error}
 
 

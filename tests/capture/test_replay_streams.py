@@ -5,10 +5,11 @@ import socket
 
 import pytest
 import requests
-from websockets.exceptions import ConnectionClosed
+from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.frames import Close, Frame, Opcode
 from websockets.sync.client import connect
 
+from fakelan import TrafficError
 from fakelan._codecs import dns
 from support.captures import Wire, entry, har, imported, websocket
 
@@ -157,6 +158,33 @@ def test_segments_may_be_reordered_and_repeated(lan, tmp_path):
     assert requests.get(lan.add(capture.save(tmp_path / "c.pcap")).url).text == "abcdef"
 
 
-def test_a_streams_query_is_listed_as_not_matched(lan, tmp_path, capsys):
-    lan.add(har(tmp_path, websocket("/ws?room=1")))
-    assert "left out the query of entry 0: a stream is matched by its path alone" in capsys.readouterr().err
+def test_a_streams_query_is_matched(lan, tmp_path):
+    rooms = [websocket(f"/ws?token=Zq81xK4mPw77&room={n}", (1, "receive", f"room {n}")) for n in (1, 2)]
+    url = lan.add(imported(har(tmp_path, *rooms))).url.replace("http", "ws")
+    for number in (2, 1, 2):
+        with connect(f"{url}/ws?room={number}&token=mine", proxy=None) as ws:
+            assert ws.recv(5) == f"room {number}"
+    for query in ("room=3&token=mine", "room=1&token=mine&more=1"):
+        with pytest.raises(InvalidStatus):
+            connect(f"{url}/ws?{query}", proxy=None)
+        with pytest.raises(TrafficError, match="no rule for GET /ws"):
+            lan.check()
+
+
+def test_events_carry_the_id_of_the_clients_subscription(lan, tmp_path):
+    socket = websocket(
+        "/ws",
+        (1, "send", {"id": 1, "type": "subscribe"}),
+        (2, "receive", {"id": 1, "type": "result"}),
+        (3, "send", {"id": 2, "type": "call"}),
+        (3.1, "receive", {"id": 2, "type": "result"}),
+        (3.2, "receive", {"id": 1, "type": "event"}),
+        (9.1, "receive", {"id": 1, "type": "late"}),
+    )
+    device = lan.add(har(tmp_path, socket, entry("/go", "x", method="POST", at=9)))
+    with connect(device.url.replace("http", "ws") + "/ws", proxy=None) as ws:
+        ws.send('{"id": 70, "type": "subscribe"}')
+        ws.send('{"id": 71, "type": "call"}')
+        assert [json.loads(ws.recv(5))["id"] for _ in range(3)] == [70, 71, 70]
+        requests.post(f"{device.url}/go")
+        assert json.loads(ws.recv(5)) == {"id": 70, "type": "late"}

@@ -9,6 +9,7 @@ from .._codecs.framing import Delimited, Prefixed
 from .._engine.auth import Guard
 from .._engine.data import Merge
 from .._engine.match import Condition, Equal, Matcher, Regex
+from .._engine.message import parse_fields
 from .._engine.reply import JSON, Reply
 from .._engine.rule import Endpoint, Handler, Rule, Step, Timer, Watch, Write
 from .._engine.scope import Scope
@@ -194,7 +195,17 @@ class _Sections:
 
     @staticmethod
     def _opening(path: str | None, at: Place) -> list[Condition]:
-        return when_conditions(f"GET {path}" if path else None, "http", at / "path")
+        """A query must be equal, except that a value in braces stands for any."""
+        bare, _, query = (path or "").partition("?")
+        when: str | schema.When | None = f"GET {path}" if path else None
+        if "={" in query:
+            fields = {
+                k: {"$present": True} if str(v)[:1] == "{" else v for k, v in parse_fields(query).items()
+            }
+            when = schema.When(
+                request=f"GET {bare}", query=fields, if_=f"request.query | length == {len(fields)}"
+            )
+        return when_conditions(when, "http", at / "path")
 
     def _websocket(self, section: schema.WebSocket, at: Place) -> None:
         known = self.under.websockets if self.under else []

@@ -40,6 +40,7 @@ class Episode:
     replies: list[Spec] = field(default_factory=list)
     pushes: list[Spec] = field(default_factory=list)
     subscribe: Spec | None = None
+    keeps: tuple[str, str] | None = None  # a name in the connection's state, and what goes there
     rank: int = 0  # a rule of higher rank is more specific, and goes first
 
 
@@ -118,6 +119,8 @@ class Draft:
 
     def step(self, episode: Episode) -> Spec:
         step: Spec = {"subscribe": episode.subscribe} if episode.subscribe else {}
+        if episode.keeps:
+            step["set"] = {f"connection.{episode.keeps[0]}": f"{{{{ {episode.keeps[1]} }}}}"}
         for key, specs in (("reply", episode.replies), ("push", episode.pushes)):
             if stored := [self.stored(spec, episode.name) for spec in specs]:
                 step[key] = stored[0] if len(stored) == 1 else stored

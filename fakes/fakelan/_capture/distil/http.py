@@ -12,18 +12,12 @@ import msgspec
 from ..._engine.message import parse_fields
 from ..exchange import Http, Stub, header
 from ..redaction.layers import binary
+from .commands import only_reads
 from .draft import Draft, Episode, Spec, kept_headers, literal, parsed
-from .matching import ANY, body_when, clean, echoed, message, pattern, varies
+from .matching import ANY, body_when, clean, echoes, message, pattern, varies, with_values
 
 _PHRASES = {status.value: status.phrase for status in HTTPStatus}
 _SELECTORS = ("soapaction", "range", "x-amz-target", "x-http-method-override")
-_COMMANDS = re.compile(
-    r"(?<![a-z])(?:on|off|toggle|set(?!tings?|up)|turn|switch(?!es)|reboot|restart|reset|factory|start|stop|open"
-    r"|close|lock|unlock|arm|disarm|enable|disable|delete|remove|clear|erase|format|update|upgrade|ota|flash|play"
-    r"|pause|next|prev|mute|unmute|up(?!time|np)|down|cmd|cmnd|command|control|exec|run|trigger|press|push|send"
-    r"|write|save|apply|identify|calibrate|log(?:in|out)|pair|shutdown|sleep|wake|activate|do|win|move|key)"
-    r"(?:(?![a-z])|(?<=set|urn)|(?<=toggle|reboot|switch))|[=&]"
-)
 
 
 def quoted(target: str) -> str:
@@ -87,8 +81,7 @@ def _episode(exchange: Http, draft: Draft) -> Episode:
         when |= body_when(body, episode, draft, header(exchange.request_headers, "content-type"))
     elif method not in ("GET", "HEAD"):
         when["text"] = ""
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", path).lower()
-    episode.when, episode.read = when, method == "GET" and not (query or body or _COMMANDS.search(words))
+    episode.when, episode.read = when, only_reads(exchange)
     episode.rank -= 10**9 * ("{" in path)
     episode.replies.append(_reply(exchange, episode))
     return episode
@@ -108,12 +101,8 @@ def _reply(exchange: Http, episode: Episode | None) -> Spec:
         reply["framing"] = exchange.framing
     if exchange.body and exchange.status not in (204, 304):
         reply["type"] = header(exchange.headers, "content-type")
-        echoes = episode and episode.ids
-        reply |= (
-            echoed(episode, exchange.body, parsed(exchange.body))
-            if episode and echoes
-            else {"body": exchange.body}
-        )
+        sets = echoes(episode, parsed(exchange.body)) if episode and episode.ids else {}
+        reply |= with_values(exchange.body, sets)
     return reply
 
 

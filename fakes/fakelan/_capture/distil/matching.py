@@ -45,25 +45,32 @@ def ids(document: Any, plain_id: bool = True) -> Ids:
     return found
 
 
-def echoed(episode: Episode, body: bytes, reply: Any) -> Spec:
-    """The body and `set` of a reply. Echoed values are stored as null, so that repeats collapse."""
+def echoes(episode: Episode, reply: Any) -> dict[tuple[str, ...], str]:
+    """The paths in a reply that repeat a part of its request, each with the expression for that part."""
     request, sets = episode.document, {}
     for path, value in ids(reply).items() if episode.ids else ():
         source = next((at for at, each in episode.ids.items() if at[-1] == path[-1] and each == value), None)
         if source:
-            sets[path] = source
+            sets[path] = request_field(source)
     if isinstance(reply, dict) and verb(request) and "src" in request and reply.get("dst") == request["src"]:
-        sets["dst",] = ("src",)
+        sets["dst",] = request_field(("src",))
+    return sets
+
+
+def with_values(body: bytes, sets: dict[tuple[str, ...], str]) -> Spec:
+    """The body and `set` of a reply. Values that are set are stored as null, so that repeats collapse."""
     if not sets:
         return {"body": body}
     reply = msgspec.json.decode(body)
     for *parents, last in sets:
         holder = reply[int(parents[0]) if isinstance(reply, list) else parents[0]] if parents else reply
         holder[last] = None
-    templates = {
-        ".".join(to): "{{ request.json" + "".join(map(_lookup, at)) + " }}" for to, at in sets.items()
-    }
+    templates = {".".join(path): f"{{{{ {expression} }}}}" for path, expression in sets.items()}
     return {"body": msgspec.json.format(encode(reply)) + b"\n", "set": templates}
+
+
+def request_field(path: tuple[str, ...]) -> str:
+    return "request.json" + "".join(map(_lookup, path))
 
 
 def _lookup(step: str) -> str:

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from ..._engine.message import parse_fields
 from ..address import HOST
 from ..exchange import EventStream, Exchange, Frame, Udp, WebSocket, header
 from .draft import Draft, Episode, Spec, encode, kept_headers, literal, parsed
-from .http import open_path
-from .matching import body_when, echoed, ids, message, verb
+from .http import open_path, quoted
+from .matching import body_when, echoes, ids, message, request_field, varies, verb, with_values
 
 # For this long after a command, a push is put down to it and not to a poll that came in between.
 _REACTION_SECONDS = 1.0
@@ -17,13 +18,18 @@ _REACTION_SECONDS = 1.0
 
 @dataclass(eq=False)
 class Connection:
-    """`channel` is where a push for it goes. `waiting` has its unanswered episodes, by id or by verb."""
+    """`channel` is where a push for it goes. `waiting` has its unanswered episodes, by id or by verb.
+
+    `answered` has the others by id, for the events that follow a subscription under its id.
+    """
 
     exchange: WebSocket | EventStream | Udp
     channel: str
     greeting: Episode
     episodes: list[Episode] = field(default_factory=list)
     waiting: dict[object, Episode] = field(default_factory=dict)
+    answered: dict[object, Episode] = field(default_factory=dict)
+    kept_ids: int = 0
 
 
 def connections(exchanges: Sequence[Exchange], calls: list[Episode], draft: Draft) -> list[Connection]:
@@ -39,14 +45,12 @@ def connections(exchanges: Sequence[Exchange], calls: list[Episode], draft: Draf
 
 
 def _connection(stream: WebSocket | EventStream | Udp, draft: Draft) -> Connection:
-    channel = "udp" if isinstance(stream, Udp) else open_path(stream.target.partition("?")[0], draft)
+    channel = "udp" if isinstance(stream, Udp) else _opening(stream.target, draft)
     name = (
         channel
         if isinstance(stream, Udp)
-        else f"{'ws' if isinstance(stream, WebSocket) else 'sse'} {channel}"
+        else f"{'ws' if isinstance(stream, WebSocket) else 'sse'} {channel.partition('?')[0]}"
     )
-    if not isinstance(stream, Udp) and stream.target.partition("?")[2]:
-        draft.report.skip(f"the query of {stream.entry}", "a stream is matched by its path alone")
     connection = Connection(stream, channel, Episode(stream.time, None, f"{name} greeting"))
     sent = [frame for frame in stream.frames if frame.from_client]
     # A request id is used once. One that comes again beside others names a thing, such as a relay.
@@ -60,6 +64,16 @@ def _connection(stream: WebSocket | EventStream | Udp, draft: Draft) -> Connecti
         episode.when = body_when(frame.data, episode, draft)
         connection.episodes.append(episode)
     return connection
+
+
+def _opening(target: str, draft: Draft) -> str:
+    """An endpoint's path, with its query. A field that varies from run to run takes any value."""
+    path, _, query = target.partition("?")
+    fields = []
+    for pair in filter(None, quoted(query).split("&")):
+        [(name, value)] = parse_fields(pair).items()
+        fields.append(f"{pair.partition('=')[0]}={{any}}" if varies(name, value, draft) else pair)
+    return open_path(path, draft) + (f"?{'&'.join(sorted(fields))}" if fields else "")
 
 
 def _keys(document: Any, found: dict[tuple[str, ...], Any]) -> list[object]:
@@ -87,6 +101,7 @@ class _Placer:
             keys = [] if frame.to else [*_keys(document, ids(document)), verb(document)]
             answered = next((connection.waiting.pop(k) for k in keys if k and k in connection.waiting), None)
             if answered:
+                connection.answered |= dict.fromkeys(_keys(None, answered.ids), answered)
                 answered.replies.append(self._spec(connection, frame, answered, document))
                 continue
             is_awaited = not last.replies and not last.ids and frame.time - last.time < _REACTION_SECONDS
@@ -161,10 +176,23 @@ class _Placer:
         if isinstance(connection.exchange, EventStream):
             return {"raw": True, "body": frame.data}
         is_call = request and request.document is not None and document is not None
-        spec: Spec = echoed(request, frame.data, document) if request and is_call else {"body": frame.data}
+        sets = echoes(request, document) if request and is_call else {}
+        for path, value in ids(document).items() if isinstance(connection.exchange, WebSocket) else ():
+            if path not in sets and (subscription := connection.answered.get((path[-1], value))):
+                sets[path] = f"connection.get({_kept_id(connection, subscription, path[-1])!r}, {value!r})"
+        spec = with_values(frame.data, sets)
         if isinstance(connection.exchange, WebSocket) and (frame.binary or document is None):
             spec["binary"] = frame.binary
         return spec
+
+
+def _kept_id(connection: Connection, subscription: Episode, key: str) -> str:
+    """The name under which a connection keeps the id that its client gave this request."""
+    if not subscription.keeps:
+        connection.kept_ids += 1
+        path = next(path for path in subscription.ids if path[-1] == key)
+        subscription.keeps = f"subscription_{connection.kept_ids}", request_field(path)
+    return subscription.keeps[0]
 
 
 def _path_to(value: Any, host: str) -> str:
@@ -192,7 +220,8 @@ def endpoints(found: list[Connection], protocol: str, draft: Draft) -> list[Spec
             else:
                 earlier.append((opening, [connection]))
     specs = []
-    for run in runs.values():
+    # A path with no query takes any, so it goes after those that have one.
+    for _, run in sorted(runs.items(), key=lambda each: "?" not in each[0]):
         everything = [episode for _, members in run for each in members for episode in each.episodes]
         for number, (opening, members) in enumerate(run, 1):
             own = [episode for each in members for episode in each.episodes]
