@@ -12,7 +12,7 @@ import requests
 from fakelan import FixtureError, UsageError
 from fakelan._capture import bodies, folder, importers
 from fakelan._capture.exchange import Http
-from fakelan._capture.path import Options, distil
+from fakelan._capture.path import Distiller, Options
 from fakelan._capture.report import Report
 from support.captures import Wire, contents, entry, har, imported, run
 
@@ -164,7 +164,7 @@ def test_a_full_disk_leaves_the_old_folder_whole(tmp_path, monkeypatch):
 def test_new_episodes_join_a_folder_and_their_secrets_leave_it(lan, tmp_path):
     out = imported(har(tmp_path, entry("/a", "see x9k2-m4q7")))
     new = Http(host="lamp", port=80, method="GET", target="/b", body=b'{"psk": "x9k2-m4q7"}')
-    folder.save(distil([new], Options(), onto=folder.load(out))[0], out, overwrite=True)
+    folder.save(Distiller([new], Options(), Report(), folder.load(out)).folder([new]), out, overwrite=True)
     url = lan.add(out).url
     assert [requests.get(url + path).text for path in ("/a", "/b")] == [
         "see redacted-1",
@@ -176,7 +176,7 @@ def test_a_long_import_reports_progress(tmp_path):
     heard = []
     report = Report(progress=lambda *told: heard.append(told))
     exchanges, _ = importers.read(har(tmp_path, *[entry("/", "x")] * 150), report)
-    distil(exchanges, Options(), report)
+    Distiller(exchanges, Options(), report).folder(exchanges)
     assert [stage for stage, done, _ in heard if done] == [
         "reading",
         "looking for secrets",

@@ -12,9 +12,10 @@ from hypothesis import strategies as st
 from websockets.sync.client import connect
 
 from fakelan._capture.exchange import Frame, Http, Mdns, Udp, WebSocket
-from fakelan._capture.path import Options, distil
+from fakelan._capture.path import Distiller, Options
 from fakelan._capture.redaction import Fields, Redactor, likely_secrets
 from fakelan._capture.redaction.spellings import distinctive
+from fakelan._capture.report import Report
 from support.captures import contents, entry, har, imported, run, websocket
 
 
@@ -224,7 +225,7 @@ def test_no_planted_secret_is_in_the_output(secret, named, data):
         (place, spell(form)) for place, spell, form in data.draw(st.lists(plants, min_size=1, max_size=5))
     ]
     exchanges = data.draw(st.permutations([named(field, value), *(place(each) for place, each in planted)]))
-    folder, report = distil(exchanges, Options(keep_unreadable=True))
+    folder = Distiller(exchanges, Options(keep_unreadable=True), report := Report()).folder(exchanges)
     written = b"\n".join(
         [*(name.encode() for name in folder), *folder.values(), *map(str.encode, report.lines())]
     )

@@ -3,10 +3,12 @@
 import os
 import pty
 import resource
+import select
 import signal
 import socket
 import threading
 import time
+from pathlib import Path
 
 import pytest
 import requests
@@ -57,6 +59,32 @@ def test_finished_exchanges_survive_a_kill(lan, tmp_path):
         requests.get(f"{proxy.url}/status")
         proxy.process.kill()
     assert requests.get(f"{lan.add(tmp_path / 'plug').url}/status").json() == {"power": 5}
+
+
+def test_a_kill_loses_nothing_while_saving_lags_behind(lan, tmp_path):
+    real = lan.add(
+        {
+            "http": [{"reply": {"json": {"n": "{{ count }}"}}}],
+            "websocket": {"rules": [{"reply": {"text": "re {{ request.text }}"}}]},
+        }
+    )
+    piped = {"code": -signal.SIGKILL, "start_new_session": True}
+    with recording(real.url, tmp_path / "plug", **piped) as proxy, connect(f"ws{proxy.url[4:]}/ws") as ws:
+        live = requests.get(f"{proxy.url}/status").json()
+        for number in range(400):  # no message waits for a save
+            ws.send(str(number))
+            ws.recv(5)
+        [heir] = Path(f"/proc/{proxy.process.pid}/task/{proxy.process.pid}/children").read_text().split()
+        ended = os.pidfd_open(int(heir))
+        os.killpg(proxy.process.pid, signal.SIGKILL)
+    assert select.select([ended], [], [], 30)[0]
+    os.close(ended)
+    fake = lan.add(tmp_path / "plug")
+    assert requests.get(f"{fake.url}/status").json() == live
+    with connect(f"ws{fake.url[4:]}/ws") as ws:
+        for text in ("399", "0"):
+            ws.send(text)
+            assert ws.recv(5) == f"re {text}"
 
 
 def test_a_failed_write_leaves_the_last_good_folder(lan, tmp_path):

@@ -101,6 +101,18 @@ def test_new_episodes_adds_other_protocols_and_clashing_files(lan, tmp_path):
     use("none", "two")
 
 
+def test_new_episodes_gives_another_secret_another_stand_in(lan, tmp_path):
+    secrets = {"/a": ["A4:CF:12:9B:3E:71", "Casa Rossi"], "/b": ["a4cf12775c08", "Next Door"]}
+    rules = [{"when": f"GET {p}", "reply": {"json": {"mac": m, "ssid": s}}} for p, (m, s) in secrets.items()]
+    real = lan.add({"http": rules})
+    for path in secrets:
+        with fakelan.Lan(record_mode="new_episodes") as other:
+            requests.get(other.add(tmp_path / "plug", record=real.url).url + path)
+    url = lan.add(tmp_path / "plug").url
+    assert requests.get(f"{url}/a").json() == {"mac": "02:FA:CE:00:00:01", "ssid": "network-1"}
+    assert requests.get(f"{url}/b").json() == {"mac": "02face000002", "ssid": "network-2"}
+
+
 def test_a_tests_own_rule_is_not_recorded(real, tmp_path):
     with fakelan.Lan(record_mode="all") as lan:
         plug = lan.add(tmp_path / "plug", record=real.url)

@@ -1,6 +1,6 @@
 """From captured traffic to a device folder.
 
-Importers and the recorder yield `exchange`s. `path.distil` turns them into a redacted folder in memory and
+Importers and the recorder yield `exchange`s. `path.Distiller` turns them into a redacted folder in memory and
 a report, and `folder.save` writes that in one step.
 """
 

@@ -72,7 +72,7 @@ def parse_folder(folder: Mapping[str, bytes]) -> tuple[dict[str, Any], Folder]:
 
 
 def load(path: Path) -> Folder:
-    """An existing folder, to give to `distil` as `onto`."""
+    """An existing folder, to give to `Distiller` as `onto`."""
     return {name: read(entry) for name, entry in scan(path).items()}
 
 

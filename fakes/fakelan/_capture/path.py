@@ -33,24 +33,20 @@ class Options:
     tls: bool = False
 
 
-def distil(
-    exchanges: Sequence[Exchange], options: Options, report: Report | None = None, onto: Folder | None = None
-) -> tuple[Folder, Report]:
-    """One device's folder, which is empty if there is nothing to serve. The same input gives the same bytes.
+class Distiller:
+    """Learns the secrets of a whole capture. `folder` then takes one device's part of `exchanges`.
+
+    A folder is empty if there is nothing to serve. The same input gives the same bytes.
 
     With `onto`, an existing folder, the result is that folder with the new rules after its own, and with
     the secrets that were found now replaced in its files too.
     """
-    distiller = Distiller(exchanges, options, report or Report())
-    return distiller.folder(distiller.exchanges, onto), distiller.report
 
-
-class Distiller:
-    """Learns the secrets of a whole capture. `folder` then takes one device's part of `exchanges`."""
-
-    def __init__(self, exchanges: Sequence[Exchange], options: Options, report: Report) -> None:
-        self.options, self.report = options, report
-        self._redactor = redactor = Redactor(Fields(options.add, options.exempt))
+    def __init__(
+        self, exchanges: Sequence[Exchange], options: Options, report: Report, onto: Folder | None = None
+    ) -> None:
+        self.options, self.report, self._onto = options, report, onto
+        self._redactor = redactor = Redactor(Fields(options.add, options.exempt), (onto or {}).values())
         self.exchanges: list[Exchange] = []
         size = 0
         for exchange in report.counting("looking for secrets", sorted(exchanges, key=lambda each: each.time)):
@@ -79,8 +75,8 @@ class Distiller:
     def safe(self, name: str) -> str:
         return text(self._redactor.rewrite(binary(name))) if self.options.redact else name
 
-    def folder(self, exchanges: Sequence[Exchange], onto: Folder | None = None) -> Folder:
-        options, redactor = self.options, self._redactor
+    def folder(self, exchanges: Sequence[Exchange]) -> Folder:
+        options, redactor, onto = self.options, self._redactor, self._onto
         own = OwnAddress(exchanges, options.tls)
         change = (lambda data: redactor.rewrite(own(data))) if options.redact else own
         kept = [each for each in map(self._agreed, exchanges) if each]

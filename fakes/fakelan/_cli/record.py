@@ -114,7 +114,7 @@ def command(output: Path, force: bool, port: int | None, as_json: bool, **option
             stack.callback((authority := Authority()).close)
             tls = Tls(authority, [_HOST, "localhost"])
         recording = Recording(record, target, output, terminal)
-        stack.callback(recording.abandon)
+        stack.push(lambda failure, *_: recording.abandon() if failure else None)
         proxy = Proxy(recording.tape, loop, _HOST, wanted, record.udp, tls)
         stack.callback(proxy.close)
         if as_json:

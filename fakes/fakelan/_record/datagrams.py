@@ -42,7 +42,7 @@ class DatagramRelay:
             tape.onlooker.problem(f"a datagram is not recorded: can't reach {join(*self._device)}: {error}")
             return
         if exchange:
-            tape.add_frame(exchange.frames, True, data)
+            tape.add_frame(exchange, True, data)
             tape.onlooker.saw(exchange.entry, "udp", join(*client[:2]), message, None)
 
     def _open(self, client: Any, route: tuple[str, int] | None) -> tuple[socket.socket, Udp | None]:
@@ -68,7 +68,7 @@ class DatagramRelay:
         if not exchange:
             self._send_oldest()
             return
-        self._tape.add_frame(exchange.frames, False, data)
+        self._tape.add_frame(exchange, False, data)
         self._tape.onlooker.saw(
             exchange.entry, "udp", join(*client[:2]), None, Reply(bytes=data, binary=False)
         )

@@ -101,7 +101,7 @@ class Relay:
                 await upstream.write(await request.carry(upstream, bool(route)))
             if turn.exchange and turn.exchange.request_body != (body := self._sent_body(request)):
                 turn.exchange.request_body = body
-                self._tape.changed()
+                self._tape.changed(turn.exchange)
             if (header(head.headers, "upgrade") or not request.end) and not (await turn.over and request.end):
                 await self._is_over.wait()
         # A client may close its sending half and still wait for the reply.
@@ -151,7 +151,7 @@ class Relay:
             if len(reply.raw) < BODY_BYTES:
                 reply.raw += data
                 exchange.raw = bytes(reply.raw)
-                self._tape.changed()
+                self._tape.changed(exchange)
         await self._client.write(data)
 
     async def _reply(self, upstream: Side, turn: _Turn, reply: Passage) -> None:
@@ -165,7 +165,7 @@ class Relay:
             and turn.request.head.method == "GET"
         ):
             events = self._events(turn, reply) if is_live else None
-            reply.on_data = partial(tape.add_frame, events.frames, False) if events else lambda data: None
+            reply.on_data = partial(tape.add_frame, events, False) if events else lambda data: None
             del self._turns[upstream]
             turn.waiting.close()
         await reply.hold()
@@ -186,6 +186,7 @@ class Relay:
         if is_live:
             if events:
                 events.is_ended = not self._client.stream.is_closed
+                tape.changed(events)
             else:
                 self._exchange(turn, reply)
             await tape.saved()
@@ -240,7 +241,7 @@ class Relay:
     def _events(self, turn: _Turn, reply: Passage) -> EventStream:
         tape = self._tape
         exchange = tape.add(EventStream, **self._opening(turn, reply), frames=[])
-        tape.changed()
+        tape.changed(exchange)
         opening = _message(turn.request)._but(protocol="sse", kind="connect", method=None)
         tape.onlooker.saw(turn.entry, "sse", self._peer, opening, None)
         return exchange

@@ -7,9 +7,10 @@ from contextlib import AbstractContextManager, ExitStack, nullcontext
 from itertools import count
 from typing import Any, TypeVar
 
-from .._capture.exchange import Exchange, Frame
+from .._capture.exchange import EventStream, Exchange, Frame, Mdns, Udp, WebSocket
 from .._engine.message import Message
 from .._engine.reply import Reply
+from .heir import Heir
 from .keeper import Keeper
 from .target import Target
 
@@ -41,10 +42,10 @@ class Onlooker:
 
 
 class Tape:
-    def __init__(self, target: Target, keeper: Keeper, onlooker: Onlooker, earlier: int) -> None:
+    def __init__(self, target: Target, keeper: Keeper, heir: Heir, onlooker: Onlooker) -> None:
         self.target, self.onlooker = target, onlooker
-        self._keeper = keeper
-        self._numbers = count(earlier + 1)
+        self._keeper, self._heir = keeper, heir
+        self._numbers = count(sum(not isinstance(each, Mdns) for each in keeper.exchanges) + 1)
         self._host = target.addresses[0]
         self._bodies: dict[bytes, bytes] = {}
         self._last = 0.0
@@ -66,17 +67,21 @@ class Tape:
     def add(self, kind: Callable[..., E], **fields: Any) -> E:
         exchange = kind(**{"host": self._host, "port": self.target.port, **fields})
         self._keeper.exchanges.append(exchange)
+        self._heir.tell(exchange)
         return exchange
 
-    def add_frame(self, frames: list[Frame], from_client: bool, data: bytes, binary: bool = False) -> None:
-        frames.append(Frame(self.now(), from_client, self.shared(data), binary))
-        self._keeper.changed()
+    def add_frame(
+        self, stream: WebSocket | EventStream | Udp, from_client: bool, data: bytes, binary: bool = False
+    ) -> None:
+        stream.frames.append(Frame(self.now(), from_client, self.shared(data), binary))
+        self.changed(stream)
 
-    def changed(self) -> None:
+    def changed(self, exchange: Exchange) -> None:
+        self._heir.tell(exchange)
         self._keeper.changed()
 
     def saved(self) -> "asyncio.Future[None]":
-        """Await this before the client learns that an exchange is over, and a kill can't lose it."""
+        """Await this before the client learns that an exchange is over, so that the folder is up to date."""
         saved, stack = asyncio.wrap_future(self._keeper.changed()), ExitStack()
         stack.enter_context(self.onlooker.waiting())
         saved.add_done_callback(lambda _: stack.close())

@@ -26,7 +26,7 @@ class Tunnel:
     async def run(self, client: Side, device: Side) -> None:
         """Until either end closes."""
         if self._exchange:
-            self._tape.changed()
+            self._tape.changed(self._exchange)
             self._tell(self._opening._but(kind="connect"), None)
         pumps = [
             asyncio.create_task(self._pump(client, device, True)),
@@ -78,7 +78,7 @@ class Tunnel:
     def _message(self, from_client: bool, data: bytes, binary: bool) -> None:
         if not self._exchange:
             return
-        self._tape.add_frame(self._exchange.frames, from_client, data, binary)
+        self._tape.add_frame(self._exchange, from_client, data, binary)
         if from_client:
             self._tell(self._opening._but(body=data, binary=binary, _size=len(data)), None)
         else:
@@ -89,6 +89,7 @@ class Tunnel:
             self._exchange.close_time = self._tape.now()
             self._exchange.close_reason = data[2:].decode(errors="replace")
             self._exchange.close_code = int.from_bytes(data[:2]) or _NO_CODE
+            self._tape.changed(self._exchange)
         self._is_closing = True
 
     def _tell(self, request: Message | None, reply: Reply | None) -> None:

@@ -48,10 +48,12 @@ class Redactor:
     """Give all of a capture to `learn`, in order, and only then to `rewrite`.
 
     `found` counts the distinct values by kind and field. `credentials` maps each credential that is long
-    enough to be recognised to its stand-in.
+    enough to be recognised to its stand-in. No stand-in is given that occurs in `earlier`, the files of a
+    recording that is being added to: there it stands for a secret that may be another.
     """
 
-    def __init__(self, fields: Fields) -> None:
+    def __init__(self, fields: Fields, earlier: Iterable[bytes] = ()) -> None:
+        self._earlier = _bare(b"\n".join(earlier))
         self.fields = fields
         self.found: Counter[tuple[str, str]] = Counter()
         self.credentials: dict[str, str] = {}
@@ -114,10 +116,7 @@ class Redactor:
             return value
         if key not in self._stand_ins:
             kind = "mac" if is_mac else kind
-            # Kinds whose stand-ins can look alike share their numbers.
-            series = kind if kind in ("mac", "address", "coordinate") else ""
-            self._numbers[series] += 1
-            new = self._stand_ins[key] = stand_in(kind, value, self._numbers[series])
+            new = self._stand_ins[key] = self._next(kind, value)
             self._secrets.append((kind, key if is_mac else value, new))
             self.found[kind, field] += 1
             if kind in CREDENTIALS and distinctive(value):
@@ -126,11 +125,19 @@ class Redactor:
                 self._stand_in(*part, field)
         elif kind == "mac" and not self._stand_ins[key].startswith("02face"):
             # It was first met as a serial number, say. A MAC address has the stricter format.
-            self._numbers[kind] += 1
-            self._stand_ins[key] = stand_in(kind, value, self._numbers[kind])
+            self._stand_ins[key] = self._next(kind, value)
             self._secrets.insert(0, (kind, key, self._stand_ins[key]))
         new = self._stand_ins[key]
         return same_case(value, in_format(value, new) if MAC.fullmatch(value) and len(new) == 12 else new)
+
+    def _next(self, kind: str, value: str) -> str:
+        # Kinds whose stand-ins can look alike share their numbers.
+        series = kind if kind in ("mac", "address", "coordinate") else ""
+        while True:
+            self._numbers[series] += 1
+            new = stand_in(kind, value, self._numbers[series])
+            if _bare(new.encode()) not in self._earlier:
+                return new
 
     def _spellings(self) -> Known:
         if self._known is None:
@@ -142,6 +149,10 @@ class Redactor:
                 if wanted and _identity(value) not in self._exempt:
                     self._known.add(kind, value, new)
         return self._known
+
+
+def _bare(data: bytes) -> bytes:
+    return data.lower().translate(None, b":-_ .")
 
 
 def _identity(value: str) -> str:

@@ -1,0 +1,69 @@
+"""A second process that saves a recording if the recorder is killed before its own saves catch up.
+
+Exchanges that are not redacted yet may never touch the disk, so there is no log to recover from. They go
+through a pipe into the heir's memory instead, and the pipe's end tells it that the recorder has gone.
+"""
+
+import io
+import pickle
+import subprocess
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from .._capture.exchange import Exchange
+
+# It reads before it imports, so that the pipe does not hold the recorder up.
+_PROGRAM = f"import sys; data = sys.stdin.buffer.read(); import {__name__} as heir; heir.inherit(data)"
+
+
+class Heir:
+    """`save` must pickle. It is called there with all that was told, unless `dismiss` comes first."""
+
+    def __init__(self, save: Callable[[list[Exchange]], object]) -> None:
+        self._told: dict[int, int] = {}  # by an exchange's identity, how many of its frames
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-c", _PROGRAM],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            start_new_session=True,  # a signal to the recorder's group must not end it too
+        )
+        assert self._process.stdin
+        self._pipe = self._process.stdin
+        self._pickler = pickle.Pickler(self._pipe)  # it remembers, so a repeated body is sent once
+        self._send(save)
+
+    def tell(self, exchange: Exchange) -> None:
+        """Of a new exchange, or of a change to one."""
+        start = self._told.get(key := id(exchange), 0)
+        frames = getattr(exchange, "frames", [])[start:]
+        self._told[key] = start + len(frames)
+        self._send((key, replace(exchange, **({"frames": frames} if hasattr(exchange, "frames") else {}))))
+
+    def _send(self, value: object) -> None:
+        with suppress(BrokenPipeError):  # the recorder's own saves go on
+            self._pickler.dump(value)
+            self._pipe.flush()
+
+    def dismiss(self) -> None:
+        self._process.kill()
+        self._process.wait()
+        with suppress(BrokenPipeError):
+            self._pipe.close()
+
+
+def inherit(data: bytes) -> None:
+    stream, exchanges = pickle.Unpickler(io.BytesIO(data)), dict[int, Exchange]()
+    save = None
+    with suppress(EOFError, pickle.UnpicklingError):  # the kill may have cut the last one short
+        save = stream.load()
+        while True:
+            key, exchange = stream.load()
+            if frames := getattr(exchanges.get(key), "frames", None):
+                frames += exchange.frames
+                exchange = replace(exchange, frames=frames)
+            exchanges[key] = exchange
+    if save and exchanges:
+        save(list(exchanges.values()))
