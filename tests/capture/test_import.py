@@ -11,7 +11,7 @@ import requests
 
 from fakelan import FixtureError, UsageError
 from fakelan._capture import bodies, folder, importers
-from fakelan._capture.exchange import Http
+from fakelan._capture.exchange import Http, Mdns, WebSocket
 from fakelan._capture.path import Distiller, Options
 from fakelan._capture.report import Report
 from support.captures import Wire, contents, entry, har, imported, run
@@ -189,3 +189,32 @@ def test_a_long_import_reports_progress(tmp_path):
 def test_a_reply_that_is_compiled_late_is_still_checked_on_load(lan, headers):
     with pytest.raises(FixtureError, match=r"header|pack"):
         lan.add({"http": [{"when": "GET /", "reply": {"text": "x", "headers": headers}}]})
+
+
+@pytest.mark.parametrize(
+    "bad",
+    [
+        {"request": {"urlPathTemplate": "/{a}/{a}"}},
+        {"request": {"url": "no-slash"}},
+        {"request": {"url": "/b", "headers": {"Accept": {"equalTo": {"a": 1}}}}},
+        {"request": {"url": "/b"}, "response": {"status": 7}},
+        {"request": {"url": "/b"}, "response": {"fixedDelayMilliseconds": -1}},
+    ],
+)
+def test_a_malformed_mapping_does_not_cost_the_others(lan, tmp_path, capsys, bad):
+    good = {"request": {"url": "/a"}, "response": {"body": "a"}}
+    (tmp_path / "m.json").write_text(json.dumps({"mappings": [good, bad]}))
+    assert requests.get(lan.add(tmp_path / "m.json").url + "/a").text == "a"
+    assert "left out m.json[1]: its " in capsys.readouterr().err
+
+
+def test_a_stream_with_no_path_is_listed():
+    Distiller([WebSocket(host="a", port=80, entry="packet 1", target="ws")], Options(), report := Report())
+    assert report.lines() == ["left out packet 1: it is not a request for a path"]
+
+
+def test_a_malformed_service_does_not_cost_the_others():
+    services = [Mdns(host="a", port=80, entry=kind, type=kind, name="b") for kind in ("_a._tcp", "_a._sctp")]
+    written = Distiller(services, Options(), report := Report()).folder(services)["device.yaml"]
+    assert (b"_a._tcp" in written, b"sctp" in written) == (True, False)
+    assert report.lines() == ["left out _a._sctp: its mDNS service type is malformed"]

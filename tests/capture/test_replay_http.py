@@ -13,6 +13,7 @@ import pytest
 import requests
 import zstandard
 
+from fakelan import TrafficError
 from support.captures import HOST, Wire, contents, entry, har, imported, run
 
 DOCUMENT = b'{"power": 12, "password": "tr0ub4dor-and-3"}'
@@ -177,3 +178,31 @@ def test_only_plain_gets_are_marked_as_reads(tmp_path, target, is_read):
 @pytest.mark.parametrize("reply", ["", "OK\n", '{"result": "ok"}', '{"success": true}'])
 def test_a_get_that_is_only_acknowledged_is_not_a_read(tmp_path, reply):
     assert b"read:" not in contents(imported(har(tmp_path, entry("/garage", reply))))["device.yaml"]
+
+
+@pytest.mark.parametrize(
+    ("recorded", "with_more"),
+    [
+        ({"token": "a", "on": True}, {"json": {"token": "b", "on": True, "reset": True}}),
+        ({"items": [{"pwd": "a"}]}, {"json": {"items": [{"pwd": "b", "reset": True}]}}),
+        ({"method": "m", "params": {"pwd": "a"}}, {"json": {"method": "m", "params": {"pwd": "b", "n": 1}}}),
+        ("pwd=a&on=1", {"data": {"pwd": "b", "on": "1", "reset": "1"}}),
+    ],
+)
+def test_a_credential_in_a_body_lets_no_other_field_in(lan, tmp_path, recorded, with_more):
+    is_form = isinstance(recorded, str)
+    headers = [("Content-Type", "application/x-www-form-urlencoded")] * is_form
+    call = entry("/a?key=Zq81xK4mPw77", "done", method="POST", sent=recorded, request_headers=headers)
+    url = lan.add(imported(har(tmp_path, call))).url + "/a?key=mine"
+    assert requests.post(url, **{"data" if is_form else "json": recorded}).text == "done"
+    assert requests.post(url, **with_more).status_code == 404
+    with pytest.raises(TrafficError, match="no rule for POST /a"):
+        lan.check()
+
+
+def test_a_client_may_go_on_sending_its_network_and_position(lan, tmp_path):
+    wifi = {"ssid": "Casa Rossi", "pass": "x1"}
+    calls = entry("/wifi", "joined", method="POST", sent=wifi), entry("/sun?lat=52.52&lon=13.41", "up")
+    url = lan.add(imported(har(tmp_path, *calls))).url
+    assert requests.post(f"{url}/wifi", json=wifi).text == "joined"
+    assert requests.get(f"{url}/sun?lat=52.52&lon=13.41").text == "up"

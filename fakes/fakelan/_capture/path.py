@@ -11,7 +11,7 @@ from .._limits import FILE_BYTES
 from .address import OwnAddress
 from .bodies import decoded
 from .distil import Draft, describe
-from .exchange import EventStream, Exchange, Frame, Http, Stub, header
+from .exchange import EventStream, Exchange, Frame, Http, Stub, Web, header
 from .folder import Folder, device_file, parse_folder
 from .payloads import changed, payloads
 from .redaction import Fields, Redactor, readable
@@ -117,6 +117,8 @@ class Distiller:
 
 
 def _plain(exchange: Exchange) -> Exchange:
+    if isinstance(exchange, Web) and not exchange.target.startswith("/"):
+        raise FixtureError("it is not a request for a path")
     if isinstance(exchange, EventStream):
         return replace(exchange, frames=_events(exchange.frames))
     if not isinstance(exchange, Http):

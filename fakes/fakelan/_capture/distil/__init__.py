@@ -24,7 +24,7 @@ def describe(exchanges: Sequence[Exchange], draft: Draft, document: dict[str, An
     }
     ports = {"http": next((e.port for e in exchanges if isinstance(e, Web)), 0)}
     ports["udp"] = next((e.port for e in exchanges if isinstance(e, Udp)), 0) if datagrams else 0
-    added["mdns"] = discovery.services([e for e in exchanges if isinstance(e, Mdns)], ports)
+    added["mdns"] = discovery.services([e for e in exchanges if isinstance(e, Mdns)], ports, draft)
     search = discovery.search([e for e in exchanges if isinstance(e, Ssdp)], draft)
     if not any(added.values()) and not search:
         return False

@@ -1,5 +1,6 @@
 """mDNS services and SSDP announcements, as the device format has them."""
 
+import re
 from collections.abc import Sequence
 from urllib.parse import urlsplit
 
@@ -10,9 +11,12 @@ from .matching import clean
 _OURS = ("host", "nt", "nts", "st", "usn", "location", "ext")
 
 
-def services(records: Sequence[Mdns], ports: dict[str, int]) -> list[Spec]:
+def services(records: Sequence[Mdns], ports: dict[str, int], draft: Draft) -> list[Spec]:
     found = {}
     for record in records:
+        if not re.fullmatch(r"_[^.]{1,62}\._(?:tcp|udp)", record.type):
+            draft.report.skip(record.entry, "its mDNS service type is malformed")
+            continue
         service: Spec = {"type": record.type, "name": literal(record.name)}
         if record.txt:
             service["txt"] = {clean(key): value and literal(value) for key, value in record.txt.items()}

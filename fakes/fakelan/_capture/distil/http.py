@@ -43,8 +43,6 @@ def episodes(exchanges: Sequence[Http], draft: Draft) -> list[Episode]:
             draft.report.skip(exchange.entry, f"status {exchange.status} is not a final reply")
         elif not re.fullmatch(r"[A-Za-z_-]+", exchange.method):
             draft.report.skip(exchange.entry, "its method is not an HTTP method")
-        elif not exchange.target.startswith("/"):
-            draft.report.skip(exchange.entry, "it is not a request for a path")
         else:
             found.append(episode := _episode(exchange, draft))
             groups[msgspec.json.encode(episode.when)].append((exchange, episode))
@@ -78,7 +76,10 @@ def _episode(exchange: Http, draft: Draft) -> Episode:
         when["headers"] = headers
         episode.rank += 10**7
     if body:
-        when |= body_when(body, episode, draft, header(exchange.request_headers, "content-type"))
+        on_body = body_when(body, episode, draft, header(exchange.request_headers, "content-type"))
+        if "if" in when and "if" in on_body:
+            on_body["if"] = f"{when['if']} and {on_body['if']}"
+        when |= on_body
     elif method not in ("GET", "HEAD"):
         when["text"] = ""
     episode.when, episode.read = when, only_reads(exchange)

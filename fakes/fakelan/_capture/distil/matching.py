@@ -5,6 +5,7 @@ timestamps, nonces and its own address.
 """
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
@@ -82,9 +83,12 @@ def varies(name: str, value: Any, draft: Draft) -> bool:
         return name == "auth"
     if isinstance(value, list):
         return False
-    spelled = str(value)
+    spelled, meaning = str(value), draft.fields.meaning(name)
+    # A test goes on sending its own network's name or its position, and never learns the stand-in.
+    is_setting = draft.redacted and meaning and meaning.kind in ("network", "coordinate")
     return bool(
         draft.fields.is_credential(name, value)
+        or (is_setting and meaning and meaning.holds(spelled))
         or spelled in draft.credentials
         or any(marker in spelled for marker in TEMPLATES)
         or _CLIENTS.fullmatch(name)
@@ -106,6 +110,17 @@ def pattern(value: Any, draft: Draft, loose: Ids, path: tuple[str, ...] = ()) ->
     return (patterns if isinstance(value, dict) else list(patterns.values())), False
 
 
+def _sizes(matcher: Any, source: str) -> Iterator[str]:
+    """A mapping that is not matched exactly allows more keys. These conditions forbid them."""
+    if isinstance(matcher, list):
+        for number, each in enumerate(matcher):
+            yield from _sizes(each, f"{source}[{number}]")
+    elif isinstance(matcher, dict) and matcher.keys() not in ({"$exact"}, {"$present"}):
+        yield f"{source} | length == {len(matcher)}"
+        for key, each in matcher.items():
+            yield from _sizes(each, f"{source}[{key!r}]")
+
+
 def body_when(data: bytes, episode: Episode, draft: Draft, media_type: str = "") -> Spec:
     """The conditions on a body or a frame. Raises the episode's rank by how specific they are."""
     document, loose = episode.document, dict(episode.ids)
@@ -117,7 +132,9 @@ def body_when(data: bytes, episode: Episode, draft: Draft, media_type: str = "")
         if not is_exact and "method" in matcher:
             matcher = {**matcher, "params": matcher.get("params", {"$present": False})}
         episode.rank += 10**6 if is_exact else len(encode(matcher))
-        return {"json": matcher}
+        # A call's envelope gains fields, such as "auth" and "dst", as a connection goes on.
+        sizes = [] if is_exact else list(_sizes(matcher, "request.json"))["method" in matcher :]
+        return {"json": matcher, **({"if": " and ".join(sizes)} if sizes else {})}
     source = utf8(data)
     if source is None or "\0" in source:
         episode.rank += 10**6
@@ -125,7 +142,7 @@ def body_when(data: bytes, episode: Episode, draft: Draft, media_type: str = "")
     if "urlencoded" in media_type and _FORM.fullmatch(source):
         form, is_exact = pattern(parse_fields(source), draft, {})
         episode.rank += 10**6 if is_exact else len(form)
-        return {"form": form}
+        return {"form": form, **({} if is_exact else {"if": f"request.form | length == {len(form)}"})}
     holes = [
         text(data[f.start : f.end])
         for f in findings(data, draft.fields, set())

@@ -11,6 +11,7 @@ from ..._errors import FixtureError
 from ..._fixtures.document import parse_json
 from ..._fixtures.files import read as read_file
 from ..._fixtures.files import scan
+from ..._fixtures.when import matcher, python_when
 from ..distil.draft import literal
 from ..distil.http import quoted
 from ..exchange import Exchange, Stub
@@ -60,6 +61,13 @@ def _stub(mapping: Any, files: Any, order: float) -> Stub:
     if unknown := (request.keys() - _REQUEST) | (used - _RESPONSE) | hooks:
         raise Unfit(f"fakelan has no equivalent of {', '.join(sorted(unknown))}")
     rule: dict[str, Any] = {"when": _when(request)}
+    status, delay = int(response.get("status") or 200), response.get("fixedDelayMilliseconds", 0) / 1000
+    try:  # here, so that one bad mapping does not cost the others
+        matcher(*python_when("mapping", None, rule["when"]))
+    except FixtureError:
+        raise Unfit("its request is malformed") from None
+    if not (100 <= status <= 999 and 0 <= delay <= 86400):
+        raise Unfit("its status or its delay is out of range")
     if scenario := mapping.get("scenarioName"):
         key = "scenarios." + re.sub(r"\W+", "_", f"s {scenario}")
         if required := mapping.get("requiredScenarioState"):
@@ -86,11 +94,11 @@ def _stub(mapping: Any, files: Any, order: float) -> Stub:
         method=str(request.get("method", "ANY")),
         target=str(request.get("url") or request.get("urlPath") or "/").partition("?")[0],
         rule=msgspec.json.encode(rule),
-        status=int(response.get("status") or 200),
+        status=status,
         reason=response.get("statusMessage"),
         headers=[(name, str(value)) for name, values in lists for value in values],
         body=body,
-        delay=response.get("fixedDelayMilliseconds", 0) / 1000,
+        delay=delay,
     )
 
 
