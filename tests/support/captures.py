@@ -3,7 +3,9 @@
 import base64
 import json
 import socket
+import tempfile
 from datetime import UTC, datetime
+from pathlib import Path
 
 import dpkt
 from click.testing import CliRunner
@@ -98,3 +100,52 @@ class Wire:
             for number, packet in enumerate(self.packets):
                 writer.writepkt(packet, 1000 + number / 100)
         return path
+
+
+_CASSETTE = b"""interactions:
+- request: {method: POST, uri: "http://a:81/x?b=1", body: "c=2", headers: {Cookie: [a=bcdefg12]}}
+  response:
+    status: {code: 200, message: Fine}
+    headers: {Content-Encoding: [gzip], Location: ["http://a:81/y"]}
+    body: {string: !!binary "H4sIAAAAAAACA6uuBQBDv6ajAgAAAA=="}
+"""
+_MAPPING = {
+    "request": {
+        "method": "PUT",
+        "urlPathTemplate": "/a/{b}",
+        "queryParameters": {"token": {"matches": "a.*"}},
+        "headers": {"Accept": {"equalTo": "b"}},
+        "bodyPatterns": [{"equalToJson": {"a": [1]}}],
+    },
+    "response": {"status": 201, "jsonBody": {"a": 1}, "headers": {"A": ["b"]}, "fixedDelayMilliseconds": 1},
+    "scenarioName": "s",
+    "newScenarioState": "t",
+}
+
+
+def seeds():
+    """A small capture of each kind, for fuzzing."""
+    call = {"id": 1, "method": "get", "src": "me"}
+    entries = [
+        entry("/a?token=b&c=1", {"mac": "a4:cf:12:9b:3e:71", "lat": 1.5}, headers=[("Set-Cookie", "a=b")]),
+        entry("/rpc", {"id": 1, "dst": "me"}, method="POST", sent=call),
+        entry("/events", "data: 1\n\n", headers=[("Content-Type", "text/event-stream")]),
+        websocket("/ws?a=1", (1, "send", call), (2, "receive", {"id": 1}), (3, "receive", b"\0")),
+    ]
+    wire = Wire()
+    wire.tcp(True, b"GET /a HTTP/1.1\r\nHost: b\r\n\r\n")
+    wire.tcp(False, b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\n{}\r\n0\r\n\r\n")
+    wire.tcp(True, b"GET /ws HTTP/1.1\r\nUpgrade: websocket\r\n\r\n")
+    wire.tcp(False, b"HTTP/1.1 101 OK\r\nUpgrade: websocket\r\n\r\n\x81\2{}\x88\2\x03\xe8", fin=True)
+    wire.udp(True, call)
+    wire.udp(False, {"id": 1})
+    wire.udp(
+        False, b"HTTP/1.1 200 OK\r\nST: a:b\r\nUSN: uuid:1\r\nLOCATION: http://b/c\r\n\r\n", device_port=1900
+    )
+    pointer = b"\2_a\4_tcp\5local\0\0\x0c\0\1\0\0\0\1\0\4\1b\xc0\x0c"
+    service = b"\xc0\x25\0\x21\0\1\0\0\0\1\0\x0a\0\0\0\0\0\x50\1c\xc0\x14"
+    txt = b"\xc0\x25\0\x10\0\1\0\0\0\1\0\4\3a=b"
+    wire.udp(False, b"\0\0\x84\0\0\0\0\3\0\0\0\0" + pointer + service + txt, 5353, 5353)
+    with tempfile.TemporaryDirectory() as scratch:
+        files = [har(Path(scratch), *entries), *(wire.save(Path(scratch, n)) for n in ("a.pcap", "a.pcapng"))]
+        return [*(file.read_bytes() for file in files), _CASSETTE, json.dumps(_MAPPING).encode()]

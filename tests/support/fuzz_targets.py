@@ -4,7 +4,9 @@ A target returns whether its input was accepted, and raises only if fakelan misb
 """
 
 import gzip
+import shutil
 import socket
+import tempfile
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -13,6 +15,7 @@ import fakelan
 from fakelan._fixtures import sources
 from fakelan._fixtures.check import mistakes
 
+from . import captures
 from .wire import read_all, read_until, tcp, udp
 
 RULES = [
@@ -129,7 +132,25 @@ def device_file():
         yield target
 
 
+@contextmanager
+def capture():
+    """Imports it, as the command does, and what that writes must load."""
+    with tempfile.TemporaryDirectory() as scratch:
+        source, output = Path(scratch, "capture"), Path(scratch, "device")
+
+        def target(data):
+            source.write_bytes(data)
+            shutil.rmtree(output, ignore_errors=True)
+            result = captures.run("import", source, "-o", output, "--keep-unreadable")
+            assert result.exit_code == 0 or not output.exists()
+            assert "device.yaml" not in result.output  # a complaint about what the import itself made
+            return result.exit_code == 0
+
+        yield target
+
+
 TARGETS = {
+    "capture": (captures.seeds(), capture),
     "http": (HTTP, partial(wire, "http")),
     "tcp": ([b'\0\2{}\0\7{"a":1}'], partial(wire, "tcp")),
     "udp": ([b'{"a": {"b": [1.5, null, "\\u00e9"]}}'], partial(wire, "udp")),
