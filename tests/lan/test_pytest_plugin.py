@@ -127,16 +127,18 @@ def test_many(lan, worker):
     result.assert_outcomes(passed=8)
 
 
-def test_a_suite_that_does_not_use_it_loads_next_to_nothing(pytester):
+def test_a_suite_that_does_not_use_it_loads_next_to_nothing(pytester, monkeypatch):
     pytester.makepyfile("""
-        import sys, threading
+        import pathlib, sys, threading
 
         def test_it():
             assert threading.active_count() == 1
-            heavy = {"asyncio", "msgspec", "yaml", "zeroconf", "aiohttp", "pydantic", "click", "httptools"}
-            assert not heavy & sys.modules.keys()
-            assert "fakelan.pytest_plugin" in sys.modules
+            pathlib.Path("loaded").write_text(" ".join(name.partition(".")[0] for name in sys.modules))
     """)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
-        pytester.runpytest_subprocess("-p", "fakelan", "-p", "fakelan_harness").assert_outcomes(passed=1)
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+
+    def loaded(*options):
+        pytester.runpytest_subprocess(*options).assert_outcomes(passed=1)
+        return set((pytester.path / "loaded").read_text().split())
+
+    assert loaded("-p", "fakelan", "-p", "fakelan_harness") - loaded() == {"fakelan", "fakelan_harness"}
