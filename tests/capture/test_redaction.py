@@ -92,6 +92,7 @@ apikey_v2 webhook_id serialNumberStr sernum machine_id community""".split()  # n
         "<member><name>password</name><value><string>@</string></value></member>",
         "model: x\nSerial Number: @\n",
         "/login/token/@",
+        "/cm?cmnd=Backlog%20MqttPassword%20@%3BPower%20On",
         "Sec-WebSocket-Protocol: bearer, @",
     ],
 )

@@ -38,6 +38,8 @@ _FORMS = [
             rb"/(?:token|(?:api)?key|auth|session|webhook)/((?=[\w-]{0,99}\d)[\w-]{16,})(?![\w.-])",
             "token",
         ),
+        # A console command in a query, as Tasmota takes it.
+        (rb"cmnd=", rb"(?i)(?:password|ssid)\d?(?:%20|[+ ])((?:(?!%3B)[^\s&;\"'])+)", "password"),
         # Hue's first API lists every application's key.
         (rb'"whitelist"', rb'"([A-Za-z0-9-]{32,})"\s*:\s*\{\s*"(?:last use date|create date|name)"', "token"),
         (
