@@ -1,6 +1,8 @@
 """The pytest plugin. Every suite that has fakelan installed loads it, so it imports the rest only on use."""
 
-from collections.abc import Generator, Iterator
+import sys
+from collections.abc import Generator, Iterator, Sequence
+from importlib.machinery import ModuleSpec, PathFinder
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -11,6 +13,21 @@ if TYPE_CHECKING:
 pytest_plugins = ["fakelan._time.pytest_clock", "fakelan._reach.pytest_reach"]
 
 _LAN = pytest.StashKey["Lan"]()
+
+
+class _AsWritten:
+    """Keeps pytest from rewriting the asserts in fakelan's own modules, as it does for a plugin's package.
+
+    They load on first use, on any thread, and rewriting parses them: that is slow, and Python 3.11 raises
+    SystemError if two threads parse at once.
+    """
+
+    @staticmethod
+    def find_spec(name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
+        return PathFinder.find_spec(name, path) if name.startswith(("fakelan.", "fakelan_harness.")) else None
+
+
+sys.meta_path.insert(0, _AsWritten)
 _TAKES = pytest.StashKey[dict[Any, Any]]()
 
 

@@ -1,3 +1,6 @@
+import sys
+from importlib.machinery import SourceFileLoader
+
 import pytest
 
 PRELUDE = """
@@ -142,3 +145,7 @@ def test_a_suite_that_does_not_use_it_loads_next_to_nothing(pytester, monkeypatc
         return set((pytester.path / "loaded").read_text().split())
 
     assert loaded("-p", "fakelan", "-p", "fakelan_harness") - loaded() == {"fakelan", "fakelan_harness"}
+
+
+def test_pytest_does_not_rewrite_what_loads_on_first_use(lan):
+    assert type(sys.modules[type(lan).__module__].__loader__) is SourceFileLoader

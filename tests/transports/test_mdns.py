@@ -3,6 +3,7 @@ import socket
 import struct
 import subprocess
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 from threading import Thread
 
@@ -37,14 +38,15 @@ def question(name, kind=12, ident=1234):
 def browser(lan):
     """A stock zeroconf browser, pointed at the responder. Gives it and its events."""
     events = queue.Queue()
-    with Zeroconf(interfaces=["127.0.0.1"], unicast=True) as zeroconf:
+    with Zeroconf(interfaces=["127.0.0.1"], unicast=True) as zeroconf, ExitStack() as stack:
 
         def start():
             def changed(name, state_change, **_):
                 if state_change is not ServiceStateChange.Updated:
                     events.put((name, state_change))
 
-            ServiceBrowser(zeroconf, TYPE, handlers=[changed], addr=lan.mdns[0], port=lan.mdns[1])
+            browser = ServiceBrowser(zeroconf, TYPE, handlers=[changed], addr=lan.mdns[0], port=lan.mdns[1])
+            stack.callback(browser.cancel)
             return zeroconf, events
 
         yield start

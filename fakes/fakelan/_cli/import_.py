@@ -1,7 +1,6 @@
 """fakelan import: a capture becomes a device folder."""
 
 import re
-import sys
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -15,6 +14,7 @@ from .._capture.report import Report
 from .._errors import UsageError
 from .._fixtures.bulk import no_collection
 from .._fixtures.sources import from_contents
+from .consent import agrees
 
 
 class _Progress:
@@ -63,7 +63,11 @@ def command(
         if everyone and not devices:
             raise UsageError(f"{source} has no host {pick}; it has {', '.join(everyone)}")
     folders = {host: distiller.folder(own) for host, own in devices.items()}
-    if report.unreadable and not keep_unreadable and sys.stdin.isatty() and _agrees(report):
+    if (
+        report.unreadable
+        and not keep_unreadable
+        and agrees(", ".join(entry for entry, _ in report.unreadable))
+    ):
         distiller.options, report.kept_unreadable = replace(distiller.options, keep_unreadable=True), True
         folders = {host: distiller.folder(own) for host, own in devices.items()}
     if not (folders := {host: folder for host, folder in folders.items() if folder}):
@@ -82,8 +86,3 @@ def command(
     for target, host in targets.items():
         save(folders[host], target, force)
         click.echo(f"wrote {target}")
-
-
-def _agrees(report: Report) -> bool:
-    entries = ", ".join(entry for entry, _ in report.unreadable)
-    return click.confirm(f"{entries}: this data can't be searched for secrets. Write it anyway?", err=True)

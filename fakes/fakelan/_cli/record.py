@@ -21,6 +21,7 @@ from .._record.tape import Onlooker
 from .._record.target import Target
 from .._time.clock import Clock
 from .._transports.loop import Loop
+from .consent import agrees
 
 _HOST = "127.0.0.1"
 _PORT = click.IntRange(1, 65535)
@@ -58,11 +59,9 @@ class _Terminal(Onlooker):
 
 
 def _agrees(entries: str) -> bool:
-    if not sys.stdin.isatty():
-        return False
-    for number in (signal.SIGINT, signal.SIGTERM):  # all else has been saved
+    for number in (signal.SIGINT, signal.SIGTERM) if sys.stdin.isatty() else ():  # all else has been saved
         signal.signal(number, signal.SIG_DFL)
-    return click.confirm(f"{entries}: this data can't be searched for secrets. Write it anyway?", err=True)
+    return agrees(entries)
 
 
 def _say(text: str) -> None:

@@ -65,7 +65,11 @@ class Stream:
         if not data:
             self._end()
         elif not self.closing:
-            self.reader.received(data)
+            try:
+                self.reader.received(data)
+            except BaseException:
+                self.abort()  # the error fails the test, and the client must not wait for ever first
+                raise
 
     def _end(self) -> None:
         self._at_end = True
