@@ -1,5 +1,6 @@
 """How soon a device answers: from the command line, inside a test, by mDNS, and a thousand at once."""
 
+import asyncio
 import json
 import logging
 import queue
@@ -7,6 +8,8 @@ import socket
 import subprocess
 import sys
 import tempfile
+import threading
+from contextlib import closing
 from pathlib import Path
 
 import servers
@@ -41,6 +44,24 @@ def _httpserver_in_a_test() -> None:
     with HTTPServer("127.0.0.1", 0) as server:
         server.expect_request("/json/state").respond_with_json(BODY)
         assert get(server.port, "/json/state")[0] == 200
+
+
+def _floor_in_a_test() -> None:
+    """The least that a server on a background loop can do."""
+    loop = asyncio.SelectorEventLoop()
+
+    def answer() -> None:
+        with listener.accept()[0] as sock:
+            sock.recv(4096)
+            sock.send(b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n")
+
+    with socket.create_server(("127.0.0.1", 0)) as listener, closing(loop):
+        loop.add_reader(listener.fileno(), answer)
+        thread = threading.Thread(target=loop.run_forever)
+        thread.start()
+        assert get(listener.getsockname()[1])[0] == 200
+        loop.call_soon_threadsafe(loop.stop)
+        thread.join()
 
 
 def _resolve(zeroconf: Zeroconf, **where) -> None:
@@ -96,7 +117,8 @@ def run() -> list[dict]:
         mountebank=lambda: _to_answer(servers.mountebank(BODY)),
     )
     test = interleaved(500, ours=lambda: timed(_ours_in_a_test), peer=lambda: timed(_httpserver_in_a_test))
-    found = interleaved(9, ours=_ours_resolved, peer=_zeroconf_resolved)
+    floor = interleaved(500, floor=lambda: timed(_floor_in_a_test), other=lambda: timed(_ours_in_a_test))
+    found = interleaved(21, ours=_ours_resolved, peer=_zeroconf_resolved)
     return [
         *(
             row("`serve wled` to first answer", start["ours"], "ms", name, start[name])
@@ -106,6 +128,7 @@ def run() -> list[dict]:
         row(
             "Device added to resolved by zeroconf", found["ours"], "ms", "zeroconf's register", found["peer"]
         ),
+        row("For scale: start, one GET and stop of a bare loop on a thread", floor["floor"], "ms"),
         *_fleet(1000),
         *_fleet(10_000),
         row(

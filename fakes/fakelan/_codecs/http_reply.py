@@ -22,9 +22,11 @@ class _Head(NamedTuple):
 
 def encode(reply: Reply, request: Message | None) -> tuple[Effect, ...]:
     variant = request._variant if request else CLOSE
-    effects: tuple[Effect, ...] | None = reply._wire.get(variant)
+    if (kept := reply._wire or reply._kept()) is None:
+        return _encode(reply, variant)
+    effects: tuple[Effect, ...] | None = kept.get(variant)
     if effects is None:
-        effects = reply._wire[variant] = _encode(reply, variant)
+        effects = kept[variant] = _encode(reply, variant)
     return effects
 
 

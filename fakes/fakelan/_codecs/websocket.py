@@ -90,7 +90,8 @@ class FrameReader:
 
 def frames(reply: Reply) -> tuple[bytes, ...]:
     """The reply's message, if it has a body, and its close frame, if it closes."""
-    wire: tuple[bytes, ...] | None = reply._wire.get("websocket")
+    kept = reply._wire or reply._kept()
+    wire: tuple[bytes, ...] | None = kept.get("websocket") if kept else None
     if wire is None:
         wire = ()
         if reply.has_body:
@@ -98,7 +99,8 @@ def frames(reply: Reply) -> tuple[bytes, ...]:
         if reply.close:
             close = Close(1000 if reply.close is True else reply.close, reply.reason or "")
             wire += (_frame(_CLOSE, close.serialize()),)
-        reply._wire["websocket"] = wire
+        if kept is not None:
+            kept["websocket"] = wire
     return wire
 
 

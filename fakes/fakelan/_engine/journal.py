@@ -89,11 +89,7 @@ class Log:
         while len(entries) > self._limit or (self._size > JOURNAL_BYTES and len(entries) > 1):
             self._size -= entries.popleft().size
             self.dropped += 1
-        if self.listeners or self.watchers:
-            self._tell(entry)
-
-    def _tell(self, entry: Entry) -> None:
-        for listener in (*self.listeners, *self.watchers):
+        for listener in self.listeners + self.watchers:
             listener(entry)
 
     def keep_problem(self, entry: Entry) -> None:

@@ -53,11 +53,22 @@ class Reply(Payload):
     afterwards; on a WebSocket it may be a close code, with `reason`.
     """
 
-    has_body = False
+    status = 200
+    reason: str | None = None
+    framing: str | None = None
+    event: str | None = None
+    id: str | None = None
+    etag = raw = has_body = False
+    delay: float = 0
+    close: int = False
+    _pairs: Pairs = ()
     media_type: str | None = None
     method: str | None = None  # of a webhook
     _opens: Any = None  # the endpoint that this handshake opens
     _records: Any = None  # of an mDNS answer
+    _wire: dict[object, Any] | None = None
+    _was_sent = False
+    _tagged: Any = None
 
     def __init__(
         self,
@@ -93,25 +104,27 @@ class Reply(Payload):
             raise UsageError(f"framing is length, chunks or close, not {framing!r}")
         if close:
             check_close(close, reason)
-        self.status = int(status)
-        self.reason = reason and one_line("a reason", reason)
         pairs = headers.items() if isinstance(headers, Mapping) else headers
-        self._pairs: Pairs = tuple(
-            header(name, each.decode("latin-1") if isinstance(each, builtins.bytes) else as_text(each))
-            for name, value in pairs
-            for each in (value if isinstance(value, list | tuple) else [value])
-        )
-        self.framing = framing
-        self.etag = etag
-        self.binary = bytes is not None if binary is None else binary
-        self.event = event and one_line("an event name", event)
-        self.id = None if id is None else one_line("an event id", str(id))
-        self.raw = raw
-        self.delay = seconds(delay, "delay")
-        self.close = close
-        # Encodings that codecs keep: `_wire` for this body, `_heads` for any body in the same envelope.
-        self._wire: dict[object, Any] = {}
-        self._heads: dict[object, Any] = {}
+        given = {
+            "status": int(status),
+            "reason": reason and one_line("a reason", reason),
+            "_pairs": tuple(
+                header(name, each.decode("latin-1") if isinstance(each, builtins.bytes) else as_text(each))
+                for name, value in pairs
+                for each in (value if isinstance(value, list | tuple) else [value])
+            ),
+            "framing": framing,
+            "etag": etag,
+            "binary": bytes is not None if binary is None else binary,
+            "event": event and one_line("an event name", event),
+            "id": None if id is None else one_line("an event id", str(id)),
+            "raw": raw,
+            "delay": seconds(delay, "delay"),
+            "close": close,
+        }
+        # Only what differs from the class is kept, since each rendered reply is a copy that the journal holds.
+        vars(self).update({name: value for name, value in given.items() if value != getattr(Reply, name)})
+        self._heads: dict[object, Any] = {}  # what codecs keep for any body in this envelope
 
     def _fill(self, body: builtins.bytes, media_type: str) -> None:
         self.body, self.media_type, self.has_body = body, media_type, True
@@ -120,8 +133,15 @@ class Reply(Payload):
         """The same envelope around another body of the same type. Only for a reply that nobody has read."""
         copy = object.__new__(Reply)
         copy.__dict__ = self.__dict__.copy()
-        copy.body, copy._wire = body, {}
+        copy.body = body
         return copy
+
+    def _kept(self) -> dict[object, Any] | None:
+        """Where codecs keep this reply's encodings. None the first time: most are never sent again."""
+        if self._wire is None and self._was_sent:
+            self._wire = {}
+        self._was_sent = True
+        return self._wire
 
     @lazy
     def headers(self) -> Headers:
