@@ -8,13 +8,16 @@ import tempfile
 import time
 from pathlib import Path
 
+from servers import row
+
 SIZE = 10_000
 
 # Each runs in a process of its own, and prints the CPU seconds and the memory of `work()`.
 MEASURE = """
-import gc, resource, sys, time
+import gc, sys, time
 {setup}
-peak = lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+# Not getrusage, whose peak is inherited from the parent.
+peak = lambda: int(open("/proc/self/status").read().partition("VmHWM:")[2].split()[0]) / 1024
 path, out = sys.argv[1:]
 gc.collect()
 before, start = peak(), time.process_time()
@@ -83,34 +86,27 @@ def replay(folder: Path) -> tuple[float, float]:
 
 
 def run() -> list[dict]:
-    def row(work: str, ours: float, unit: str, peer: float | None = None, name: str | None = None) -> dict:
-        return {"work": work, "ours": ours, "peer": peer, "peer_name": name, "unit": unit}
-
     with tempfile.TemporaryDirectory() as scratch:
         found = {}
         for size in (SIZE // 10, SIZE):
             source, out = Path(scratch, f"{size}.json"), Path(scratch, str(size))
             cassette(source, size)
             for job in JOBS:
-                found[job, size] = measure(job, source, out, 3 if job in ("load", "vcrpy") else 2)
+                found[job, size] = measure(job, source, out, 5 if job in ("load", "vcrpy") else 2)
         first, last = replay(out)
     rows = [
         row(
-            f"load a recording of {SIZE:,} entries",
+            f"Load a recording of {SIZE:,} entries",
             found["load", SIZE][0],
             "s",
-            found["vcrpy", SIZE][0],
             "vcrpy",
+            found["vcrpy", SIZE][0],
         ),
-        row("replay its last entry", last, "µs", first, "its first entry"),
+        row("Replay its last entry", last, "µs", "its first entry", first),
     ]
-    for job, work in (("import", "import"), ("redact", "import and redact"), ("load", "load")):
-        for column, unit in enumerate(("s", "MiB")):
-            large, small = found[job, SIZE][column], found[job, SIZE // 10][column]
-            rows.append(row(f"{work} {SIZE:,} entries", large, unit, small, f"{SIZE // 10:,} entries"))
-    return rows
-
-
-if __name__ == "__main__":
-    for each in run():
-        print("{work}: {ours:.3f} {unit}; {peer_name}: {peer:.3f} {unit}".format(**each))
+    return rows + [
+        row(f"{work} {size:,} entries{what}", found[job, size][column], unit)
+        for job, work in (("import", "Import"), ("redact", "Import and redact"), ("load", "Load"))
+        for column, (what, unit) in enumerate((("", "s"), (": added memory", "MiB")))
+        for size in (SIZE // 10, SIZE)
+    ]

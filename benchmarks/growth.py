@@ -81,13 +81,14 @@ def host_values(lan: fakelan.Lan, count: int) -> float:
         sensors = [Counter]
 
     async def work() -> None:
-        clock = fakelan.TestClock()
         async with PluginTestHost.start(Counting, clock=clock) as host:
             sensor = await host.add_sensor("counter")
             await clock.advance(count)
             assert len(host.values(sensor)) == count
 
-    return timed(lambda: asyncio.run(work()))
+    clock = fakelan.TestClock()
+    with fakelan.Lan(clock=clock):
+        return timed(lambda: asyncio.run(work()))
 
 
 WORK = [
