@@ -107,6 +107,8 @@ def get(value: Any, path: Path) -> Any:
     for step in path:
         if type(value) is dict and type(step) is str:
             value = value.get(step, MISSING)
+        elif type(step) is int and type(value) is list and 0 <= step < len(value):
+            value = value[step]
         elif isinstance(value, dict):
             value = value.get(str(step), MISSING)
         elif type(value) is list and (position := _position(value, step)) is not None:

@@ -93,7 +93,7 @@ class Equal(Condition):
         self.key = key
         self.expected = expected
         self.read = _reader(key)
-        self.frozen = freeze(expected, key[0])
+        self.frozen = expected if type(expected) is str else freeze(expected, key[0])
 
     def holds(self, subject: Any) -> bool:
         value = self.read(subject)
@@ -221,25 +221,25 @@ def conditions(key: Path, expected: Any) -> Iterator[Condition]:
         yield _equal(key, expected)
 
 
-def path_conditions(path: str) -> Iterator[Condition]:
+def path_conditions(path: str) -> list[Condition]:
     """For a path in which {name} captures part of a segment, and {*name} the rest."""
-    if not path.startswith("/") and path != "*":
+    if path[:1] != "/" and path != "*":
         raise UsageError(f"a path starts with /, got {path!r}")
     if "{" not in path or not _CAPTURE.search(path):
-        yield Equal(("path",), decode_path(path))
-        return
+        return [Equal(("path",), decode_path(path))]
     parts = _CAPTURE.split(path)
     pattern = re.escape(decode_path(parts[0]))
     for rest, name, literal in zip(parts[1::3], parts[2::3], parts[3::3], strict=True):
         pattern += f"(?P<{name}>{'.*' if rest else '[^/]+'}){re.escape(decode_path(literal))}"
     try:
-        yield Regex(("path",), path, re.compile(rf"\A{pattern}\Z", re.DOTALL))
+        found: list[Condition] = [Regex(("path",), path, re.compile(rf"\A{pattern}\Z", re.DOTALL))]
     except re.error as error:
         raise UsageError(f"bad path {path!r}: {error}") from None
     # Implied by the pattern; they are here for the index.
     for number, segment in enumerate(path.partition("{*")[0].split("/")[: -1 if "{*" in path else None]):
         if segment and not _CAPTURE.search(segment):
-            yield Equal(("segments", number), decode_path(segment))
+            found.append(Equal(("segments", number), decode_path(segment)))
+    return found
 
 
 _NO_QUERY = Equal(("query",), {})
@@ -252,16 +252,20 @@ def _method(name: str) -> Equal:
 
 def line_conditions(line: str) -> list[Condition]:
     """For "GET /path?query", or the same without its method."""
-    method, _, target = ("", "", line) if line.startswith("/") else line.partition(" ")
-    if not target or (method and not method.replace("-", "").replace("_", "").isalpha()):
+    method, _, target = ("", "", line) if line[:1] == "/" else line.partition(" ")
+    if not target or not (method.isalpha() or re.fullmatch(r"[A-Za-z_-]*", method)):
         raise UsageError(f'expected a request such as "GET /status", got {line!r:.80}')
     path, mark, query = target.strip().partition("?")
-    found = list(path_conditions(path))
+    found = path_conditions(path)
     if method:
         found.append(_method(method))
     if mark:
         found.append(Equal(("query",), parse_fields(query)) if query else _NO_QUERY)
     return found
+
+
+_NOT_FIXED = {*LIVE_FIELDS, "if"}
+_NONE: list[Condition] = []
 
 
 class Matcher:
@@ -270,13 +274,13 @@ class Matcher:
     __slots__ = ("capturing", "fixed", "live")
 
     def __init__(self, found: list[Condition]) -> None:
-        self.fixed: list[Condition] = []
-        self.live: list[Condition] = []
-        self.capturing = False
+        self.fixed, self.live, self.capturing = found, _NONE, False
         for condition in found:
-            is_live = type(condition) is If or condition.key[0] in LIVE_FIELDS
-            (self.live if is_live else self.fixed).append(condition)
-            self.capturing |= type(condition) is Regex and bool(condition.pattern.groupindex)
+            if condition.key[0] in _NOT_FIXED:
+                self.fixed = [each for each in self.fixed if each is not condition]
+                self.live = [*self.live, condition]
+            if type(condition) is Regex and condition.pattern.groupindex:
+                self.capturing = True
 
     def fits(self, message: Message) -> bool:
         return all(condition.holds(message) for condition in self.fixed)

@@ -132,7 +132,7 @@ class _Sections:
         self.layer.rules += [
             self.builder.rule(rule, protocol, place, *extra)
             for group, group_at in rules_at.each(section.rules)
-            for rule, place in group_at.each(group)
+            for rule, place in (group_at.each(group) if type(group) is list else ((group, group_at),))
         ]
         if section.fallback is not None:
             replies = (at / "fallback").each(section.fallback)

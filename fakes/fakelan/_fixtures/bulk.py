@@ -4,6 +4,7 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
+from typing import Any
 
 from .._engine.reply import Reply, header
 from .._engine.scope import Scope
@@ -15,6 +16,8 @@ from .files import Files
 from .replies import ReplyMaker
 
 _MANY = 50_000
+_RULE_KEYS = {"when", "read", "reply"}
+_REPLY_KEYS = {"text", "status", "headers", "framing"}
 
 
 @contextmanager
@@ -33,18 +36,18 @@ def no_collection() -> Iterator[None]:
             gc.enable()
 
 
-def is_plain(spec: schema.Rule) -> bool:
-    """Whether this rule only sends literal text with valid headers, so that compiling it can't fail."""
-    reply = spec.reply
-    if type(reply) is not schema.Reply or type(text := reply.text) is not str or "{{" in text or "{%" in text:
+def is_plain(rule: dict[str, Any]) -> bool:
+    """Whether this rule, as written, only sends literal text with valid headers, so that compiling it can't fail."""
+    reply = rule.get("reply")
+    if type(reply) is not dict or not (_RULE_KEYS.issuperset(rule) and _REPLY_KEYS.issuperset(reply)):
         return False
-    same = schema.Reply(text=text, status=reply.status, headers=reply.headers, framing=reply.framing)
-    if type(reply.status) is str or spec != schema.Rule(when=spec.when, read=spec.read, reply=same):
+    text, headers = reply.get("text"), reply.get("headers", {})
+    if type(text) is not str or "{{" in text or "{%" in text:
         return False
-    if type(reply.headers) is not dict:
-        return reply.headers is None
+    if type(reply.get("status")) is str or type(headers) is not dict:
+        return False
     try:
-        for name, value in reply.headers.items():
+        for name, value in headers.items():
             if type(value) is not str or "{" in value or not header(name, value):
                 return False
     except UsageError:

@@ -24,10 +24,10 @@ def as_utf8(raw: bytes, label: str) -> str:
 
 
 def parse_json(raw: bytes, label: str) -> Any:
-    text = as_utf8(raw, label)
     try:
-        return decode(text)
+        return decode(raw.removeprefix(b"\xef\xbb\xbf"))
     except ValueError as error:
+        text = as_utf8(raw, label)
         offset = re.search(r" \(byte (\d+)\)", str(error))
         line = text.encode().count(b"\n", 0, int(offset[1]) if offset else None) + 1
         raise FixtureError(f"{label}:{line}: {str(error).replace(offset[0] if offset else '', '')}") from None

@@ -90,7 +90,7 @@ class Builder:
 
     def rule(self, spec: schema.Rule, protocol: str, at: Place, *extra: Condition) -> Rule:
         found = Matcher([*when_conditions(spec.when, protocol, at / "when"), *extra])
-        if protocol == "http" and is_plain(spec):
+        if protocol == "http" and is_plain(get(at.document.data, at.path)):
             steps = [Step([LateReply(cast(schema.Reply, spec.reply), at, self.files)], constant=True)]
         elif not spec.sequence:
             steps = [self.step(spec, protocol, at)]
