@@ -58,6 +58,9 @@ BOMB = "state:\n  a0: &a0 [1]\n" + "".join(f"  a{n}: &a{n} [{f'*a{n - 1},' * 9}]
         ("tcp: {framing: {delimiter: '\\r'}}", "YAML reads an escape only in double quotes"),
         ("http:\n  - when: {json: {a: {$regexp: b}}}", "expected $regex with a string"),
         ("http:\n  - when: {method: [GET, PUT]}", "method takes one value"),
+        ("state:\n\xa0\xa0on: true", "2: odd key '\\xa0\\xa0on' (there is a no-break space"),
+        ("format:\xa01\nhttp: []", "there is a no-break space"),
+        ("```yaml\nhttp: []", "in '```yaml'"),
         ("- a", "1: expected a mapping, got a list"),
         ("state: {}\n---\nhttp: []", "a device file holds one document"),
         pytest.param("state: " + "[" * 101 + "]" * 101, "1: nested more than 100 levels", id="deep"),
@@ -83,6 +86,11 @@ def test_mistakes(lan, folder, text, message):
         ({"device.yaml.txt": "http: []"}, "device.yaml.txt: a device file must be named device.yaml"),
         ({"device.yaml": "{}", "device.json": '{"format": 1}'}, "both define this device"),
         ({"device.json": '{"format": "1"}'}, "format: expected a whole number"),
+        (
+            {"device.yaml": "state: {s: {file: s.json}}", "s.json": '{"a": NaN}'},
+            "invalid character, at 'NaN}'",
+        ),
+        ({"device.yaml": "state: {s: {file: s.json}}", "s.json": ""}, "s.json:1: the file is empty"),
         ({"device.py": "a = 1\nb = nope"}, "device.py:2: NameError"),
         ({"device.py": "\n\ndef broken(:"}, "device.py:1: SyntaxError"),
         (

@@ -28,9 +28,15 @@ def parse_json(raw: bytes, label: str) -> Any:
         return decode(raw.removeprefix(b"\xef\xbb\xbf"))
     except ValueError as error:
         text = as_utf8(raw, label)
-        offset = re.search(r" \(byte (\d+)\)", str(error))
-        line = text.encode().count(b"\n", 0, int(offset[1]) if offset else None) + 1
-        raise FixtureError(f"{label}:{line}: {str(error).replace(offset[0] if offset else '', '')}") from None
+        cause, _, offset = str(error).removesuffix(")").partition(" (byte ")
+        data, at = text.encode(), int(offset) if offset else None
+        near = (
+            f", at {data[at:].decode(errors='ignore').partition(chr(10))[0]!r:.40}" if at is not None else ""
+        )
+        line = data.count(b"\n", 0, at) + 1
+        raise FixtureError(
+            f"{label}:{line}: {cause + near if text.strip() else 'the file is empty'}"
+        ) from None
 
 
 class Document:

@@ -83,7 +83,11 @@ class Builder:
     def find(self, name: str, at: Place, *methods: str) -> Any:
         """An object of device.py."""
         if name not in self.code:
-            raise at.error(f"device.py defines no {name!r}" if self.code else f"{name!r} needs a device.py")
+            raise at.error(
+                f"device.py defines no {name!r}"
+                if self.code
+                else f"{name!r} needs a device.py, which only a device's own file can use"
+            )
         if lacking := [method for method in methods if not hasattr(self.code[name], method)]:
             raise at.error(f"{name} in device.py has no {' or '.join(lacking)}")
         return self.code[name]() if methods and isinstance(self.code[name], type) else self.code[name]

@@ -18,6 +18,7 @@ _FLOAT = re.compile(
 )
 
 
+_NO_BREAK = " (there is a no-break space, as in text copied from a page: use a plain one)"
 _TEXT_KEYS = {
     "txt",
     "headers",
@@ -76,7 +77,10 @@ def parse(text: str) -> tuple[Any, dict[Path, int]]:
         shown = "".join(text.splitlines()[line - 1 : line])
         hint = ' (put a template in quotes: "{{ ... }}")' if re.search(r"[:\[,-] *\{\{", shown) else ""
         hint = " (indent with spaces, not tabs)" if "\t" in shown else hint
-        raise YamlError(line, f"not valid YAML: {error.problem}{hint}") from None
+        hint = _NO_BREAK if "\xa0" in "".join(text.splitlines()[max(line - 2, 0) : line]) else hint
+        raise YamlError(
+            line, f"not valid YAML: {error.problem}{hint or f', in {shown.strip()!r:.60}'}"
+        ) from None
     except yaml.YAMLError as error:
         raise YamlError(1, f"not valid YAML: {str(error).splitlines()[0]}") from None
 
@@ -107,6 +111,8 @@ class _Reader:
         if parent and type(parent.value) is dict and parent.key is MISSING:
             if not isinstance(event, yaml.ScalarEvent):
                 raise YamlError(self.line, 'a key must be text (put a template in quotes: "{{ ... }}")')
+            if event.value != event.value.strip("\xa0") and not event.style:
+                raise YamlError(self.line, f"odd key {event.value!r}{_NO_BREAK}")
             if event.value in parent.value:
                 raise YamlError(self.line, f"the key {event.value!r} is given twice")
             parent.key = event.value
