@@ -10,6 +10,7 @@ from contextlib import contextmanager
 import pytest
 
 from support.cli import COMMAND, fakelan
+from support.needs import tool
 
 LAMP = """
     http:
@@ -54,8 +55,7 @@ def terminal(request):
     if request.param == "no terminal":
         yield None, None
         return
-    if sys.platform != "linux":
-        pytest.skip("needs setsid")
+    tool("setsid")
     ends = os.openpty()
     yield ends
     for end in ends:

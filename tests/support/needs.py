@@ -1,5 +1,6 @@
 """What a test needs from the machine. A missing thing skips the test, and fails it in CI."""
 
+import importlib.util
 import os
 import shutil
 import socket
@@ -28,3 +29,7 @@ def isolation():
     """For a test that may multicast or broadcast: there must be no way out but loopback."""
     if not os.environ.get("FAKELAN_ISOLATED") or [name for _, name in socket.if_nameindex()] != ["lo"]:
         missing("a network namespace of its own: run it through tests/isolated.sh")
+
+
+def library(name):
+    return importlib.import_module(name) if importlib.util.find_spec(name) else missing(name)

@@ -9,6 +9,7 @@ import pytest
 import trio
 
 from fakelan import Clock, TestClock, UsageError, real_timeout
+from support.needs import library
 
 
 @pytest.fixture
@@ -80,7 +81,7 @@ def test_refuses_a_closed_loop(loop):
 
 
 def test_refuses_uvloop():
-    loop = pytest.importorskip("uvloop").new_event_loop()
+    loop = library("uvloop").new_event_loop()
     with pytest.raises(UsageError, match=r"can't drive uvloop\.Loop: run this test on asyncio"):
         TestClock().attach(loop)
     loop.close()

@@ -4,6 +4,8 @@ import asyncio
 
 import pytest
 
+from support.needs import library
+
 PLUGINS = {
     "asyncio-auto": ("-p no:anyio -o asyncio_mode=auto", "fixture = pytest.fixture"),
     "asyncio-strict": (
@@ -141,7 +143,7 @@ def test_a_loop_that_tests_share_gets_real_time_back(pytester):
     ("backend", "refusal"), [("trio", "trio"), (("asyncio", {"use_uvloop": True}), "uvloop.Loop")]
 )
 def test_other_loops_are_refused_before_the_first_line(pytester, backend, refusal):
-    pytest.importorskip(refusal.partition(".")[0])
+    library(refusal.partition(".")[0])
     pytester.makepyfile(f"""
         import pytest
 
