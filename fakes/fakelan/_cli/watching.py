@@ -73,11 +73,14 @@ class Watcher:
                 self._ready.set()
                 paths = {Path(path) for _, path in changes}
                 gone = {Path(path) for change, path in changes if change == watchfiles.Change.deleted} & there
-                paths |= {root for root, folder in self._folders.items() if folder in missed & there}
+                now_there = set(filter(Path.is_dir, folders))
+                # A folder that came back before this watch, or went just now, may have brought no event.
+                unseen = (missed & there) | (there - now_there)
+                paths |= {root for root, folder in self._folders.items() if folder in unseen}
                 for source, roots in self._roots.items():
                     if any(_counts(path, root) for path in paths for root in roots):
                         self._reload(source)
-                missed = gone | (there ^ set(filter(Path.is_dir, folders)))
+                missed = gone | (there ^ now_there)
                 if missed:
                     break
         return missed
