@@ -144,7 +144,9 @@ def test_a_suite_that_does_not_use_it_loads_next_to_nothing(pytester, monkeypatc
         pytester.runpytest_subprocess(*options).assert_outcomes(passed=1)
         return set((pytester.path / "loaded").read_text().split())
 
-    assert loaded("-p", "fakelan", "-p", "fakelan_harness") - loaded() == {"fakelan", "fakelan_harness"}
+    added = loaded("-p", "fakelan", "-p", "fakelan_harness") - loaded()
+    # pytest on Python 3.14 loads the last one if it has to rewrite a plugin module anew.
+    assert added - {"_ast_unparse"} == {"fakelan", "fakelan_harness"}
 
 
 def test_pytest_does_not_rewrite_what_loads_on_first_use(lan):

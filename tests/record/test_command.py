@@ -1,5 +1,6 @@
 """fakelan record: its refusals, and what it leaves on disk when things go wrong."""
 
+import ctypes
 import os
 import pty
 import resource
@@ -75,7 +76,7 @@ def test_a_kill_loses_nothing_while_saving_lags_behind(lan, tmp_path):
             ws.send(str(number))
             ws.recv(5)
         [heir] = Path(f"/proc/{proxy.process.pid}/task/{proxy.process.pid}/children").read_text().split()
-        ended = os.pidfd_open(int(heir))
+        ended = ctypes.CDLL(None).syscall(434, int(heir), 0)  # pidfd_open, which some builds of Python lack
         os.killpg(proxy.process.pid, signal.SIGKILL)
     assert select.select([ended], [], [], 30)[0]
     os.close(ended)
