@@ -1,8 +1,9 @@
 PYTHON ?= python3
+PYTHON2 ?= python2.7
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench autobahn
 
 demo: $(VENV)/.installed
 	@$(BIN)/fakelan serve wled shelly elgato wiz fronius
@@ -19,6 +20,13 @@ lint: $(VENV)/.installed-dev
 bench: $(VENV)/.installed-bench
 	npm install --prefix .tools/peers --no-package-lock --ignore-scripts wiremock@3 @mbtest/mountebank@2
 	tests/isolated.sh $(BIN)/python benchmarks/run.py $(ARGS)
+
+# The Autobahn suite runs only on Python 2.7.
+autobahn: $(VENV)/.installed .tools/autobahn/bin/wstest
+	tests/isolated.sh $(BIN)/python benchmarks/autobahn.py $(ARGS)
+
+.tools/autobahn/bin/wstest:
+	PYTHONUSERBASE=$(CURDIR)/.tools/autobahn $(PYTHON2) -m pip install --quiet --user --no-warn-script-location autobahntestsuite==25.10.1
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
