@@ -35,6 +35,14 @@ BOMB = "state:\n  a0: &a0 [1]\n" + "".join(f"  a{n}: &a{n} [{f'*a{n - 1},' * 9}]
         ("http:\n  - reply: {file: ../a.json}", "outside the folder are never read"),
         ("http:\n  - reply: {bytes: xyz}", "2: http[0].reply.bytes: expected bytes as hex"),
         ("http:\n  - reply: {headers: {Content-Encoding: br}}", "can't pack a body as br"),
+        ("http:\n  - reply: {text: a, headers: {a b: c}}", "2: http[0].reply: 'a b' is not a header name"),
+        ("http:\n  - reply: {text: a, status: ok}", "2: http[0].reply: a status is a number or a template"),
+        ("http:\n  - reply: {text: '{{ nope }}'}", "2: http[0].reply.text: unknown name 'nope'"),
+        (
+            "http:\n  - reply: {text: a, set: {b: c}}",
+            "2: http[0].reply.set: set writes into a json or file body",
+        ),
+        ("http:\n  - reply: {template: ''}", "2: http[0].reply.template: no file ''"),
         (
             "http:\n  - reply:\n      json: {{ state }}",
             '3: a key must be text (put a template in quotes: "{{',
@@ -62,7 +70,7 @@ BOMB = "state:\n  a0: &a0 [1]\n" + "".join(f"  a{n}: &a{n} [{f'*a{n - 1},' * 9}]
         ("format:\xa01\nhttp: []", "there is a no-break space"),
         ("```yaml\nhttp: []", "in '```yaml'"),
         ("- a", "1: expected a mapping, got a list"),
-        ("state: {}\n---\nhttp: []", "a device file holds one document"),
+        ("state: {}\n---\nhttp: []", "3: a device file holds one document"),
         pytest.param("state: " + "[" * 101 + "]" * 101, "1: nested more than 100 levels", id="deep"),
         pytest.param(BOMB, "aliases add more than 100000 values", id="aliases"),
         ("# Küche\n".encode("cp1252"), "1: not UTF-8"),

@@ -158,3 +158,9 @@ def test_a_definition_in_json_is_never_data(lan, folder):
     device = lan.add(folder(files={"device.json": definition, "device.json.bak": definition}))
     dump = folder(files={"device.json": definition, "a.txt": "a"}, name="dump")
     assert status(device, "/device.json") == status(lan.add(fixtures=dump), "/device.json") == 404
+
+
+@pytest.mark.parametrize("name", ["device.yaml", "device.json"])
+def test_a_definition_stands_for_its_folder(lan, folder, name):
+    root = folder(files={name: '{"format": 1, "state": {"s": {"file": "s.json"}}}', "s.json": "1"})
+    assert lan.add(root / name).state == {"s": 1}

@@ -3,7 +3,7 @@
 import click
 import msgspec
 
-from .._fixtures.schema import Device
+from .._fixtures.sections import Device
 
 
 @click.command("schema")

@@ -10,7 +10,7 @@ from .._engine.data import Merge
 from .._engine.faults import ActiveFault
 from .._engine.match import parse_hex
 from .._errors import UsageError
-from .._fixtures import schema
+from .._fixtures import schema, sections
 from .._fixtures.when import protocol_of
 from .._lan.device import Device
 from .._lan.handles import Fault
@@ -93,7 +93,7 @@ class DeviceRoutes:
         device._overlay({protocol: {"rules": [raw]}}, _PLACE)
 
     @route("POST /api/devices/{name}/overlay")
-    def overlay(self, device: Device, body: schema.Device, raw: dict[str, Any]) -> None:
+    def overlay(self, device: Device, body: sections.Device, raw: dict[str, Any]) -> None:
         """Lay sections of a device file over the device."""
         device._overlay(raw, _PLACE)
 

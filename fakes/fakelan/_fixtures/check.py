@@ -11,6 +11,7 @@ from .._errors import FixtureError
 from .document import Place
 from .files import media_type
 from .fixture import Fixture
+from .replies import ReplyMaker
 
 
 def mistakes(fixture: Fixture) -> Iterator[str]:
@@ -45,6 +46,7 @@ def _unknown_documents(fixture: Fixture, at: Place, value: object) -> Iterator[s
 
 
 def _fact(condition: Condition) -> tuple[object, ...]:
+    """Equal for conditions that test the same thing."""
     return (
         type(condition),
         condition.key,
@@ -67,11 +69,21 @@ def _implied(rule: Rule) -> set[Hashable]:
 
 
 def _covers(condition: Condition, rule: Rule, facts: set[Hashable]) -> bool:
+    """Whether the condition holds for every message that the rule, with these `facts`, matches."""
     if _fact(condition) in facts:
         return True
     values = [c.expected for c in rule.matcher.fixed if type(c) is Equal and c.key == condition.key]
-    is_pattern = type(condition) is Regex
-    return is_pattern and any(type(v) is str and condition.pattern.search(v) for v in values)  # type: ignore[attr-defined]
+    return isinstance(condition, Regex) and any(
+        type(v) is str and condition.pattern.search(v) for v in values
+    )
+
+
+def _may_pass_on(rule: Rule) -> bool:
+    """Whether a message that the rule matches may still go to a later one."""
+    return rule.times is not None or any(
+        step.handler or any(isinstance(make, ReplyMaker) and make.may_decline for make in step.replies)
+        for step in rule.steps
+    )
 
 
 def _unreachable(fixture: Fixture) -> Iterator[str]:
@@ -83,10 +95,7 @@ def _unreachable(fixture: Fixture) -> Iterator[str]:
             if all(_covers(condition, rule, facts) for condition in other.matcher.fixed + other.matcher.live):
                 yield f"{rule.place}: unreachable: the rule at {other.place} takes every message that this one would"
                 break
-        may_decline = any(
-            step.handler or any(getattr(r, "may_decline", 0) for r in step.replies) for step in rule.steps
-        )
-        if rule.times is None and not may_decline:
+        if not _may_pass_on(rule):
             # Filed under its rarest fact, so that a large recording is not compared pair by pair.
             own = [_fact(condition) for condition in rule.matcher.fixed if type(condition) is Equal]
             earlier[min(own, key=lambda fact: len(earlier.get(fact, ())))].append(rule)

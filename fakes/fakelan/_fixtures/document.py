@@ -10,7 +10,7 @@ import msgspec
 from .._engine.data import Path, decode, get
 from .._engine.message import lazy
 from .._errors import FakelanError, FixtureError
-from . import schema
+from .sections import FORMAT
 
 T = TypeVar("T")
 
@@ -27,16 +27,16 @@ def parse_json(raw: bytes, label: str) -> Any:
     try:
         return decode(raw.removeprefix(b"\xef\xbb\xbf"))
     except ValueError as error:
-        text = as_utf8(raw, label)
+        data = as_utf8(raw, label).encode()
         cause, _, offset = str(error).removesuffix(")").partition(" (byte ")
-        data, at = text.encode(), int(offset) if offset else None
-        near = (
-            f", at {data[at:].decode(errors='ignore').partition(chr(10))[0]!r:.40}" if at is not None else ""
-        )
-        line = data.count(b"\n", 0, at) + 1
-        raise FixtureError(
-            f"{label}:{line}: {cause + near if text.strip() else 'the file is empty'}"
-        ) from None
+        position = int(offset or len(data))
+        if not data.strip():
+            cause = "the file is empty"
+        elif offset:
+            rest_of_line = data[position:].partition(b"\n")[0].decode(errors="ignore")
+            cause += f", at {rest_of_line!r:.40}"
+        line = data.count(b"\n", 0, position) + 1
+        raise FixtureError(f"{label}:{line}: {cause}") from None
 
 
 class Document:
@@ -56,7 +56,7 @@ class Document:
         except yaml.YamlError as error:
             raise FixtureError(f"{label}:{error.line}: {error}") from None
         document = cls(label, {} if data is None else data)
-        vars(document)["lines"] = lines
+        document.lines = lines
         return document
 
     @lazy
@@ -71,11 +71,9 @@ class Document:
 
     def convert(self, kind: type[T]) -> T:
         version = get(self.data, ("format",))
-        if type(version) is int and version != schema.FORMAT:
-            advice = "upgrade fakelan" if version > schema.FORMAT else "there is no such format"
-            raise Place(self, ("format",)).error(
-                f"{version}, but this fakelan reads {schema.FORMAT}; {advice}"
-            )
+        if type(version) is int and version != FORMAT:
+            advice = "upgrade fakelan" if version > FORMAT else "there is no such format"
+            raise Place(self, ("format",)).error(f"{version}, but this fakelan reads {FORMAT}; {advice}")
         try:
             return msgspec.convert(self.data, kind)
         except msgspec.ValidationError as error:
@@ -97,6 +95,7 @@ class Document:
         return Place(self, path).error(cause[0].lower() + cause[1:])
 
 
+# msgspec speaks of Python's types, and the author of a device file should not have to.
 _WORDS = {
     r"Object missing required field": "missing the key",
     r"Invalid enum value": "unknown choice",
@@ -112,6 +111,7 @@ _WORDS = {
 
 
 def _keys_at(kind: Any, path: Path) -> list[str]:
+    """The keys that the format allows at `path` inside a `kind`."""
     from msgspec import inspect
 
     def members(node: Any) -> list[Any]:
@@ -147,9 +147,8 @@ class Place:
 
     @property
     def field(self) -> str:
-        return "".join(f"[{step}]" if type(step) is int else f".{step}" for step in self.path).removeprefix(
-            "."
-        )
+        steps = (f"[{step}]" if type(step) is int else f".{step}" for step in self.path)
+        return "".join(steps).removeprefix(".")
 
     @property
     def _file_and_line(self) -> str:
@@ -167,5 +166,5 @@ class Place:
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> None:
-        if error is not None and isinstance(error, FakelanError) and not isinstance(error, FixtureError):
+        if isinstance(error, FakelanError) and not isinstance(error, FixtureError):
             raise self.error(error) from None

@@ -87,7 +87,7 @@ class Files:
         self._sources = sources
         self._bodies: dict[str, bytes] = {}
         self._documents: dict[str, Any] = {}
-        self.named: set[str] = set()  # by a reply
+        self.named: set[str] = set()  # those that a reply sends or may choose, which nothing else serves
 
     def __contains__(self, name: str) -> bool:
         return name in self._sources
@@ -105,14 +105,13 @@ class Files:
         if name not in self._sources:
             import difflib
 
-            close = difflib.get_close_matches(name, list(self._sources)[:5000], 1)
-            hidden = name.startswith((".", "/")) or "/." in name or not is_data(name)
-            why = (
-                "; dotfiles, device files, code and files outside the folder are never read" if hidden else ""
+            hint = "".join(
+                f"; did you mean {close!r}?"
+                for close in difflib.get_close_matches(name, list(self)[:5000], 1)
             )
-            raise UsageError(
-                f"no file {name!r} in {self._folder}{why or ''.join(f'; did you mean {c!r}?' for c in close)}"
-            )
+            if name.startswith((".", "/")) or "/." in name or not is_data(name):
+                hint = "; dotfiles, device files, code and files outside the folder are never read"
+            raise UsageError(f"no file {name!r} in {self._folder}{hint}")
         return name
 
     def body(self, name: str) -> bytes:

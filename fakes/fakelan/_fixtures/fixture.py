@@ -9,7 +9,7 @@ from .._codecs.framing import Codec, Delimited, Framing
 from .._engine.index import Index
 from .._engine.rule import Endpoint, Layer, Rule, Write
 from .._engine.template import Render
-from . import schema
+from . import sections
 from .document import Document
 from .files import Files
 
@@ -26,10 +26,10 @@ class Service(NamedTuple):
 
 @dataclass
 class Fixture:
-    """`protocols` are those that it speaks; "tls" is among them if a port uses it."""
+    """`protocols` are those that it speaks, and `tls` those that it encrypts. `state` and `fleet` run at boot."""
 
     name: str
-    spec: schema.Device
+    spec: sections.Device
     files: Files
     document: Document
     folder: Path | None = None
@@ -46,4 +46,4 @@ class Fixture:
     tcp: Endpoint | None = None
     websockets: list[Endpoint] = field(default_factory=list)
     services: list[Service] = field(default_factory=list)
-    file_rules: list[Rule] = field(default_factory=list)
+    file_rules: list[Rule] = field(default_factory=list)  # the last of the layer's rules

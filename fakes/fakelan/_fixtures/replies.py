@@ -18,7 +18,8 @@ from . import schema
 from .document import Place
 from .files import Files, media_type
 
-_BODIES = ("json", "text", "bytes", "file", "template")
+# Each kind of body, with its value when it is not given. null is a JSON body.
+_BODIES = {"text": None, "bytes": None, "file": None, "template": None, "json": UNSET}
 _TAKES = {
     "http": {"status", "reason", "headers", "framing", "etag", "close"},
     "websocket": {"binary", "close", "reason"},
@@ -30,7 +31,7 @@ _TAKES = {
 _REFUSES = {protocol: sorted(set().union(*_TAKES.values()) - keys) for protocol, keys in _TAKES.items()}
 
 
-def _unblocked(text: str) -> str:
+def _from_block(text: str) -> str:
     """A `json` that is a YAML block. It would go out as one string, which is not what its author meant."""
     if not text.endswith("\n"):
         return text
@@ -52,10 +53,12 @@ class HeaderLines:
                     if render is None or type(render) is Fixed:
                         self._lines.append(header(name, render({}) if render else each))
                     else:
-                        self._lines.append((header(name, "identity")[0], render))
+                        header(name, "identity")  # checks the name, with a value that any header may have
+                        self._lines.append((name, render))
                         self.is_fixed = False
 
     def fixed(self, wanted: str) -> str:
+        """The value of the header with this lower-case name, if it has no template."""
         return next(
             (value for name, value in self._lines if name.lower() == wanted and type(value) is str), ""
         )
@@ -65,11 +68,15 @@ class HeaderLines:
 
 
 class ReplyMaker:
-    """A reply whose body is the very object that it was last time is not encoded again."""
+    """Renders one reply. Its envelope is all but the body, and is made once if it has no template.
+
+    State is never changed in place, so a body that is the very object of last time gets the same reply.
+    `is_fixed` says that every reply is the same, and `may_decline` that the file it names may be missing.
+    """
 
     may_decline = False
     _when: Render | None = None
-    _secret: Render | None = None
+    _sign: tuple[schema.Sign, Render] | None = None
     _sets: list[tuple[Render, Render]] = []
     _swaps: dict[bytes, Render] = {}
     _envelope: Reply | None = None
@@ -81,18 +88,28 @@ class ReplyMaker:
         self._spec, self._files = spec, files
         for key in _REFUSES[protocol]:
             if getattr(spec, key):
-                raise (at / key).error(
-                    f"{'a push' if protocol == 'push' else f'a {protocol} reply'} has no {key}"
-                )
+                what = "a push" if protocol == "push" else f"a {protocol} reply"
+                raise (at / key).error(f"{what} has no {key}")
+        given = [name for name, absent in _BODIES.items() if getattr(spec, name) is not absent]
+        if len(given) > 1:
+            raise at.error(f"a reply has one body, not {' and '.join(given)}")
+        self._kind = given[0] if given else None
+        if spec.set and self._kind not in ("json", "file"):
+            raise (at / "set").error("set writes into a json or file body")
         with at:
             self._compile_envelope(spec, protocol, compiler)
-            self._compile_body(spec, at, compiler)
+            with at / self._kind if self._kind else at:
+                self._source = self._compile_body(spec, compiler)
+            if spec.set:
+                self._sets = [(compiler.path(path), compiler.value(new)) for path, new in spec.set.items()]
+            if spec.replace:
+                self._swaps = {old.encode(): compiler.text(new) for old, new in spec.replace.items() if old}
             if spec.if_:
                 self._when = compiler.condition(spec.if_)
             if isinstance(spec, schema.Push) and spec.sign:
-                self._secret = compiler.text(spec.sign.secret)
-        self._is_plain = self._fixed_envelope and not (self._sets or self._swaps or self._secret)
-        self.is_fixed = self._is_plain and self._fixed_body and not self._when
+                self._sign = spec.sign, compiler.text(spec.sign.secret)
+        self._follows_source = self._fixed_envelope and not (self._sets or self._swaps or self._sign)
+        self.is_fixed = self._follows_source and type(self._source) is Fixed and not self._when
 
     def _compile_envelope(self, spec: schema.Reply, protocol: str, compiler: Compiler) -> None:
         if type(spec.close) is int and protocol not in ("websocket", "push"):
@@ -112,43 +129,34 @@ class ReplyMaker:
                     one_line(name, render.value)
         self._fixed_envelope = self._headers.is_fixed and all(type(r) is Fixed for r in self._fields.values())
 
-    def _compile_body(self, spec: schema.Reply, at: Place, compiler: Compiler) -> None:
-        given = [name for name in _BODIES[1:] if getattr(spec, name) is not None] + ["json"] * (
-            spec.json is not UNSET
+    def _compile_body(self, spec: schema.Reply, compiler: Compiler) -> Render:
+        """Renders to the body or, for a file, to its name."""
+        if self._kind == "json":
+            return compiler.value(_from_block(spec.json) if type(spec.json) is str else spec.json)
+        if self._kind == "file":
+            return self._compile_file_name(spec, compiler)
+        if self._kind in (None, "bytes"):
+            return Fixed(parse_hex(spec.bytes or ""))
+        text, declared = spec.text, self._headers.fixed("content-type")
+        if spec.template is not None:
+            name = self._files.require(spec.template)
+            self._files.named.add(name)
+            text, declared = self._files.text(name), declared or media_type(name)
+        return compiler.text(text, markup="xml" in declared or "html" in declared)
+
+    def _compile_file_name(self, spec: schema.Reply, compiler: Compiler) -> Render:
+        render, files = compiler.text(spec.file), self._files
+        if isinstance(render, Fixed):
+            name = files.require(render.value)
+            files.named.add(name)
+            return Fixed(name)
+        self.may_decline = True
+        self._fixed_envelope = False  # the media type follows the name
+        literal = re.split(r"\{[{%].*[}%]\}", str(spec.file), flags=re.DOTALL)
+        files.named.update(
+            name for name in files if name.startswith(literal[0]) and name.endswith(literal[-1])
         )
-        if len(given) > 1:
-            raise UsageError(f"a reply has one body, not {' and '.join(given)}")
-        self._kind = kind = given[0] if given else None
-        self._source: Render = Fixed(b"")
-        with at / kind if kind else at:
-            if kind == "json":
-                self._source = compiler.value(_unblocked(spec.json) if type(spec.json) is str else spec.json)
-            elif kind == "bytes":
-                self._source = Fixed(parse_hex(spec.bytes))
-            elif kind == "file":
-                self._source = compiler.text(spec.file)
-                if isinstance(self._source, Fixed):
-                    self._source.value = self._files.require(self._source.value)
-                    self._files.named.add(self._source.value)
-                else:
-                    self._fixed_envelope, self.may_decline = False, True
-                    fixed = re.split(r"\{[{%].*[}%]\}", str(spec.file), flags=re.DOTALL)
-                    self._files.named.update(
-                        n for n in self._files if n.startswith(fixed[0]) and n.endswith(fixed[-1])
-                    )
-            elif kind:
-                name = spec.template and self._files.require(spec.template)
-                self._files.named.add(name or "")
-                declared = self._headers.fixed("content-type") or media_type(name or "")
-                markup = "xml" in declared or "html" in declared
-                self._source = compiler.text(self._files.text(name) if name else spec.text, markup)
-        self._fixed_body = type(self._source) is Fixed
-        if spec.set:
-            if kind not in ("json", "file"):
-                raise (at / "set").error("set writes into a json or file body")
-            self._sets = [(compiler.path(path), compiler.value(value)) for path, value in spec.set.items()]
-        if spec.replace:
-            self._swaps = {old.encode(): compiler.text(new) for old, new in spec.replace.items() if old}
+        return render
 
     def __call__(self, scope: Scope) -> Reply | None:
         if self._when and not self._when(scope):
@@ -159,9 +167,10 @@ class ReplyMaker:
             return reply  # type: ignore[no-any-return]
         body = self._body(source, scope)
         reply = (self._envelope or self._make_envelope(source, scope))._carrying(body)
-        if self._secret:
-            reply._pairs += (self._signature(body, self._secret(scope)),)
-        if self._is_plain:
+        if self._sign:
+            how, secret = self._sign
+            reply._pairs += (signature(how, secret(scope), body),)
+        if self._follows_source:
             self._last = source, reply
         return reply
 
@@ -206,11 +215,6 @@ class ReplyMaker:
         if self._fixed_envelope:
             self._envelope = envelope
         return envelope
-
-    def _signature(self, body: bytes, secret: str) -> tuple[str, str]:
-        assert isinstance(self._spec, schema.Push)
-        assert self._spec.sign
-        return signature(self._spec.sign, secret, body)
 
 
 def signature(sign: schema.Sign, secret: str, body: bytes) -> tuple[str, str]:

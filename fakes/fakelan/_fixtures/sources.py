@@ -59,7 +59,7 @@ def load(path: Path, fixtures: str | os.PathLike[str] | None = None) -> dict[str
     """The devices at `path`: one for a folder, under "", and one for each host of a capture."""
     if fixtures is None and path.parent == BUNDLED:
         return {"": _bundled_fixture(path)}
-    if path.name in _YAML:
+    if _is_definition(path):
         path = path.parent
     overlay = _overlay(Path(fixtures)) if fixtures is not None else {}
     if path.is_file() or _is_wiremock(path):
@@ -129,6 +129,12 @@ def _json_definition(label: str, contents: Contents) -> Document | None:
     return None
 
 
+def _is_definition(path: Path) -> bool:
+    if path.name == "device.json" and path.is_file():
+        return _json_definition(shown(path.parent), scan(path.parent)) is not None
+    return path.name in _YAML
+
+
 def _overlay(folder: Path) -> Contents:
     contents = {name: entry for name, entry in scan(folder.absolute()).items() if is_data(name)}
     if _json_definition(shown(folder), contents):
@@ -165,7 +171,9 @@ def _build_folder(folder: _Folder) -> Fixture:
     path = folder.path.absolute() if folder.path.name in ("", "..") else folder.path
     label = shown(path)
     entry = folder.contents.get("device.py")
-    run = partial(_run_code, entry, read(entry)) if entry else None
+    run = (
+        partial(_run_code, entry, read(entry)) if entry else None
+    )  # read once, so `again` sees no later edit
     fixture = from_contents(path.resolve().name, label, folder.contents, folder.overlay, run and run())
     fixture.folder = path
     if run:

@@ -5,6 +5,8 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, cast
 
+from msgspec import structs
+
 from .._engine.data import MISSING, Merge, get, plain
 from .._engine.faults import FaultPlan, plan_fault
 from .._engine.match import Condition, Matcher
@@ -13,15 +15,16 @@ from .._engine.reply import Reply
 from .._engine.rule import Handler, Push, Rule, Step, Subscribe, Write
 from .._engine.scope import Scope
 from .._engine.steps import ONE_REPLY
-from .._engine.template import NAMES, Compiler, Fixed
+from .._engine.template import NAMES, Compiler, Fixed, Render
 from .._errors import UsageError
 from . import schema
-from .bulk import LateReply, is_plain
 from .document import Place
 from .files import Files
+from .late import LateReply, is_literal
 from .replies import ReplyMaker
 from .when import matcher, protocol_of, when_conditions
 
+NAMES_AT_START = ("state", "device", "now")  # what a template sees when there is no message
 _WRITES = ("set", "merge", "delete")
 _ACTIONS = ("let", "each", *_WRITES, "subscribe", "unsubscribe", "handler", "reply", "push")
 
@@ -60,9 +63,7 @@ def fault_plan(spec: str | schema.Fault, spoken: Collection[str], at: Place) -> 
     if isinstance(when, str) and spec.protocol:
         when = schema.When(request=when) if spec.protocol == "http" else schema.When(text=when)
     if isinstance(when, schema.When) and spec.protocol:
-        when = schema.When(
-            **{**{name: getattr(when, name) for name in when.__struct_fields__}, "protocol": spec.protocol}
-        )
+        when = structs.replace(when, protocol=spec.protocol)
     with at:
         plan = plan_fault(spec.kind, spoken, spec.protocol or protocol_of(when), given)
     chosen = None if when is None else matcher(when, at / "when")
@@ -80,8 +81,15 @@ class Builder:
     faults: list[FaultPlan] = field(default_factory=list)
     pushes_to: list[tuple[str, Place]] = field(default_factory=list)
 
+    def check_channels(self) -> None:
+        """Once every section is built, since any of them may add a channel. "*" is one named by a template."""
+        for channel, at in self.pushes_to:
+            if channel not in self.channels and "*" not in self.channels:
+                known = ", ".join(sorted(filter(None, self.channels)))
+                raise at.error(f"no channel {channel!r}; there are {known}")
+
     def find(self, name: str, at: Place, *methods: str) -> Any:
-        """An object of device.py."""
+        """An object of device.py. With `methods` it must have those, and a class stands for an instance."""
         if name not in self.code:
             raise at.error(
                 f"device.py defines no {name!r}"
@@ -94,7 +102,7 @@ class Builder:
 
     def rule(self, spec: schema.Rule, protocol: str, at: Place, *extra: Condition) -> Rule:
         found = Matcher([*when_conditions(spec.when, protocol, at / "when"), *extra])
-        if protocol == "http" and is_plain(get(at.document.data, at.path)):
+        if protocol == "http" and is_literal(get(at.document.data, at.path)):
             steps = [Step([LateReply(cast(schema.Reply, spec.reply), at, self.files)], constant=True)]
         elif not spec.sequence:
             steps = [self.step(spec, protocol, at)]
@@ -153,7 +161,7 @@ class Builder:
         return step
 
     @staticmethod
-    def _let(name: str, value: Any, compiler: Compiler, at: Place) -> Any:
+    def _let(name: str, value: Any, compiler: Compiler, at: Place) -> Render:
         with at / "let" / name:
             if name in compiler.names or not name.isidentifier():
                 raise UsageError("choose a plain name that templates don't have already")
@@ -165,7 +173,8 @@ class Builder:
         writes = []
         with at / "each":
             each = None if spec.each is None else compiler.value(spec.each)
-        for key in [key for key in get(at.document.data, at.path) if key in _WRITES and getattr(spec, key)]:
+        keys_as_written = get(at.document.data, at.path)
+        for key in [key for key in keys_as_written if key in _WRITES and getattr(spec, key)]:
             entries = getattr(spec, key)
             if key == "delete":
                 entries = dict.fromkeys([entries] if isinstance(entries, str) else entries, MISSING)
@@ -182,6 +191,7 @@ class Builder:
             return Write(compiler.path(path), compiler.value(value), merge)
 
     def require_document(self, path: str, *also: str) -> None:
+        """A path must start with a name in the state, a template or one of `also`."""
         first = path.partition(".")[0].partition("[")[0]
         if not path or (first and "{{" not in first and first not in (*self.documents, *also)):
             raise UsageError(f"the state has no {first!r}; it has {', '.join(self.documents) or 'nothing'}")

@@ -19,6 +19,7 @@ _FLOAT = re.compile(
 
 
 _NO_BREAK = " (there is a no-break space, as in text copied from a page: use a plain one)"
+# Whichever of these keys comes first in a path says whether a number there is text or data.
 _TEXT_KEYS = {
     "txt",
     "headers",
@@ -64,7 +65,7 @@ def _scalar(event: yaml.ScalarEvent) -> Any:
 
 def _is_text(path: Path) -> bool:
     """Under these keys everything is sent as text, so 1.10 must not become 1.1."""
-    return next((step in _TEXT_KEYS for step in path if step in _TEXT_KEYS | _DATA_KEYS), False)
+    return next((step in _TEXT_KEYS for step in path if step in _TEXT_KEYS or step in _DATA_KEYS), False)
 
 
 def parse(text: str) -> tuple[Any, dict[Path, int]]:
@@ -86,6 +87,8 @@ def parse(text: str) -> tuple[Any, dict[Path, int]]:
 
 
 class _Reader:
+    """Builds values from the parser's events, so that limits hold before anything large is made."""
+
     def __init__(self) -> None:
         self.lines: dict[Path, int] = {}
         self.anchors: dict[str, _Open] = {}
@@ -108,6 +111,8 @@ class _Reader:
         if getattr(event, "tag", None) not in (None, "tag:yaml.org,2002:str"):
             raise YamlError(self.line, f"YAML tags are not supported: {event.tag}")  # type: ignore[attr-defined]
         parent = self.stack[-1] if self.stack else None
+        if self.documents and not parent and getattr(event, "value", None) != "":  # a last --- is harmless
+            raise YamlError(self.line, "a device file holds one document")
         if parent and type(parent.value) is dict and parent.key is MISSING:
             if not isinstance(event, yaml.ScalarEvent):
                 raise YamlError(self.line, 'a key must be text (put a template in quotes: "{{ ... }}")')
@@ -159,10 +164,6 @@ class _Reader:
         if node.anchor:
             self.anchors[node.anchor] = node
         if not self.stack:
-            if self.documents and node.value is not None:
-                raise YamlError(
-                    self.lines[()] if not node.path else self.line, "a device file holds one document"
-                )
             self.documents.append(node.value)
             return
         parent = self.stack[-1]

@@ -7,7 +7,8 @@ from functools import cached_property
 from ipaddress import IPv4Address
 from typing import NamedTuple
 
-from .._fixtures.schema import Rule, Udp
+from .._fixtures.schema import Rule
+from .._fixtures.sections import Udp
 from .views import Network, Station
 
 DNS_PORT, MDNS_PORT, SSDP_PORT = 53, 5353, 1900

@@ -17,6 +17,7 @@ from .._engine.reply import JSON, Reply
 from .._engine.rule import Rule
 from .._fixtures import schema
 from .._fixtures.fixture import Fixture
+from .._fixtures.sections import Device, Section
 from .._lan.lan import Lan
 from .._lan.station import Station
 from .shapes import STAND_IN
@@ -68,12 +69,12 @@ def reads(fixture: Fixture, values: Mapping[str, str], headers: Mapping[str, str
     return list(found.values())
 
 
-def _marked(spec: schema.Device) -> Iterator[tuple[str, schema.Rule]]:
+def _marked(spec: Device) -> Iterator[tuple[str, schema.Rule]]:
     """In the order in which a fixture's rules are built."""
     sockets = spec.websocket if isinstance(spec.websocket, list) else [spec.websocket]
     sections = [*(("websocket", each) for each in sockets), ("http", spec.http), ("udp", spec.udp)]
     for protocol, section in [*sections, ("tcp", spec.tcp)]:
-        rules = section.rules if isinstance(section, schema.Section) else section or []
+        rules = section.rules if isinstance(section, Section) else section or []
         for group in rules:
             yield from (
                 (protocol, rule) for rule in (group if isinstance(group, list) else [group]) if rule.read

@@ -1,4 +1,4 @@
-"""Parts of the device format that the bundled devices lean on."""
+"""What the steps of a rule can do with lists."""
 
 import pytest
 import requests
