@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     from ._errors import Denied as Denied
     from ._errors import PluginError as PluginError
     from ._errors import PluginFailure as PluginFailure
+    from ._hooks import answer as answer
+    from ._hooks import deny as deny
+    from ._hooks import hook as hook
     from ._host import PluginTestHost as PluginTestHost
     from ._owner import Emitter as Emitter
     from ._owner import Owner as Owner
@@ -26,9 +29,6 @@ if TYPE_CHECKING:
     from ._plugin import Secret as Secret
     from ._plugin import Sensor as Sensor
     from ._plugin import Token as Token
-    from ._plugin import answer as answer
-    from ._plugin import deny as deny
-    from ._plugin import hook as hook
     from ._routes import Request as Request
     from ._routes import Response as Response
     from ._values import Value as Value
@@ -57,11 +57,11 @@ _HOMES = {
     "Value": "._values",
     "WatchedSignal": "._watching",
     "WatchedValue": "._watching",
-    "answer": "._plugin",
+    "answer": "._hooks",
     "browse": "._browse",
     "cell_text": "._panels",
-    "deny": "._plugin",
-    "hook": "._plugin",
+    "deny": "._hooks",
+    "hook": "._hooks",
 }
 __all__ = list(_HOMES)
 

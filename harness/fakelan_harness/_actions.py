@@ -4,13 +4,14 @@ import asyncio
 from collections.abc import Collection
 from typing import Any
 
+from ._building import unconstructed
 from ._declarations import declared, model_of, validated
 from ._errors import PluginError, error_text
+from ._messages import Message, Send, present
 from ._owner import resolved
 from ._panels import shown
 from ._plugin import MESSAGE_CHARS, Action, Plugin
-from ._services import Message, Send, Throttle, present
-from ._signals import blank
+from ._services import Throttle
 
 PROGRESS_WINDOW = 0.25
 
@@ -35,7 +36,7 @@ class Actions:
         def report(fields: Message) -> None:
             progress.offer({"type": "action.progress", "request_id": request_id, **fields})
 
-        action = blank(cls, plugin=plugin, log=plugin.log, _progress=report)
+        action = unconstructed(cls, plugin=plugin, log=plugin.log, _fakelan_progress=report)
         self._running = cls, asyncio.current_task()
         try:
             cls.__init__(action)

@@ -4,7 +4,6 @@ from datetime import timedelta
 
 import fakelan
 
-from ._owner import seconds
 from ._scope import SCOPE
 
 GROUP = ("224.0.0.251", 5353)
@@ -24,6 +23,6 @@ async def browse(
             return []
         default = lan.mdns
     found: list[fakelan.Service] = await fakelan.discover(
-        type, address=address or default[0], port=port or default[1], timeout=seconds(timeout)
+        type, address=address or default[0], port=port or default[1], timeout=timeout
     )
     return found

@@ -10,14 +10,14 @@ from typing import Any, Self
 
 import fakelan
 
-from ._channel import note
-from ._declarations import describe, hooks_of
-from ._errors import PluginError, error_text
+from ._channel import Channel, note, timeout_seconds
+from ._declarations import describe
+from ._errors import PluginError, error_text, raise_problems, stop_after
+from ._hooks import Event, Hook, has_fields, hooks_of
 from ._host import PluginTestHost
-from ._life import chosen_clock, raise_problems, stop_after
-from ._owner import seconds
-from ._plugin import Hook, Plugin
-from ._stubs import READY_MADE, Event, Stubs, narrows
+from ._lifecycle import Lifecycle, chosen_clock
+from ._plugin import Plugin
+from ._stubs import READY_MADE, Stubs, require_declared
 
 TIERS = ("prepend", "user", "append", "builtin")
 TIMEOUT = 5
@@ -34,14 +34,13 @@ class Skip:
 
 @dataclass(frozen=True, eq=False)
 class _Loaded:
-    host: PluginTestHost
+    """One hook of a running plugin."""
+
+    plugin_name: str
+    channel: Channel
     tier: int
     method: str
     hook: Hook
-
-    @property
-    def name(self) -> str:
-        return f"{type(self.host.plugin).__name__}.{self.method}"
 
 
 # The hooks whose own code is running. The operations that they call pass them by, or they would recurse.
@@ -62,19 +61,21 @@ class HookChain(Stubs):
     ) -> None:
         super().__init__(events, [*operations, *READY_MADE], chosen_clock(clock))
         self.skips: list[Skip] = []
-        self.timeout = seconds(timeout)
+        self.timeout = timeout_seconds(timeout)
         self._tier = _rank(tier)
         self._hosts: list[PluginTestHost] = []
         self._hooks: list[_Loaded] = []
         self._expected: list[tuple[str, str]] = []
-        self._judged = 0
+        self._judged = 0  # how many of `skips` an earlier stop has dealt with
 
     def validate(self, plugin: type[Plugin]) -> None:
         """Check a plugin's declarations, schemas and event names without starting it."""
         describe(plugin)
         for method, hook in hooks_of(plugin):
-            if fault := self._unknown(hook.event, [*self.events, *self.operations]):
-                raise PluginError(f"{plugin.__name__}.{method}: {fault}")
+            try:
+                require_declared(hook.event, self._names)
+            except fakelan.UsageError as error:
+                raise PluginError(f"{plugin.__name__}.{method}: {error}") from None
 
     async def load(
         self, plugin: type[Plugin], options: Mapping[str, Any] | None = None, *, tier: str | None = None
@@ -82,11 +83,13 @@ class HookChain(Stubs):
         """Start the plugin under test, with `options` as its config, by default in the chain's tier."""
         rank = self._tier if tier is None else _rank(tier)
         self.validate(plugin)
-        host = await PluginTestHost.start(
-            plugin, options, clock=self.clock, timeout=self.timeout, operate=self._operate
-        )
-        self._hosts.append(host)
-        self._hooks += [_Loaded(host, rank, method, hook) for method, hook in hooks_of(plugin)]
+        lifecycle = Lifecycle(plugin, chosen_clock(self.clock), self.timeout, operate=self._operate)
+        await lifecycle.start(options)
+        self._hosts.append(host := PluginTestHost(lifecycle))
+        self._hooks += [
+            _Loaded(plugin.__name__, lifecycle.channel, rank, method, hook)
+            for method, hook in hooks_of(plugin)
+        ]
         self._hooks.sort(key=lambda loaded: loaded.tier)
         return host
 
@@ -96,8 +99,7 @@ class HookChain(Stubs):
 
     async def fire(self, event: str, /, **fields: Any) -> Any:
         """Raise an event at the top of the chain, and give its answer."""
-        if fault := self._unknown(event, [*self.events, *self.operations]):
-            raise fakelan.UsageError(fault)
+        require_declared(event, self._names)
         self._fired = True
         return await self._descend(event, fields, list(self._hooks))
 
@@ -137,18 +139,18 @@ class HookChain(Stubs):
         await stop_after(self.stop(), error)
 
     async def _operate(self, name: str, fields: Event) -> Event:
-        if fault := self._unknown(name, self.operations):
-            raise fakelan.UsageError(fault)
+        require_declared(name, self.operations)
         result: Event = await self._descend(name, fields, [h for h in self._hooks if h not in _CALLERS.get()])
         return result
 
     async def _descend(self, name: str, event: Event, hooks: list[_Loaded]) -> Any:
         for index, loaded in enumerate(hooks):
-            if loaded.hook.event == name and narrows(loaded.hook.fields, event):
+            if loaded.hook.event == name and has_fields(event, loaded.hook.fields):
                 return await self._through(loaded, event, hooks[index + 1 :])
         return await self._bottom(name, copy.deepcopy(event))
 
     async def _through(self, loaded: _Loaded, event: Event, lower: list[_Loaded]) -> Any:
+        """Give `event` to one hook. If that fails, record a skip and go on with the `lower` ones."""
         name, outside = loaded.hook.event, contextvars.copy_context()
         below: asyncio.Task[Any] | None = None
 
@@ -164,10 +166,9 @@ class HookChain(Stubs):
 
         inside = outside.copy()
         inside.run(_CALLERS.set, (*_CALLERS.get(), loaded))
-        request = loaded.host._channel.request
         try:
             result = await inside.run(
-                request, "hook", method=loaded.method, event=copy.deepcopy(event), next=next
+                loaded.channel.request, "hook", method=loaded.method, event=copy.deepcopy(event), next=next
             )
             self._require_answer(name, result, "a hook")
             return result
@@ -175,7 +176,7 @@ class HookChain(Stubs):
             raised = below.exception() if below and below.done() and not below.cancelled() else None
             if raised and error_text(raised) == str(error):
                 raise raised from raised.__cause__  # it only passed through this hook
-            skip = Skip(loaded.name, name, str(error))
+            skip = Skip(f"{loaded.plugin_name}.{loaded.method}", name, str(error))
         self.skips.append(skip)
         note(self.clock, skip.hook, f"skipped on {name}: {skip.reason}")
         # What lies below must not run twice if the hook got as far as `next`.

@@ -4,14 +4,14 @@ import asyncio
 import itertools
 import pickle
 from collections.abc import Callable, Coroutine
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, TypeVar
 
 import fakelan
 
 from . import _report
-from ._errors import PluginError
-from ._services import Message
+from ._errors import PluginError, failure
+from ._messages import Message
 
 T = TypeVar("T")
 Pending = Coroutine[Any, Any, T]
@@ -34,9 +34,9 @@ class Channel:
         self.sent: list[Message] = []
         self.store: dict[str, Any] = {}
         self.status: Message = {"status": "running"}
-        self.problems: list[str] = []
+        self._problems: list[str] = []
         self.timeout = timeout
-        self.deliver: Callable[[Message], None]
+        self.deliver: Callable[[str, int, Message], None]  # set by whoever connects the runtime
         self._name = name
         self._clock = clock
         self._pending = pending
@@ -44,16 +44,16 @@ class Channel:
         self._waiters: dict[asyncio.Future[Any], Callable[[Message], bool]] = {}
 
     def record(self, message: Message, error: BaseException | None = None) -> None:
-        """Take a message from the plugin, as a copy that has been through what a pipe would do to it."""
+        """Take a message from the plugin. `error` is the exception behind a failure, for its traceback."""
         try:
-            message = pickle.loads(pickle.dumps(message))
+            message = _piped(message)
         except Exception as cause:
             self.problem(f"a {message['type']} message holds data that can't leave the process: {cause}")
-            raise PluginError(self.problems[-1]) from None
+            raise PluginError(self._problems[-1]) from None
         self.sent.append(message)
         match message:
             case {"type": "store.set", "key": key, "value": value}:
-                self.store[key] = pickle.loads(pickle.dumps(value))
+                self.store[key] = _piped(value)
             case {"type": "store.delete", "key": key}:
                 self.store.pop(key, None)
             case {"type": "status"}:
@@ -67,11 +67,11 @@ class Channel:
 
     def problem(self, text: str) -> None:
         """Record something that must fail the test."""
-        self.problems.append(text)
+        self._problems.append(text)
         note(self._clock, self._name, text.partition("\n")[0])
 
     def unreported(self) -> list[str]:
-        problems, self.problems = self.problems, []
+        problems, self._problems = self._problems, []
         return [f"{self._name}: {problem}" for problem in problems]
 
     def expect(
@@ -89,22 +89,21 @@ class Channel:
             self._waiters[waiter] = matches
         return self._wait(waiter, what, self.timeout if timeout is None else timeout)
 
-    def request(self, type: str, /, timeout: float | None = None, **fields: object) -> Pending[Any]:
+    def request(self, type: str, /, **fields: object) -> Pending[Any]:
         """Send a request now. Awaiting gives its result, or raises the plugin's error."""
         request_id = next(self._ids)
         response = self.expect(
             lambda message: message["type"] == "response" and message["request_id"] == request_id,
             f"the answer to {type}",
-            timeout,
         )
-        self.deliver({"type": type, "request_id": request_id, **fields})
+        self.deliver(type, request_id, fields)
         return self._result(response)
 
     async def _result(self, response: Pending[tuple[Message, BaseException | None]]) -> Any:
         message, error = await response
         if not message["ok"]:
             raise failure(message["error"], error)
-        return pickle.loads(pickle.dumps(message.get("result")))  # so that `sent` keeps its own
+        return _piped(message.get("result"))  # so that `sent` keeps its own
 
     async def _wait(self, waiter: asyncio.Future[T], what: str, timeout: float) -> T:
         if waiter.done():
@@ -118,11 +117,11 @@ class Channel:
             self._waiters.pop(waiter, None)
 
 
-def failure(text: str, cause: BaseException | None) -> PluginError:
-    """The plugin's error as the test meets it, above the traceback of the plugin's own code."""
-    error = PluginError(text)
-    error.__cause__ = cause if isinstance(cause, Exception) and not isinstance(cause, PluginError) else None
-    return error
+def timeout_seconds(timeout: float | timedelta) -> float:
+    seconds = timeout.total_seconds() if isinstance(timeout, timedelta) else timeout
+    if not isinstance(seconds, int | float) or not seconds >= 0:
+        raise fakelan.UsageError(f"timeout must be seconds or a timedelta, and not negative, got {timeout!r}")
+    return seconds
 
 
 def timed_out(timeout: float, what: str, pending: list[str], clock: fakelan.Clock) -> fakelan.WaitTimeout:
@@ -131,6 +130,11 @@ def timed_out(timeout: float, what: str, pending: list[str], clock: fakelan.Cloc
     if isinstance(clock, fakelan.TestClock):
         error.add_note("the clock is a TestClock: if the plugin waits for time, use `await clock.run(...)`")
     return error
+
+
+def _piped(value: Any) -> Any:
+    """A copy, made as a pipe between two processes would make it."""
+    return pickle.loads(pickle.dumps(value))
 
 
 def _line(message: Message) -> str | None:

@@ -6,14 +6,11 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, PydanticUserError, ValidationError
 
 from ._errors import PluginError
-from ._owner import resolved
-from ._plugin import Action, Actuator, Capability, Hook, Plugin, Sensor
-from ._services import Message, present
+from ._messages import Message, present
+from ._plugin import Action, Actuator, Capability, Plugin, Sensor
 from ._values import VALUE_TYPES
 
 C = TypeVar("C", bound=Capability)
-
-CHOICES = 100
 
 
 class _Nothing(BaseModel):
@@ -41,12 +38,6 @@ def declared(classes: Sequence[type[C]], id: str, kind: str) -> type[C]:
         if found.id == id:
             return found
     raise PluginError(f"unknown {kind} {id!r}; the plugin has: {', '.join(c.id for c in classes) or 'none'}")
-
-
-def hooks_of(plugin: type[Plugin]) -> list[tuple[str, Hook]]:
-    """Each hook with its method's name, in the order written, a base class's first."""
-    members = {name: member for base in reversed(plugin.__mro__) for name, member in vars(base).items()}
-    return [(name, hook) for name, member in members.items() for hook in getattr(member, "fakelan_hooks", ())]
 
 
 def check(plugin: type[Plugin]) -> None:
@@ -132,29 +123,3 @@ def _unmark(node: object) -> None:
         del node["writeOnly"]
     for child in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():
         _unmark(child)
-
-
-async def connection_test(plugin: Any, config: object) -> str | None:
-    check(plugin)
-    if not hasattr(plugin, "test_connection"):
-        raise PluginError(f"{plugin.__name__} has no connection test: add the class method test_connection")
-    text = await resolved(plugin.test_connection(validated(model_of(plugin, "Config"), config, "config")))
-    return text if isinstance(text, str) else None
-
-
-async def choices(plugin: Any, field: str, config: object) -> list[Message]:
-    check(plugin)
-    if not hasattr(plugin, "discover"):
-        raise PluginError(f"{plugin.__name__} has no discover method")
-    if field not in plugin.discoverable:
-        raise PluginError(f"the field {field!r} is not in {plugin.__name__}.discoverable")
-    found = await resolved(plugin.discover(field, config))
-    if not isinstance(found, list):
-        raise PluginError(f"{plugin.__name__}.discover must return a list, not {type(found).__name__}")
-    kept = []
-    for entry in found:
-        match entry:
-            case {"label": str(label), "value": str(value)} if len(value) <= 2000:
-                detail = entry["detail"][:500] if isinstance(entry.get("detail"), str) else None
-                kept.append(present(label=label[:200], value=value, detail=detail))
-    return kept[:CHOICES]

@@ -1,59 +1,60 @@
-"""Runs one hook within its budget."""
+"""What hooks are written with, and which events each one gets."""
 
-import asyncio
-import copy
-from collections.abc import Awaitable, Callable
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import fakelan
 
-from ._errors import PluginError
-from ._owner import resolved
-
-BUDGET = 10
+Event = dict[str, Any]
 
 
-class _Budget:
-    """Counts a hook's own time. It stands still inside `next`, or one slow hook would skip all above it."""
-
-    def __init__(self, clock: fakelan.Clock, timeout: asyncio.Timeout) -> None:
-        self._clock = clock
-        self._timeout = timeout
-        self._left: float = BUDGET
-        self._pauses = 1
-
-    def resume(self) -> None:
-        self._pauses -= 1
-        if not self._pauses and not self._timeout.expired():
-            self._since = self._clock.monotonic()
-            self._cancel = self._clock.after(self._left, lambda: self._timeout.reschedule(0))
-
-    def pause(self) -> None:
-        self._pauses += 1
-        if self._pauses == 1:
-            self._cancel()
-            self._left = max(0, self._left - (self._clock.monotonic() - self._since))
+@dataclass(frozen=True)
+class Hook:
+    event: str
+    fields: dict[str, Any]
 
 
-async def run_hook(
-    hook: Callable[..., Any], event: object, descend: Callable[..., Awaitable[Any]], clock: fakelan.Clock
-) -> Any:
-    async def next(event: object, *, tier: str | None = None) -> Any:
-        budget.pause()
-        try:
-            return copy.deepcopy(await asyncio.shield(descend(event, tier)))
-        finally:
-            budget.resume()
+def hook(event: str, /, **fields: Any) -> Callable[[Any], Any]:
+    """Make a plugin's method `(self, event, next)` a hook for the events that have these `fields`.
 
-    try:
-        async with asyncio.timeout(None) as timeout:
-            budget = _Budget(clock, timeout)
-            budget.resume()
-            try:
-                return await resolved(hook(event, next))
-            finally:
-                budget.pause()
-    except TimeoutError:
-        if timeout.expired():
-            raise PluginError(f"it passed its budget of {BUDGET} s") from None
-        raise
+    A field is compared for equality, or searched with a compiled regular expression.
+    """
+    if not isinstance(event, str):
+        raise fakelan.UsageError('a hook names its event, as in @hook("tool.call")')
+
+    def mark(method: Any) -> Any:
+        method.fakelan_hooks = (Hook(event, fields), *getattr(method, "fakelan_hooks", ()))
+        return method
+
+    return mark
+
+
+def answer(value: Any) -> dict[str, Any]:
+    """The answer of a hook or a stub that gives `value`."""
+    return {"value": value}
+
+
+def deny(reason: str) -> dict[str, Any]:
+    """The answer of a hook or a stub that refuses."""
+    return {"deny": reason}
+
+
+def hooks_of(plugin: type) -> list[tuple[str, Hook]]:
+    """Each hook with its method's name, in the order written, a base class's first."""
+    members = {name: member for base in reversed(plugin.__mro__) for name, member in vars(base).items()}
+    return [(name, hook) for name, member in members.items() for hook in getattr(member, "fakelan_hooks", ())]
+
+
+def has_fields(event: Event, fields: Event) -> bool:
+    """Whether `event` has each of `fields`: an equal value, or text in which a pattern is found."""
+    return all(
+        name in event
+        and (
+            isinstance(event[name], str) and wanted.search(event[name])
+            if isinstance(wanted, re.Pattern)
+            else event[name] == wanted
+        )
+        for name, wanted in fields.items()
+    )

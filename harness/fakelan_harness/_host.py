@@ -8,20 +8,20 @@ from urllib.parse import parse_qsl
 
 import fakelan
 
-from . import _declarations, _panels
-from ._channel import Pending
-from ._life import FEATURES, Life, chosen_clock, run_unstarted, stop_after
-from ._owner import seconds
-from ._plugin import Operate, Plugin
+from . import _declarations, _panels, _unstarted
+from ._channel import Pending, timeout_seconds
+from ._errors import stop_after
+from ._lifecycle import FEATURES, Lifecycle, chosen_clock
+from ._messages import Message
+from ._plugin import Plugin
 from ._routes import Response
-from ._services import Message
 from ._values import Value
 
 T = TypeVar("T")
 Fields = Mapping[str, Any]
 
 WAIT = 2
-BROWSE_WAIT = 3 + WAIT
+BROWSE_WAIT = 3 + WAIT  # a browse listens for 3 s
 
 
 class PluginTestHost:
@@ -31,9 +31,9 @@ class PluginTestHost:
     order written. Waits are in real time. The plugin's errors are raised as `PluginError`.
     """
 
-    def __init__(self, life: Life) -> None:
-        self._life = life
-        self._channel = life.channel
+    def __init__(self, lifecycle: Lifecycle) -> None:
+        self._lifecycle = lifecycle
+        self._channel = lifecycle.channel
         self._numbers = itertools.count(1)
         self._signals: set[str] = set()
         self._batches = itertools.count(1)
@@ -49,26 +49,28 @@ class PluginTestHost:
         forward_rejections: bool = False,
         listen: bool = False,
         timeout: float | timedelta = WAIT,
-        operate: Operate | None = None,
     ) -> "Starting":
         """Start `plugin`. Await this, or use it in `async with`, which also stops the host.
 
         `clock` defaults to the test's. `listen` opens a port for webhooks. `timeout` is for each wait.
-        `operate(name, fields)` answers `Plugin.call`; a `HookChain` passes its own.
         """
 
         async def start() -> PluginTestHost:
-            life = Life(
-                plugin, chosen_clock(clock), host_features, forward_rejections, seconds(timeout), operate
+            lifecycle = Lifecycle(
+                plugin,
+                chosen_clock(clock),
+                timeout_seconds(timeout),
+                features=host_features,
+                forwards=forward_rejections,
             )
-            await life.start({} if config is None else config, listen)
-            return cls(life)
+            await lifecycle.start(config, listen=listen)
+            return cls(lifecycle)
 
         return Starting(start())
 
     def stop(self) -> Pending[None]:
         """Stop the plugin. Raises `PluginFailure` for unhandled errors and for what it left behind."""
-        return self._life.stop()
+        return self._lifecycle.stop()
 
     @staticmethod
     def describe(plugin: type[Plugin]) -> Message:
@@ -80,8 +82,7 @@ class PluginTestHost:
         plugin: type[Plugin], config: Fields | None = None, *, timeout: float | timedelta = WAIT
     ) -> str | None:
         """Validate `config` and give the text of the plugin's connection test."""
-        test = _declarations.connection_test
-        return await run_unstarted(plugin, lambda: test(plugin, config or {}), "the test", seconds(timeout))
+        return await _unstarted.connection_test(plugin, config or {}, timeout_seconds(timeout))
 
     @staticmethod
     async def discover(
@@ -92,12 +93,11 @@ class PluginTestHost:
         timeout: float | timedelta = BROWSE_WAIT,
     ) -> list[Message]:
         """The plugin's choices for a config field. `config` is what the user has typed so far."""
-        find, typed = _declarations.choices, dict(config or {})
-        return await run_unstarted(plugin, lambda: find(plugin, field, typed), "discover", seconds(timeout))
+        return await _unstarted.discover(plugin, field, dict(config or {}), timeout_seconds(timeout))
 
     @property
     def plugin(self) -> Any:
-        return self._life.runtime.plugin
+        return self._lifecycle.runtime.plugin
 
     @property
     def sent(self) -> list[Message]:
@@ -124,9 +124,9 @@ class PluginTestHost:
     @property
     def url(self) -> str:
         """Where real webhook requests go."""
-        if not self._life.listener:
+        if not self._lifecycle.listener:
             raise fakelan.UsageError("this host has no URL: start it with listen=True")
-        return self._life.listener.url
+        return self._lifecycle.listener.url
 
     def wait_for(
         self, type: str, *, timeout: float | timedelta | None = None, **fields: Any
@@ -224,10 +224,10 @@ class PluginTestHost:
             raise fakelan.UsageError(f"a webhook's body is text, not {type(body).__name__}")
         path, _, written = path.partition("?")
         query = {**dict(parse_qsl(written, keep_blank_values=True)), **(query or {})}
-        fields = {"path": path, "method": method, "headers": dict(headers or {}), "query": query}
-        return _then(
-            self._channel.request("http", None, body=body, **fields), lambda answer: Response(**answer)
+        answer = self._channel.request(
+            "http", path=path, method=method, headers=dict(headers or {}), query=query, body=body
         )
+        return _then(answer, lambda fields: Response(**fields))
 
     def watch_signals(self, signals: Sequence[Fields]) -> Pending[None]:
         """Replace the watched signals, each a dict of `id`, `topic`, `label` and `value_type`."""
@@ -265,7 +265,7 @@ class PluginTestHost:
         def matches(message: Message) -> bool:
             return all(name in message and message[name] == value for name, value in wanted.items())
 
-        limit = None if timeout is None else seconds(timeout)
+        limit = None if timeout is None else timeout_seconds(timeout)
         found = self._channel.expect(matches, repr(wanted), limit, next(filter(matches, past), None))
         return _then(found, lambda pair: pair[0])
 

@@ -10,15 +10,17 @@ from typing import Any
 import fakelan
 
 from ._chain import HookChain
+from ._errors import raise_problems, stop_after
 from ._host import PluginTestHost
-from ._life import raise_problems, stop_after
 from ._plugin import Plugin
 
 
 class Keeper:
+    """Holds the hosts and chains that a test's fixtures made."""
+
     def __init__(self, clock: fakelan.Clock | None) -> None:
         self.clock = clock
-        self.limit: float | None = None
+        self.limit: float | None = None  # real seconds for the whole test
         self.kept: list[tuple[PluginTestHost | HookChain, fakelan.Clock]] = []
         self._problems: list[str] = []
         self._guard: asyncio.Task[None] | None = None
@@ -85,6 +87,8 @@ class Keeper:
 
 
 class KeptChain(HookChain):
+    """The chain of the `hook_chain` fixture."""
+
     def __init__(self, keeper: Keeper, **settings: Any) -> None:
         super().__init__(**settings, clock=keeper.clock)
         self._keeper = keeper

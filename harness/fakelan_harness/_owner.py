@@ -90,7 +90,7 @@ class Owner:
         """Enter `manager`, such as an HTTP session, and leave it at disposal."""
         self.__require_alive()
         entered = await manager.__aenter__()
-        if self.disposed:
+        if self.disposed:  # meanwhile, so the next registration raises
             await manager.__aexit__(None, None, None)
         self.on_dispose(lambda: manager.__aexit__(None, None, None))
         return entered
@@ -103,7 +103,7 @@ class Owner:
                 self.spawn(result)
 
         self.__require_alive()
-        return self.__hold(emitter.subscribe(hear))
+        return self.__stop_at_disposal(emitter.subscribe(hear))
 
     def spawn(self, coroutine: Coroutine[Any, Any, object]) -> Cancel:
         """Run `coroutine` in the background until it ends or this object does. Its error is unhandled."""
@@ -111,7 +111,7 @@ class Owner:
             coroutine.close()
         self.__require_alive()
         task = self.__context().run(asyncio.create_task, coroutine)
-        self.__keep(task)
+        self.__own_task(task)
         task.add_done_callback(_report)
 
         def cancel() -> None:
@@ -123,7 +123,7 @@ class Owner:
         """Call `callback`, plain or async, after each `period`. A slow call overlaps the next."""
         self.__require_alive()
         fire = functools.wraps(callback)(lambda: self.__fire(callback))  # the name shows in a stall's report
-        return self.__hold(self.__context().run(self.clock.every, period, fire))
+        return self.__stop_at_disposal(self.__context().run(self.clock.every, period, fire))
 
     def after(self, delay: float | timedelta, callback: Callable[[], object]) -> Cancel:
         """Call `callback`, plain or async, once."""
@@ -134,7 +134,7 @@ class Owner:
             cancel()
             return self.__fire(callback)
 
-        cancel = self.__hold(self.__context().run(self.clock.after, delay, fire))
+        cancel = self.__stop_at_disposal(self.__context().run(self.clock.after, delay, fire))
         return cancel
 
     async def dispose(self) -> None:
@@ -175,7 +175,8 @@ class Owner:
         for child in self.__children.values():
             child.__adopt(clock)
 
-    def __hold(self, stop: Callable[[], object]) -> Cancel:
+    def __stop_at_disposal(self, stop: Callable[[], object]) -> Cancel:
+        """Call `stop` at disposal, or earlier through the returned canceller."""
         withdraw = self.on_dispose(stop)
 
         def cancel() -> None:
@@ -184,7 +185,9 @@ class Owner:
 
         return cancel
 
-    def __keep(self, task: asyncio.Task[Any]) -> None:
+    def __own_task(self, task: asyncio.Task[Any]) -> None:
+        """Cancel and await `task` at disposal, if it still runs."""
+
         async def end() -> None:
             if task is not asyncio.current_task():
                 task.cancel()
@@ -194,6 +197,7 @@ class Owner:
         task.add_done_callback(lambda _: withdraw())
 
     def __fire(self, callback: Callable[[], object]) -> object:
+        """Run a timer's callback. Its error goes to the clock, unless the host forwards errors to the plugin."""
         forwarder = scope if (scope := SCOPE.get()) and scope.forwards else None
         try:
             if self.disposed or not inspect.isawaitable(result := callback()):
@@ -206,15 +210,11 @@ class Owner:
         task = asyncio.ensure_future(result)
         if self.disposed or not isinstance(task, asyncio.Task):
             return task
-        self.__keep(task)
+        self.__own_task(task)
         if forwarder:
             task.add_done_callback(_report)
             return None
         return task  # a test clock aborts `advance` with its error
-
-
-def seconds(duration: float | timedelta) -> float:
-    return duration.total_seconds() if isinstance(duration, timedelta) else duration
 
 
 def _report(task: asyncio.Task[Any]) -> None:

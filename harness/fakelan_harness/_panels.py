@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag
 
 from ._declarations import validated
-from ._services import Message
+from ._messages import Message
 from ._values import is_number, number_text
 
 KINDS = ("keyValue", "tiles", "notice", "sections", "section", "item", "tile", "button")

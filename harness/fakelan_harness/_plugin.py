@@ -1,4 +1,8 @@
-"""The classes that a plugin is written with. They reach their host only through a `Link`."""
+"""The classes that a plugin is written with.
+
+The host sets their annotated attributes. Its private ones begin with `_fakelan_`, so that a subclass is free
+to have a `_send` of its own.
+"""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,10 +13,11 @@ from pydantic import BaseModel, Field
 import fakelan
 
 from ._errors import TEXT_CHARS, Denied, error_text
+from ._messages import Send, present
 from ._owner import Cancel, Owner
 from ._routes import Request, Routes
 from ._scope import CAUSE
-from ._services import Log, Send, Store, Throttle, present
+from ._services import Log, Store, Throttle
 from ._values import Value, is_number
 
 MESSAGE_CHARS = 2000
@@ -63,7 +68,7 @@ class Signal(Capability):
 
     params: Any
     signal: SignalInfo
-    _send: Send
+    _fakelan_send: Send
 
     def start(self) -> Awaitable[None] | None:
         """Begin work. Plain or async, like every method that a plugin overrides."""
@@ -79,7 +84,7 @@ class Signal(Capability):
             return
         if not isinstance(value, Value):
             raise fakelan.UsageError(f"emit() takes a Value, such as Value.number(1), not {value!r:.60}")
-        self._send(present(type="emit", signal_id=self.signal.id, value=value, cause_id=CAUSE.get()))
+        self._fakelan_send(present(type="emit", signal_id=self.signal.id, value=value, cause_id=CAUSE.get()))
 
 
 class Sensor(Signal):
@@ -103,7 +108,7 @@ class Action(Capability):
 
     Input: ClassVar[type[BaseModel]]
 
-    _progress: Callable[[dict[str, Any]], None]
+    _fakelan_progress: Callable[[dict[str, Any]], None]
 
     def run(self, input: Any) -> Any:
         """Return a message, a dict with `message` and `panel` (each optional), or nothing."""
@@ -112,7 +117,7 @@ class Action(Capability):
     def progress(self, text: str, fraction: float | None = None) -> None:
         """Tell the user how far the run is: at most once in 250 ms."""
         fraction = min(1, max(0, fraction)) if fraction is not None and is_number(fraction) else None
-        self._progress(present(text=str(text)[:MESSAGE_CHARS], fraction=fraction))
+        self._fakelan_progress(present(text=str(text)[:MESSAGE_CHARS], fraction=fraction))
 
 
 class Plugin(Owner):
@@ -135,7 +140,7 @@ class Plugin(Owner):
     store: Store
     webhook_url: str | None
     watched_signals: Mapping[str, Any]
-    _link: Link
+    _fakelan_link: Link
 
     def start(self) -> Awaitable[None] | None:
         """Begin work. Plain or async, like every method that a plugin overrides."""
@@ -170,53 +175,22 @@ class Plugin(Owner):
         if status not in ("running", "degraded"):
             raise fakelan.UsageError(f'a status is "running" or "degraded", not {status!r}')
         text = None if message is None else str(message)[:TEXT_CHARS]
-        self._link.send(present(type="status", status=status, message=text))
+        self._fakelan_link.send(present(type="status", status=status, message=text))
 
     def route(self, method: str, path: str, handler: Callable[[Request], object]) -> Cancel:
         """Answer webhook requests with `handler`, which returns a `Response`. Returns the canceller."""
         self.on_dispose(lambda: None)()  # raises once disposed
-        return self._link.routes.add(method, path, handler)
+        return self._fakelan_link.routes.add(method, path, handler)
 
     def panel_changed(self) -> None:
         """Ask the host to draw the panel again: at most once a second."""
-        self._link.panel.offer({"type": "panel.changed"})
+        self._fakelan_link.panel.offer({"type": "panel.changed"})
 
     async def call(self, operation: str, /, **fields: Any) -> Any:
         """Ask the host for `operation`, through the hook chain. Returns its value, or raises `Denied`."""
-        if not self._link.operate:
+        if not self._fakelan_link.operate:
             raise fakelan.UsageError(f"nothing can answer {operation}: load the plugin into a HookChain")
-        result = await self._link.operate(operation, fields)
+        result = await self._fakelan_link.operate(operation, fields)
         if "deny" in result:
             raise Denied(result["deny"])
         return result["value"]
-
-
-@dataclass(frozen=True)
-class Hook:
-    event: str
-    fields: dict[str, Any]
-
-
-def hook(event: str, /, **fields: Any) -> Callable[[Any], Any]:
-    """Make a plugin's method `(self, event, next)` a hook for the events that have these `fields`.
-
-    A field is compared for equality, or searched with a compiled regular expression.
-    """
-    if not isinstance(event, str):
-        raise fakelan.UsageError('a hook names its event, as in @hook("tool.call")')
-
-    def mark(method: Any) -> Any:
-        method.fakelan_hooks = (Hook(event, fields), *getattr(method, "fakelan_hooks", ()))
-        return method
-
-    return mark
-
-
-def answer(value: Any) -> dict[str, Any]:
-    """The answer of a hook or a stub that gives `value`."""
-    return {"value": value}
-
-
-def deny(reason: str) -> dict[str, Any]:
-    """The answer of a hook or a stub that refuses."""
-    return {"deny": reason}

@@ -7,6 +7,8 @@ LINES = 200
 
 
 class Checked(Protocol):
+    """A host's `Lifecycle`, which is too heavy to import here."""
+
     @property
     def stopped(self) -> bool: ...
 
@@ -32,4 +34,4 @@ class Report:
 
 
 current: Report | None = None  # set only under pytest
-outliving: list[Checked] = []  # between two tests
+outliving: list[Checked] = []  # the hosts still running between two tests

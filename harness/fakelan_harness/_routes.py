@@ -10,8 +10,8 @@ from multidict import CIMultiDict
 import fakelan
 
 from ._errors import PluginError
+from ._messages import Message
 from ._owner import Cancel, resolved
-from ._services import Message
 
 
 @dataclass

@@ -1,21 +1,23 @@
-"""Runs one plugin: takes its host's messages, and sends the plugin's. Knows nothing of tests."""
+"""Runs one plugin: takes its host's requests, and sends the plugin's messages. Knows nothing of tests."""
 
 import asyncio
 import json
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Coroutine
 from typing import Any, Protocol
 
 from . import _declarations
 from ._actions import Actions
+from ._budget import run_hook
+from ._building import construct_and_start, unconstructed
 from ._errors import PluginError, error_text
-from ._hooks import run_hook
+from ._messages import Message, present, to_json
 from ._owner import resolved
 from ._panels import shown
 from ._plugin import Link, Operate, Plugin
 from ._routes import Routes
 from ._scope import Scope
-from ._services import Log, Message, Store, Throttle, present, to_json
-from ._signals import STOPPED, Signals, blank, bring_up
+from ._services import Log, Store, Throttle
+from ._signals import STOPPED, Signals
 from ._watching import Watching
 
 ANSWER_CHARS = 16 * 1024 * 1024
@@ -28,7 +30,7 @@ class Outlet(Protocol):
 
 
 class Runtime:
-    """Each message is handled in a task of its own, and those tasks begin in the order of the messages."""
+    """Each call is handled in a task of its own, and those tasks begin in the order of the calls."""
 
     def __init__(
         self,
@@ -50,35 +52,38 @@ class Runtime:
         if "panel.push" not in features:
             self._link.panel.close()
 
-    def receive(self, message: Message) -> None:
-        """Begin to handle "start", "stop", or a request, which is answered with a "response"."""
-        fields = dict(message)
-        kind = fields.pop("type")
-        if kind == "stop":
-            self._stopping = self._scope.start(self._stop())
-        elif kind == "rejection":  # reaches the plugin even while it stops
-            self._scope.start(self._respond(kind, fields))
+    def start(self, config: object, webhook_url: str | None) -> None:
+        """Begin to start. Answered with "ready" or "failed"."""
+        self._until_stop(self._start(config, webhook_url))
+
+    def request(self, kind: str, request_id: int, fields: Message) -> None:
+        """Begin to handle a request. Answered with a "response"."""
+        if kind == "rejection":  # reaches the plugin even while it stops
+            self._scope.start(self._respond(kind, request_id, fields))
         elif self._stopping:
-            self._send(
-                {"type": "response", "request_id": fields["request_id"], "ok": False, "error": STOPPED}
-            )
+            self._send({"type": "response", "request_id": request_id, "ok": False, "error": STOPPED})
         else:
-            task = self._scope.start(
-                self._start(**fields) if kind == "start" else self._respond(kind, fields)
-            )
-            self._requests.add(task)
-            task.add_done_callback(self._requests.discard)
+            self._until_stop(self._respond(kind, request_id, fields))
+
+    def stop(self) -> None:
+        """Begin to stop. Answered with "stopped"."""
+        self._stopping = self._scope.start(self._stop())
 
     def interrupt(self) -> None:
         """Give up on the step at which a stop hangs. The plugin's other teardowns still run."""
         if self._stopping:
             self._stopping.cancel()
 
+    def _until_stop(self, work: Coroutine[Any, Any, None]) -> None:
+        task = self._scope.start(work)
+        self._requests.add(task)
+        task.add_done_callback(self._requests.discard)
+
     async def _start(self, config: object, webhook_url: str | None) -> None:
         try:
             _declarations.check(self._cls)
             self._build(config, webhook_url)
-            await bring_up(self.plugin)
+            await construct_and_start(self.plugin)
         except (Exception, asyncio.CancelledError) as error:
             await self._dispose_plugin()
             self._send({"type": "failed", "error": error_text(error)}, error)
@@ -86,14 +91,14 @@ class Runtime:
             self._send({"type": "ready"})
 
     def _build(self, config: object, webhook_url: str | None) -> None:
-        plugin = self.plugin = blank(
+        plugin = self.plugin = unconstructed(
             self._cls,
             config=_declarations.validated(_declarations.model_of(self._cls, "Config"), config, "config"),
             log=Log(self._send),
             store=Store(self._send),
             webhook_url=webhook_url,
             watched_signals={},
-            _link=self._link,
+            _fakelan_link=self._link,
         )
         self._signals = Signals(plugin, self._send)
         self._actions = Actions(plugin, self._send, self._features)
@@ -115,8 +120,9 @@ class Runtime:
     async def _panel(self) -> Message | None:
         return shown(await resolved(self.plugin.panel()), self._features)
 
-    async def _respond(self, kind: str, fields: Message) -> None:
-        request_id = fields["request_id"] if kind == "action" else fields.pop("request_id")
+    async def _respond(self, kind: str, request_id: int, fields: Message) -> None:
+        if kind == "action":  # its progress messages name the request
+            fields = fields | {"request_id": request_id}
         response = {"type": "response", "request_id": request_id}
         try:
             if not self._handlers:
@@ -147,7 +153,7 @@ class Runtime:
     async def _dispose_plugin(self) -> None:
         self._link.panel.close()
         try:
-            if self.plugin:
+            if self.plugin is not None:
                 await self.plugin.dispose()
         except Exception as error:
             self.plugin.log.error(f"disposing the plugin failed: {error_text(error)}", error)

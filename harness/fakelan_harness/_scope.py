@@ -3,11 +3,13 @@
 import asyncio
 import contextvars
 import weakref
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from typing import Any, TypeVar
 
 import fakelan
+
+from ._leaks import leaks, let_connections_close
 
 T = TypeVar("T")
 
@@ -32,11 +34,11 @@ class Scope:
         self._tasks: weakref.WeakSet[asyncio.Task[Any]] = weakref.WeakSet()
         self.loop = asyncio.get_running_loop()
         factory = self.loop.get_task_factory()
-        if forwards and isinstance(factory, _Tap) and any(scope.forwards for scope in factory.scopes):
+        if forwards and isinstance(factory, _LoopHooks) and any(scope.forwards for scope in factory.scopes):
             raise fakelan.UsageError("another host already forwards rejections; stop it first")
         self._detach = clock.attach(self.loop)
-        self._tap = factory if isinstance(factory, _Tap) else _Tap(self.loop)
-        self._tap.scopes.append(self)
+        self._loop_hooks = factory if isinstance(factory, _LoopHooks) else _LoopHooks(self.loop)
+        self._loop_hooks.scopes.append(self)
 
     def context(self) -> contextvars.Context:
         """The caller's context, as the plugin's code sees it."""
@@ -67,10 +69,9 @@ class Scope:
             for task in (tasks := self._running()):
                 task.cancel()
             await _finished(tasks, timeout)
-            with suppress(TimeoutError):
-                await self._goodbyes(timeout)
-            await _turn_while(lambda: list(self._leftovers()))
-            for text, end in list(self._leftovers()):
+            await let_connections_close(self.loop, self._owns, timeout)
+            await _turn_while(lambda: leaks(self.loop, self._owns))
+            for text, end in leaks(self.loop, self._owns):
                 left.append(text)
                 end()
             await asyncio.sleep(0)
@@ -80,53 +81,14 @@ class Scope:
                     self.on_stray(error)
             return left
         finally:
-            self._tap.remove(self)
+            self._loop_hooks.remove(self)
             self._detach()
 
     def _running(self) -> list[asyncio.Task[Any]]:
         return [task for task in self._unfinished if not task.done()]
 
-    def _leftovers(self) -> Iterator[tuple[str, Callable[[], object]]]:
-        # asyncio has no public list of timers or sockets. Loops without these names report neither.
-        for timer in getattr(self.loop, "_scheduled", ()):
-            if not timer.cancelled() and _scope_of(timer) is self:
-                callback = getattr(timer._callback, "callback", timer._callback)  # inside a clock's timer
-                name = getattr(callback, "__qualname__", callback)
-                yield f"a timer: {name}, due in {timer.when() - self.loop.time():.6g} s", timer.cancel
-        for fd, transport in self._sockets().items():
-            yield self._connection(fd, transport)
-
-    def _sockets(self) -> dict[int, Any]:
-        """This scope's open descriptors, each with its transport if it has one."""
-        selector = getattr(self.loop, "_selector", None)
-        transports = dict(getattr(self.loop, "_transports", {}))
-        watched = {
-            key.fd: transports.get(key.fd)
-            for key in (selector.get_map().values() if selector else ())
-            if any(_scope_of(handle) is self for handle in key.data)
-        }
-        # The loop does not watch a transport that has paused reading, as httpx's idle ones have.
-        idle = {fd: t for fd, t in transports.items() if _scope_of(t) is self and not t.is_closing()}
-        return watched | idle
-
-    async def _goodbyes(self, timeout: float) -> None:
-        """A connection that the plugin has closed may still be flushing, or ending TLS with its peer."""
-        if any(map(_closing, self._sockets().values())):
-            async with fakelan.real_timeout(timeout):
-                while any(map(_closing, self._sockets().values())):
-                    await asyncio.sleep(0)  # a timed sleep would never end on a test clock
-
-    def _connection(self, fd: int, transport: Any) -> tuple[str, Callable[[], object]]:
-        if transport is None:
-
-            def forget() -> None:
-                self.loop.remove_reader(fd)
-                self.loop.remove_writer(fd)
-
-            return f"a socket that is listening or being read: descriptor {fd}", forget
-        peer = transport.get_extra_info("peername")
-        where = f" to {peer[0]}:{peer[1]}" if isinstance(peer, tuple) else ""
-        return f"a connection{where}", getattr(transport, "abort", transport.close)
+    def _owns(self, thing: object) -> bool:
+        return _scope_of(thing) is self
 
 
 class _Transports(weakref.WeakValueDictionary[int, Any]):
@@ -137,7 +99,7 @@ class _Transports(weakref.WeakValueDictionary[int, Any]):
         super().__setitem__(fd, transport)
 
 
-class _Tap:
+class _LoopHooks:
     """A loop's task factory and exception handler while it has scopes. Passes on what isn't theirs."""
 
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
@@ -191,13 +153,6 @@ def _scope_of(source: object) -> Scope | None:
     context = getattr(source, "_context", None)
     scope: Scope | None = context.get(SCOPE) if context else getattr(source, "fakelan_scope", None)
     return scope
-
-
-def _closing(transport: Any) -> bool:
-    if transport is None:
-        return False
-    tls_state = getattr(transport.get_protocol(), "_state", None)
-    return bool(transport.is_closing()) or getattr(tls_state, "name", None) in ("FLUSHING", "SHUTDOWN")
 
 
 def _waiting_at(task: asyncio.Task[Any]) -> str:

@@ -8,24 +8,12 @@ from typing import Any
 import fakelan
 
 from ._errors import TEXT_CHARS, error_text
+from ._messages import Message, Send, present, to_json
 from ._scope import CAUSE
-
-Message = dict[str, Any]
-Send = Callable[[Message], None]
 
 LOG_DATA_CHARS = 65_536
 KEY_CHARS = 200
 STORED_CHARS = 1_048_576
-
-
-def to_json(value: object, **options: Any) -> str:
-    """Compact JSON, in which every size is counted. Raises TypeError or ValueError for what isn't JSON."""
-    return json.dumps(value, separators=(",", ":"), ensure_ascii=False, allow_nan=False, **options)
-
-
-def present(**fields: object) -> Message:
-    """A message with only those of `fields` that aren't None."""
-    return {name: value for name, value in fields.items() if value is not None}
 
 
 class Log:

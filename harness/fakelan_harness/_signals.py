@@ -3,36 +3,17 @@
 import asyncio
 from collections import deque
 from contextlib import suppress
-from typing import Any, TypeVar
 
+from ._building import construct_and_start, unconstructed
 from ._declarations import declared, model_of, validated
 from ._errors import PluginError
-from ._owner import Owner, resolved
+from ._messages import Send
+from ._owner import resolved
 from ._plugin import Actuator, Command, Plugin, Signal, SignalInfo
 from ._scope import CAUSE
-from ._services import Send
 from ._values import Value
 
-O = TypeVar("O", bound=Owner)  # noqa: E741
-
 STOPPED = "the plugin stopped"
-
-
-def blank(cls: type[O], **attributes: Any) -> O:
-    """An object whose constructor has yet to run, and will find `attributes` in place."""
-    built = cls.__new__(cls)
-    vars(built).update(attributes)
-    return built
-
-
-async def bring_up(built: Plugin | Signal) -> None:
-    """Construct and start. Once `start` was entered, disposal begins with `stop`."""
-    type(built).__init__(built)
-    try:
-        await resolved(built.start())
-    finally:
-        if not built.disposed:
-            built.on_dispose(built.stop)
 
 
 class _Turns:
@@ -71,17 +52,17 @@ class Signals:
     async def add(self, kind: str, signal_id: str, capability: str, params: object, label: str) -> str:
         plugin = self._plugin
         cls: type[Signal] = declared(getattr(plugin, f"{kind}s"), capability, kind)
-        signal = blank(
+        signal = unconstructed(
             cls,
             plugin=plugin,
             log=plugin.log,
             params=validated(model_of(cls, "Params"), params, "params"),
             signal=SignalInfo(signal_id, label),
-            _send=self._send,
+            _fakelan_send=self._send,
         )
         self._signals[signal_id] = signal, _Turns()
         try:
-            await bring_up(signal)
+            await construct_and_start(signal)
         except Exception:
             with suppress(Exception):
                 await self.remove(signal_id)

@@ -2,47 +2,38 @@
 
 import asyncio
 import copy
-import re
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 import fakelan
 
 from ._errors import PluginError, error_text
+from ._hooks import Event, answer, has_fields
 from ._owner import resolved
-from ._plugin import answer
 
 READY_MADE = ("clock.now", "clock.sleep", "store.get", "store.set", "store.delete", "store.keys", "env.get")
 
-Event = dict[str, Any]
 
-
-def narrows(fields: Event, event: Event) -> bool:
-    """Whether `event` has each of `fields`: an equal value, or text in which a pattern is found."""
-    return all(
-        name in event
-        and (
-            isinstance(event[name], str) and wanted.search(event[name])
-            if isinstance(wanted, re.Pattern)
-            else event[name] == wanted
-        )
-        for name, wanted in fields.items()
-    )
+def require_declared(name: str, names: Collection[str]) -> None:
+    if name not in names:
+        raise fakelan.UsageError(f"{name!r} is not declared; the names are {', '.join(names)}")
 
 
 class Stubs:
+    """The part of a `HookChain` that lies beneath its plugins."""
+
     def __init__(self, events: Collection[str], operations: Collection[str], clock: fakelan.Clock) -> None:
         self.events = tuple(events)
         self.operations = tuple(operations)
         self.clock = clock
+        self._names = self.events + self.operations
         self._stubs: list[tuple[str, Event, Callable[[Event], object]]] = []
         self._failed: list[str] = []
         self._fired = False
 
     def on(self, name: str, stub: Callable[[Event], object], /, **fields: Any) -> None:
         """Answer an event or operation that has `fields` with `stub(event)`. The newest stub that fits is used."""
-        if fault := self._unknown(name, [*self.events, *self.operations]):
-            raise fakelan.UsageError(fault)
+        require_declared(name, self._names)
         if not callable(stub):
             raise fakelan.UsageError(
                 f"a stub is a function of the event, such as `lambda event: {stub!r:.60}`"
@@ -95,7 +86,7 @@ class Stubs:
 
     async def _bottom(self, name: str, event: Event) -> Any:
         for stubbed, fields, stub in reversed(self._stubs):
-            if stubbed == name and narrows(fields, event):
+            if stubbed == name and has_fields(event, fields):
                 try:
                     result = await resolved(stub(event))
                     self._require_answer(name, result, "a stub")
@@ -116,7 +107,3 @@ class Stubs:
             raise PluginError(
                 f"{who} for {name} must return answer(value) or deny(reason), not {result!r:.80}"
             )
-
-    @staticmethod
-    def _unknown(name: str, names: Collection[str]) -> str | None:
-        return None if name in names else f"{name!r} is not declared; the names are {', '.join(names)}"

@@ -8,9 +8,9 @@ from pydantic import BaseModel, ConfigDict, Field, InstanceOf
 
 from ._declarations import validated
 from ._errors import PluginError, error_text
+from ._messages import Send
 from ._owner import resolved
 from ._plugin import Plugin
-from ._services import Send
 from ._values import Value, ValueType
 
 

@@ -11,6 +11,7 @@ import fakelan
 from fakelan_harness import Plugin, PluginFailure, PluginTestHost, TestClock
 
 DEVICE = {"http": [{"when": "GET /", "reply": {"text": "ok"}}], "websocket": {"path": "/ws"}}
+TIMEOUT = 30  # a first start imports its client library and makes certificates
 
 
 async def with_aiohttp(device, tls):
@@ -49,7 +50,7 @@ async def test_a_closed_client_is_no_leak(client, tls, virtual):
 
     with fakelan.Lan(clock=TestClock() if virtual else None) as lan:
         device = lan.add(DEVICE, tls=tls)
-        async with PluginTestHost.start(Sample) as host:
+        async with PluginTestHost.start(Sample, timeout=TIMEOUT) as host:
             pass
     assert host.sent[-1] == {"type": "stopped"}
     assert host.logs == []
@@ -61,7 +62,7 @@ async def test_an_open_client_is_reported(client, lan):
             self.close = await client(device, None)
 
     device = lan.add(DEVICE)
-    host = await PluginTestHost.start(Sample)
+    host = await PluginTestHost.start(Sample, timeout=TIMEOUT)
     with pytest.raises(PluginFailure, match=f"left behind a connection to {device.address}"):
         await host.stop()
     if closing := host.plugin.close():

@@ -150,13 +150,17 @@ async def test_connection_test():
         (Plugin, {}, PluginError, "Plugin has no connection test"),
         (Testable, {}, PluginError, "^invalid config: host"),
         (Testable, {"host": "down"}, PluginError, "^refused$"),
-        (Testable, {"host": "hangs"}, WaitTimeout, "within 200 ms"),
         (Testable, {"host": "leaks"}, PluginFailure, "left behind a timer"),
     ],
 )
 async def test_connection_test_refusals(plugin, config, kind, error):
     with pytest.raises(kind, match=error):
-        await PluginTestHost.test_connection(plugin, config, timeout=0.2)
+        await PluginTestHost.test_connection(plugin, config)
+
+
+async def test_a_connection_test_that_hangs_is_cut_off():
+    with pytest.raises(WaitTimeout, match="within 200 ms"):
+        await PluginTestHost.test_connection(Testable, {"host": "hangs"}, timeout=0.2)
 
 
 async def test_discover_trims_its_entries_and_does_not_validate_config():

@@ -1,15 +1,14 @@
-"""A host's life: starts a plugin, stops it, and raises what it did wrong on the way."""
+"""Takes one plugin from its start to its stop, and raises what it did wrong on the way."""
 
 import asyncio
-import traceback
-from collections.abc import Awaitable, Callable, Collection
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import Awaitable, Collection
+from typing import TYPE_CHECKING, Any
 
 import fakelan
 
 from . import _report
-from ._channel import Channel, Pending, failure, timed_out
-from ._errors import PluginError, PluginFailure, error_text
+from ._channel import Channel, Pending
+from ._errors import failure, raise_problems, stop_after, unhandled
 from ._plugin import Operate, Plugin
 from ._routes import Response
 from ._runtime import Runtime
@@ -17,8 +16,6 @@ from ._scope import Scope
 
 if TYPE_CHECKING:
     from ._listener import Listener
-
-T = TypeVar("T")
 
 FEATURES = ("panel.v2", "panel.push", "action.result", "action.progress")
 
@@ -36,42 +33,23 @@ def chosen_clock(clock: fakelan.Clock | None) -> fakelan.Clock:
     return clock
 
 
-def unhandled(error: BaseException) -> str:
-    stack = "".join(traceback.format_exception(error)).rstrip()
-    return f"unhandled error: {error_text(error)}\n{stack}"
-
-
-def raise_problems(problems: list[str]) -> None:
-    if problems:
-        raise PluginFailure("\n".join(problems))
-
-
-async def stop_after(stop: Awaitable[None], error: BaseException | None) -> None:
-    """Await `stop` without hiding `error`, which is on its way up."""
-    try:
-        await stop
-    except fakelan.FakelanError as later:
-        if error is None:
-            raise
-        error.add_note(f"and on stopping: {later}")
-
-
-class Life:
+class Lifecycle:
     def __init__(
         self,
         plugin: type[Plugin],
         clock: fakelan.Clock,
-        features: Collection[str],
-        forwards: bool,
         timeout: float,
-        operate: Operate | None,
+        *,
+        features: Collection[str] = FEATURES,
+        forwards: bool = False,
+        operate: Operate | None = None,
     ) -> None:
         if unknown := [feature for feature in features if feature not in FEATURES]:
             raise fakelan.UsageError(f"unknown host feature {unknown[0]!r}; there are {', '.join(FEATURES)}")
         self._scope = Scope(clock, self._stray, forwards=forwards)
         self.channel = Channel(getattr(plugin, "__name__", "plugin"), clock, timeout, self._scope.pending)
         self.runtime = Runtime(plugin, self._scope, self.channel.record, features, operate)
-        self.channel.deliver = self.runtime.receive
+        self.channel.deliver = self.runtime.request
         self.listener: Listener | None = None
         self._forwarded: list[Pending[Any]] = []
         self._stopping: asyncio.Task[None] | None = None
@@ -85,24 +63,23 @@ class Life:
     def unreported(self) -> list[str]:
         return self.channel.unreported()
 
-    async def start(self, config: object, listen: bool) -> None:
+    async def start(self, config: object, *, listen: bool = False) -> None:
         try:
             if listen:
-                from ._listener import Listener
+                from ._listener import Listener  # aiohttp is slow to import
 
                 listener = Listener(self._webhook)
                 await listener.open()
                 self.listener = listener
             outcome = self.channel.expect(lambda message: message["type"] in ("ready", "failed"), "the start")
-            url = self.listener.url if self.listener else None
-            self.runtime.receive({"type": "start", "config": config, "webhook_url": url})
+            self.runtime.start({} if config is None else config, self.listener.url if self.listener else None)
             message, cause = await outcome
         except BaseException as error:
             await stop_after(self.stop(), error)
             raise
         if message["type"] == "failed":
             refused = failure(message["error"], cause)
-            self._stopping = asyncio.create_task(self._end(None))
+            self._stopping = asyncio.create_task(self._end(None))  # the runtime has disposed the plugin
             await stop_after(self.stop(), refused)
             raise refused
 
@@ -110,7 +87,7 @@ class Life:
         """Begin to stop now. Awaiting raises a timeout, or the problems that nobody was told of."""
         if not self._stopping:
             stopped = self.channel.expect(lambda message: message["type"] == "stopped", "the stop")
-            self.runtime.receive({"type": "stop"})
+            self.runtime.stop()
             self._stopping = asyncio.create_task(self._end(stopped))
         return self._outcome(self._stopping)
 
@@ -156,27 +133,3 @@ class Life:
                 return Response(503, "the plugin stopped")
             self.channel.problem(f"the webhook {fields['method']} {path} failed: {error}")
             return Response(502, "the plugin failed")
-
-
-async def run_unstarted(plugin: type[Plugin], call: Callable[[], Pending[T]], what: str, timeout: float) -> T:
-    """Run one of a plugin's class methods as its host would, and hold it to the same rules."""
-    problems: list[str] = []
-    scope = Scope(chosen_clock(None), lambda error: problems.append(unhandled(error)))
-    task = scope.start(call())
-    try:
-        async with fakelan.real_timeout(timeout):
-            await asyncio.wait([task])
-    except TimeoutError:
-        raise timed_out(timeout, what, scope.pending(), scope.clock) from None
-    finally:
-        error = task.exception() if task.done() and not task.cancelled() else None
-        task.cancel()
-        problems += [f"left behind {thing}" for thing in await scope.close(timeout)]
-    problems = [f"{plugin.__name__}: {problem}" for problem in problems]
-    if error:
-        failed: PluginError = failure(error_text(error), error)
-        for problem in problems:
-            failed.add_note(problem)
-        raise failed
-    raise_problems(problems)
-    return task.result()
