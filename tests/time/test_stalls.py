@@ -1,13 +1,14 @@
 """A wait that time can't end fails in real time, and says what was pending."""
 
 import asyncio
+import math
 import threading
 from datetime import timedelta
 
 import pytest
 import requests
 
-from fakelan import TestClock, WaitTimeout, real_timeout
+from fakelan import TestClock, UsageError, WaitTimeout, real_timeout
 from fakelan._time import timeout
 
 
@@ -99,6 +100,18 @@ async def test_virtual_time_does_not_end_a_real_timeout(clock):
     async with real_timeout(10):
         await clock.advance(3600)
     assert clock.now() == 3600
+
+
+@pytest.mark.parametrize("bad", [None, "5", math.nan])
+async def test_a_real_timeout_refuses_what_is_no_duration(bad):
+    with pytest.raises(UsageError, match="timeout must be a finite number of seconds or a timedelta"):
+        async with real_timeout(bad):
+            pass
+
+
+async def test_a_real_timeout_may_be_endless():
+    async with real_timeout(math.inf):
+        assert await asyncio.to_thread(int) == 0
 
 
 def test_a_pause_in_a_debugger_is_no_stall(monkeypatch):

@@ -12,6 +12,7 @@ from .stall import stalled_read
 from .timeline import Timeline
 from .timeout import Watchdog
 
+# A function that has or uses one of these names reads a socket.
 _READS = {"recv", "recv_into", "recvfrom", "_sslobj"}
 
 

@@ -100,6 +100,7 @@ class Lane:
         self._replace(loop, "call_at", self._call_at)
         self._replace(loop, "run_in_executor", self._hold_for_executor)
         self._replace(self.sockets.selector, "select", self._select)
+        # The loop's timers move over with their remaining delay.
         for timer in sorted(self.loop._scheduled):
             timer._scheduled = False
             timer._when = timeline.monotonic() + (timer._when - before)

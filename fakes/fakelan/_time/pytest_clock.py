@@ -7,7 +7,7 @@ The hooks wrap the test's own coroutines, which works alike under every async pl
 import functools
 import inspect
 import sys
-from collections.abc import AsyncIterator, Callable, Generator
+from collections.abc import AsyncIterator, Awaitable, Callable, Generator
 from contextlib import ExitStack
 from types import MethodType
 from typing import TYPE_CHECKING, Any
@@ -40,22 +40,25 @@ class _OnClock:
         if isinstance(function, MethodType):
             return MethodType(self.wrap(function.__func__), function.__self__)
 
-        async def call(*args: Any, **kwargs: Any) -> Any:
+        async def on_clock(step: Callable[[], Awaitable[Any]]) -> Any:
             __tracebackhide__ = True
             self.attachments.callback(self.clock.attach(self.clock._running_loop()))
             async with self.clock._watching():
-                return await start(*args, **kwargs)
+                return await step()
 
+        @functools.wraps(function)
+        async def call(*args: Any, **kwargs: Any) -> Any:
+            __tracebackhide__ = True
+            return await on_clock(functools.partial(function, *args, **kwargs))
+
+        @functools.wraps(function)
         async def generate(*args: Any, **kwargs: Any) -> AsyncIterator[Any]:
             steps = function(*args, **kwargs)
-            yield await call(steps)
-            async for value in steps:
+            yield await on_clock(steps.__anext__)
+            async for value in steps:  # a fixture's teardown, which runs in real time
                 yield value
 
-        generates = inspect.isasyncgenfunction(function)
-        start: Callable[..., Any] = anext if generates else function
-        wrapper: Callable[..., Any] = generate if generates else call
-        return functools.wraps(function)(wrapper)
+        return generate if inspect.isasyncgenfunction(function) else call
 
 
 _ON_CLOCK = pytest.StashKey[_OnClock]()

@@ -1,8 +1,10 @@
 """Virtual time: one queue of timers for all attached loops, and the rule for when the next may fire.
 
-A timer fires only during a drive (`advance` or `run`), and only when every loop is asleep, no socket is
-ready and nothing holds the clock. The last loop to fall asleep checks that, under the lock that the
-others need in order to wake up. So timers fire one at a time, each after the I/O of the one before.
+A lane is one attached loop, and a drive is one call of `advance` or `run`.
+
+A timer fires only during a drive, and only when every loop is asleep, no socket is ready and nothing
+holds the clock. The last loop to fall asleep checks that, under the lock that the others need in order
+to wake up. So timers fire one at a time, each after the I/O of the one before.
 """
 
 import asyncio
@@ -38,7 +40,7 @@ class Drive:
     watchdog: Watchdog
     notify: Callable[[], object]  # called from any thread, once the drive is over
     error: BaseException | None = None
-    awaited: object = None
+    awaited: object = None  # what `goal` was last seen waiting for
 
 
 class Timeline:
@@ -54,7 +56,7 @@ class Timeline:
         self._seconds = float(ORIGIN)
         self._queue: list[tuple[float, int, asyncio.TimerHandle, Lane]] = []
         self._order = itertools.count()
-        self._sweep_at = 1000
+        self._sweep_at = 1000  # the queue length at which cancelled timers are dropped
 
     def monotonic(self) -> float:
         return self._seconds
@@ -113,6 +115,7 @@ class Timeline:
             self.end(drive, stalled_drive(self, drive))
 
     def poke(self) -> None:
+        """Check again whether time may move, after a change that no loop would notice."""
         with self.lock:
             self._step()
 

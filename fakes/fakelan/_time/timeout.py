@@ -1,14 +1,14 @@
 """Timeouts in real time, so that a frozen clock can't hang a test."""
 
 import asyncio
+import math
 import threading
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from datetime import timedelta
 from weakref import WeakKeyDictionary
 
-from .units import Duration
+from .units import Duration, signed_seconds
 
 # How many real timeouts each loop is inside. Such a loop will wake by itself, so it has not stalled.
 real_timeouts: WeakKeyDictionary[asyncio.AbstractEventLoop, int] = WeakKeyDictionary()
@@ -18,7 +18,7 @@ real_timeouts: WeakKeyDictionary[asyncio.AbstractEventLoop, int] = WeakKeyDictio
 async def real_timeout(seconds: Duration) -> AsyncIterator[None]:
     """Like `asyncio.timeout`, but counts real seconds whatever clock the loop is on."""
     loop = asyncio.get_running_loop()
-    limit = seconds.total_seconds() if isinstance(seconds, timedelta) else seconds
+    limit = math.inf if seconds == math.inf else signed_seconds(seconds, "timeout")
     inside = True
 
     def expire() -> None:

@@ -123,6 +123,7 @@ class TestClock(Clock):
         return undo
 
     def _lane(self, loop: asyncio.AbstractEventLoop) -> Lane:
+        """The lane of `loop` on this clock, made if there is none."""
         timeline, lane = self._timeline, lane_of(loop)
         if lane is not None and lane.timeline is timeline:
             lane.loop.time = timeline.monotonic  # Home Assistant's fixtures put their own in its place
@@ -223,6 +224,7 @@ class TestClock(Clock):
     async def _drive(self, goal: Callable[[], int | asyncio.Future[Any]]) -> None:
         loop = asyncio.get_running_loop()
         over = asyncio.Event()
+        # An attached loop stays on the clock until the drive ends, even if its owner lets go meanwhile.
         detach = self.attach(loop) if self._lane(loop).attachments else None
         try:
             drive = self._begin(goal, self._lane(loop), lambda: loop.call_soon_threadsafe(over.set))
@@ -231,7 +233,7 @@ class TestClock(Clock):
             finally:
                 self._timeline.end(drive)
         finally:
-            if detach is not None:  # its owner may have let go of the loop meanwhile
+            if detach is not None:
                 detach()
         if drive.error is not None:
             raise drive.error
