@@ -49,6 +49,40 @@ CASES = {
     '{"lat": "52,520008", "longitudeE7": 134049540}': '{"lat": "1,000001", "longitudeE7": 100000002}',
     '{"ntp_server": "84.12.33.7", "wan": "tcp/84.12.33.8"}': '{"ntp_server": "203.0.113.1", "wan": "tcp/203.0.113.2"}',
     '{"credentials": {"type": "basic", "a": "b"}}': '{"credentials": {"type": "basic", "a": "redacted-1"}}',
+    '{"log": "a\\npassword: hunter", "b": 1}': '{"log": "a\\npassword: redacted-1", "b": 1}',
+    # Tables.
+    "user,password,role\nbob,x,admin\n\nann,,guest": "user,password,role\nuser-1,redacted-2,admin\n\nuser-3,,guest",
+    '\ufeff"pwd";"n";"a"\r\n"a;""b""\r\nc";1;2\r\n': '\ufeff"pwd";"n";"a"\r\n"redacted-1";1;2\r\n',
+    "Scan,,\nSignal (dBm), SSID,\n-40, My Home\n": "Scan,,\nSignal (dBm), SSID,\n-40, network-1\n",
+    "ssid\trssi\nHome\t-40\n#\nWork\t-50\n2 found\n": "ssid\trssi\nnetwork-1\t-40\n#\nnetwork-2\t-50\n2 found\n",
+    "key,value\npassword,hunter\nchannel,6\n": "key,value\npassword,redacted-1\nchannel,6\n",
+    "ssid\tHome\npassword\tx\nport\t80": "ssid\tnetwork-1\npassword\tredacted-2\nport\t80",
+    "token\nabc\ndef\n": "token\nredacted-1\nredacted-2\n",
+    '{"csv": "n,psk\\n1,x", "b": 1}': '{"csv": "n,psk\\n1,redacted-1", "b": 1}',
+    "user,pwd\r\r\nbob\r\r\nann,secret\r\r\n": "user,pwd\r\r\nuser-1\r\r\nuser-2,redacted-3\r\r\n",
+    "n,ssid\n1,x\n\npsk,a,b\ny,2,3": "n,ssid\n1,network-1\n\npsk,a,b\nredacted-2,2,3",
+    # YAML.
+    "\ufeffpassword: x\n": "\ufeffpassword: redacted-1\n",
+    "password: |\n  one\n\n  two\nport: 80\n": "password: |\n  redacted-1\nport: 80\n",
+    "a:\r\n- psk: >- # b\r\n    x y\r\n  port: 80\r\n": "a:\r\n- psk: >- # b\r\n    redacted-1\r\n  port: 80\r\n",
+    "tokens:\n- a\n- 'b'\npwd:\n  c\nn: 1": "tokens:\n- redacted-1\n- 'redacted-2'\npwd:\n  redacted-3\nn: 1",
+    # White space.
+    "port 80\npassword two words # mine\n": "port 80\npassword redacted-1 # mine\n",
+    "Port\t80\nPassword\thunter\n": "Port\t80\nPassword\tredacted-1\n",
+    "machine lamp login bob password x": "machine lamp login user-1 password redacted-2",
+    "\toption password 'a b'\n": "\toption password 'redacted-1'\n",
+    "enable secret 5 $1$ab$cd\n": "enable secret 5 redacted-1\n",
+    '{"run": "pub --password x -t a"}': '{"run": "pub --password redacted-1 -t a"}',
+    '{"run": "pub --api-key \\"a b\\""}': '{"run": "pub --api-key \\"redacted-1\\""}',
+    '["--password", "x", "--token", "-v"]': '["--password", "redacted-1", "--token", "-v"]',
+    "pub --password=x -t a": "pub --password=redacted-1 -t a",
+    "curl -u me:x lamp": "curl -u me:redacted-1 lamp",
+    "?a=pub+--password+x&b=pub%20--token%20y&c=1": "?a=pub+--password+redacted-1&b=pub%20--token%20redacted-2&c=1",
+    '{"cmd": "set password x", "n": 1}': '{"cmd": "set password redacted-1", "n": 1}',
+    "password p(a)ss;w'rd <of> mine\n": "password redacted-1\n",
+    "Joined with password hunter22.": "Joined with password redacted-1.",
+    # Vague names.
+    '{"refresh": "rt_abcdef123456", "access": "Zq7Xk4Lm2"}': '{"refresh": "redacted0000001", "access": "redacted-2"}',
 }
 HARMLESS = [
     '{"token_type": "Bearer", "auth_en": false, "password": null, "pass": "", "key": "temperature"}',
@@ -62,6 +96,18 @@ HARMLESS = [
     "<tr><th>SSID</th><th>Channel</th></tr><tr><td>User</td><td>Password</td></tr>",
     '<label id="password">Your secret</label><input type="submit" name="login" value="Go">',
     "Invalid token: expired",
+    "Password required\nToken expired\nUser Guide\nSerial Number\nwrong password entered\npassword too short",
+    "Your password must have 8 characters. Use --password to set it, or --user <name>.",
+    "Token ring\nuser interface\nserial port\nLogin page\ncookie policy",
+    "Dear user, welcome\nPress it, now\nThanks to\ncommunity members. Enjoy",
+    "Vary: Origin, Cookie\nDate: Mon, 1 Jan",
+    "Change password now\nThe token lasts 3600 seconds, and the secret 128-bit key longer.",
+    '<p class="password field">user settings</p>',
+    "Enter the name of the first user, then wait\nPress OK, then leave",
+    '[\n  "user", "password",\n  "host", "port"\n]',
+    "password: |\nport: 80\ncredentials:\n  type: basic\n",
+    '{"access": "read-write-v2", "refresh": "30000ms", "last_access": "2026-01-01T10:00:00Z"}',
+    '{"access": "READ_WRITE_EVERYTHING", "refresh": "/api/v1/refresh", "a": {"refresh": 30000000}}',
 ]
 
 
@@ -143,6 +189,14 @@ def test_secrets_reach_no_file_and_any_credential_replays(lan, tmp_path):
     with connect(url.replace("http", "ws") + "/ws", proxy=None) as ws:
         ws.send('{"access_token": "mine"}')
         assert ws.recv(5) == "w"
+
+
+def test_a_table_and_a_config_file_are_redacted_on_import(lan, tmp_path):
+    files = {"/users.csv": "id,room\n1,SECRET\n", "/config": "port 80\nroom SECRET\n"}
+    folder = imported(har(tmp_path, *(entry(*file) for file in files.items())), "--redact", "room")
+    url = lan.add(folder).url
+    for path, body in files.items():
+        assert requests.get(url + path).text == body.replace("SECRET", "redacted-1")
 
 
 def test_binary_is_written_only_when_the_user_agrees(lan, tmp_path):

@@ -5,13 +5,15 @@ serves JSON, XML, HTML, scripts, forms, URLs and header lines, whole or broken.
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from .forms import by_form
 from .layers import BACKSLASH, ENTITY, PERCENT, base64_texts, text
 from .markup import labelled
-from .names import MAC, Fields, Meaning
+from .names import MAC, Fields, Meaning, Pair
+from .spaced import spaced
+from .tables import in_tables
 
 
 class Finding(NamedTuple):
@@ -25,7 +27,8 @@ class Finding(NamedTuple):
 Decode = Callable[[bytes], bytes]
 
 _NAME = re.compile(
-    rb"""(?<![\w.-])(\d{0,2}[A-Za-z_][\w.-]{0,80}+)(?:\]?(?:["']\s*|[ \t]*)(?::|=(?![=>]))|>|[ ](?=[\w:-]+=["']))"""
+    rb"(?<![\w.-])(?:--(?=[\w-]{1,80}+=))?(\d{0,2}[A-Za-z_][\w.-]{0,80}+)"
+    rb"""(?:\]?(?:["']\s*|[ \t]*)(?::|=(?![=>]))|>|[ ](?=[\w:-]+=["']))"""
 )
 _STRING = rb'"(?P<double>(?:[^"\\\n]|\\.)*+)"|\'(?P<single>(?:[^\'\\\n]|\\.)*+)\''
 _NUMBER = rb"(?P<number>-?\d+(?:\.\d+)?)(?![\w.:-])"
@@ -45,6 +48,10 @@ _PARAMETER = re.compile(rb"""(?:[^\s&;"'<>\\#,]|[,'](?=[\w%])|\\/|\\u(?!0026|003
 _LINE = re.compile(rb"[ \t]*([^\r\n]*[^\s])")
 _LINE_END = re.compile(rb"""["']?(?:[,;]?[ \t]*(?:[\r\n]|\Z)|[,;] |;(?:var|let|const|\w+ ?=))""")
 _WORD = re.compile(rb"""[ \t]*([^\s"'<>\\,;&{}\[\]()]{1,2000})""")
+_YAML_BELOW = re.compile(rb"[ \t]*+(?:[&!]\S++ ++)?(?P<block>[|>][-+\d]{0,2})?[ \t]*+(?:#[^\n]*+)?(?=\r?\n)")
+_YAML_ITEM = re.compile(
+    rb"""\n *+(?:- ++)?(["']?)([^\s"'#<{\[](?:[^\s:(]|:\S| (?!#))*?)\1(?<![,;])(?= #|\r?\n|\Z)"""
+)
 _ELEMENT = re.compile(
     rb"(?:[^<>]{0,300}>)??\s*+(?:<!\[CDATA\[(.{0,4096}?)\]\]>|((?:\s*+[^<>\s]++)++))\s*+</", re.S
 )
@@ -84,12 +91,19 @@ def find(data: bytes, fields: Fields, names: set[str]) -> Iterator[Finding]:
             found = list(_judge(data, _places(data, match, meaning), name, meaning))
             taken = found[0].end if found and found[0].start <= match.end() + 1 else taken
             yield from found
-    for field, start, end in labelled(data):
-        # A value that is a name too is the next heading of a table.
-        if (meaning := fields.meaning(field)) and not _is_heading(data[start:end], fields):
-            yield from _judge(data, [(start, end, ENTITY.undo)], field, meaning)
+    # A value that is a name too is the next heading of a table.
+    pairs = (pair for pair in labelled(data) if not _is_heading(data[pair[1] : pair[2]], fields))
+    yield from _judge_pairs(data, pairs, fields, ENTITY.undo)
+    yield from _judge_pairs(data, in_tables(data, fields), fields, lambda cell: cell.replace(b'""', b'"'))
     for kind, start, end in by_form(data):
         yield Finding(start, end, kind, "", text(PERCENT.undo(BACKSLASH.undo(data[start:end]))))
+    yield from _judge_pairs(data, spaced(data, fields), fields, bytes)
+
+
+def _judge_pairs(data: bytes, pairs: Iterable[Pair], fields: Fields, decode: Decode) -> Iterator[Finding]:
+    for field, start, end in pairs:
+        if meaning := fields.meaning(field):
+            yield from _judge(data, [(start, end, decode)], field, meaning)
 
 
 def _is_heading(value: bytes, fields: Fields) -> bool:
@@ -123,7 +137,7 @@ def _line(data: bytes, at: int) -> list[Place]:
 
 def _places(data: bytes, name: re.Match[bytes], meaning: Meaning) -> list[Place]:
     """Where the value, or the values, of this field are."""
-    start, at, sign = name.start(), name.end(), name[0][-1:]
+    start, at, sign = name.start(1), name.end(), name[0][-1:]
     if sign in b"> ":
         if not _OPENS.search(data, max(0, start - 40), start):
             return []
@@ -133,6 +147,8 @@ def _places(data: bytes, name: re.Match[bytes], meaning: Meaning) -> list[Place]
             return [(*element.span(1), bytes) if element[1] else (*element.span(2), ENTITY.undo)]
         return []
     quoted, opens_line = name[0].rstrip(b":= \t")[-1:] in b"\"'", start == 0 or data[start - 1] == 10
+    if sign == b":" and (below := _yaml_below(data, start - quoted, at)) is not None:
+        return below
     if sign == b"=" and data[at : at + 1] not in b"\"' \t":
         if meaning.kind == "user" and data.find(b"<", max(0, start - 2000), start) >= 0:
             return []  # a page's link to someone's profile, or a variable in its script
@@ -166,6 +182,23 @@ def _places(data: bytes, name: re.Match[bytes], meaning: Meaning) -> list[Place]
     # In prose and scripts, what follows a name is as often code as a value.
     word = _WORD.match(data, at)
     return [(*word.span(1), bytes)] if word and re.search(rb"\d", word[1]) else []
+
+
+def _yaml_below(data: bytes, key: int, at: int) -> list[Place] | None:
+    """A block scalar, or else a list's items or a plain value, on the lines under a key."""
+    head = _YAML_BELOW.match(data, at)
+    before = data[max(0, key - 200) : key].rpartition(b"\n")[2]
+    if not head or not (head["block"] or re.fullmatch(rb"[ -]*", before)):
+        return None
+    deeper = rb" {%d}(?: |- )" % len(before)
+    lines = re.compile(rb"(?:(?:[ \r]*+\n)++%b[^\r\n]*+)*+" % deeper).match(data, head.end())
+    assert lines
+    if head["block"]:
+        start = lines.end() - len(lines[0].lstrip())
+        return [(start, start + len(lines[0].strip()), bytes)]
+    if re.match(rb"[^\n]*:\s", lines[0].lstrip() + b"\n"):
+        return None  # a mapping, whose own keys say what they hold
+    return [(*item.span(2), bytes) for item in _YAML_ITEM.finditer(data, *lines.span())] or None
 
 
 def _members(data: bytes, group: re.Match[bytes], meaning: Meaning) -> Iterator[Place]:

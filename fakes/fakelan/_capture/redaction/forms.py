@@ -40,6 +40,9 @@ _FORMS = [
         ),
         # A console command in a query, as Tasmota takes it.
         (rb"cmnd=", rb"(?i)(?:password|ssid)\d?(?:%20|[+ ])((?:(?!%3B)[^\s&;\"'])+)", "password"),
+        # A command line in a form, and curl's way to give a password.
+        (rb"\+--", rb"\+--[\w-]{0,20}(?:password|token|secret)\+([^\s+&\"']+)", "password"),
+        (rb"curl ", rb" -u [\"']?[\w.@-]+:([^\s\"'\\<]+)", "password"),
         # Hue's first API lists every application's key.
         (rb'"whitelist"', rb'"([A-Za-z0-9-]{32,})"\s*:\s*\{\s*"(?:last use date|create date|name)"', "token"),
         (

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from functools import lru_cache
 
 _CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
+_STRING = re.compile(rb'(?<!\\)"((?:[^"\\\n]|\\.)*+)"')
 _BASE64 = re.compile(rb"[A-Za-z0-9+/_-]{12,}={0,2}")
 
 
@@ -80,6 +81,19 @@ def views(data: bytes) -> Iterator[View]:
     for escaping in (BACKSLASH, PERCENT, ENTITY):
         if escaping.marker in data and escaping.pattern.search(data):
             yield View(data, escaping)
+
+
+def documents(data: bytes) -> Iterator[tuple[int, bytes]]:
+    """Each JSON string of several lines, then the rest with those blanked, each after its offset.
+
+    Read as part of the whole, a string's last line would run on past its closing quote.
+    """
+    rest = bytearray(data)
+    for string in _STRING.finditer(data) if rb"\n" in data else ():
+        if rb"\n" in string[1]:
+            yield string.start(1), string[1]
+            rest[string.start(1) : string.end(1)] = b" " * len(string[1])
+    yield 0, bytes(rest)
 
 
 def base64_texts(data: bytes) -> Iterator[tuple[re.Match[bytes], bytes]]:

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from .names import Pair
+
 _INPUT = re.compile(rb"(?i)<input\s[^<>]{1,2000}>")
 _ATTRIBUTE = re.compile(rb"""\s([\w-]+)\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s"'>]+))""")
 _TEXT = rb"\s*+(?P<value>(?:\s*+[^<>\s]++){1,12}+)\s*+<"
@@ -18,8 +20,7 @@ _PAIRS = [
 _PATTERNS = [re.compile(pair % (_NAME, _TEXT), re.I) for pair in _PAIRS]
 
 
-def labelled(data: bytes) -> Iterator[tuple[str, int, int]]:
-    """A name, with the start and end of its value."""
+def labelled(data: bytes) -> Iterator[Pair]:
     if b"<" not in data:
         return
     for tag in _INPUT.finditer(data):

@@ -8,14 +8,19 @@ from typing import Any, NamedTuple
 # Kinds that a client proves itself with. Replay accepts any value for these.
 CREDENTIALS = frozenset({"password", "token", "cookie", "user"})
 
+Pair = tuple[str, int, int]  # a field's name, with the start and end of its value
 Test = Callable[[str], object]
 MAC = re.compile(r"[0-9a-f]{2}([-:_ ]?)(?:[0-9a-f]{2}\1){4}[0-9a-f]{2}|(?:[0-9a-f]{4}\.){2}[0-9a-f]{4}", re.I)
 EUI64 = re.compile(r"(?:[0-9a-f]{2}[:-]){7}[0-9a-f]{2}|(?:0x)?[0-9a-f]{16}", re.I)
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 # Clients branch on these, and none is anyone's secret.
 _NO_VALUE = re.compile(
-    r"|0|true|false|null|none|undefined|on|off|yes|no|ok|(?:en|dis)abled|required|success|failed|\*+|\{\{.*\}\}",
+    r"|0|true|false|null|none|undefined|on|off|yes|no|ok|(?:en|dis)abled|required|success|failed|[*-]+|\{\{.*\}\}",
     re.I,
+)
+_ORDINARY = re.compile(
+    r"(?!.*[a-z]{18})(?:[a-z_/.:|-]+(?:[v_:-]\d\d?)?|[A-Z_]+|(?:[A-Z]?[a-z]{3,}+)++)|/[a-z][a-z\d/._-]*|\w+://.*"
+    r"|\d{4}-?\d\d-?\d\dT.*|[\d.]+(?:x\d+\w{0,4}|[A-Za-z]+)"
 )
 # Words after a name that leave its meaning as it is: ssid_5g, password_new, tokenStr.
 _QUALIFIERS = re.compile(
@@ -42,7 +47,12 @@ def words_of(name: str) -> str:
 def _random(value: str) -> bool:
     if re.fullmatch(r"(?i)[a-z]+\d{0,2}:\d{1,4}|(?:[a-z]+-)?sha-?\d+", value):
         return False  # a component, as in Shelly's "switch:0", or an algorithm
-    return len(value) >= 8 and bool(re.fullmatch(r"(?=.*\d)(?=.*[A-Za-z])[\w+/=.~:-]+|[\w+/=]{20,}", value))
+    return len(value) >= 8 and bool(re.fullmatch(r"(?=.*\d)(?=.*[A-Za-z])[\w+/=.~:|-]+|[\w+/=]{20,}", value))
+
+
+def _token(value: str) -> bool:
+    """For names that as often hold a right, a time, a rate or a link."""
+    return _random(value) and not _ORDINARY.fullmatch(value)
 
 
 def _degrees(decimals: int) -> Test:
@@ -55,6 +65,7 @@ def _scaled_degrees(value: str) -> object:
     return _degrees(1)(value) or re.fullmatch(r"-?\d{7,10}", value)
 
 
+# Each row is a name, a kind and perhaps a test of the value.
 # The first pattern that matches the end of the name wins. The name is as `words_of` gives it.
 _TABLE: list[tuple[Any, ...]] = [
     (
@@ -62,7 +73,7 @@ _TABLE: list[tuple[Any, ...]] = [
         r"|(?:\b|_|wifi|wlan|admin|mqtt|user|ap|sta|ota|web|http|ftp|login|old|new)(?:pass|pw))(?:e?s|_hash)?",
         "password",
     ),
-    (r"(?:\b|_)(?:ha|(?:setup|pairing|access|auth|pin|security)_?code)", "password", r".{4,}"),
+    (r"(?:\b|_)(?:ha|(?:setup|pairing|access|auth|authorization|pin|security)_?code)", "password", r".{4,}"),
     (r"(?:\b|_)(?:pin|otp)", "password", r"\d{4,}"),
     (r"tokens?|credentials?|authorization|bearer|jwt|(?:session|sess|webhook)_?id|csrf|xsrf", "token"),
     (r"(?:\b|snmp_|read_|write_)community", "password"),
@@ -97,12 +108,18 @@ _TABLE: list[tuple[Any, ...]] = [
         _degrees(3),
     ),
     (r"(?:\b|_)(?:key|auth|session|sid|sig|signature|ticket|stok)", "token", _random),
+    (r"(?:\b|_)(?:refresh|access|renew|grant|oauth|creds?|tok|tkn|sess|assertion|verifier)", "token", _token),
     (r"(?:\b|_)id", "mac", r"(?i)(?=.*[a-f])[0-9a-f]{12}"),
 ]
-_MEANINGS: list[tuple[re.Pattern[str], Meaning]] = []
-for _name, _kind, *_tests in _TABLE:
-    _test = next((t if callable(t) else re.compile(t).fullmatch for t in _tests), None)
-    _MEANINGS.append((re.compile(f"(?:{_name})$"), Meaning(_kind, _test)))
+
+
+def _meaning(name: str, kind: str, test: Test | str | None = None) -> tuple[re.Pattern[str], Meaning]:
+    return re.compile(f"(?:{name})$"), Meaning(
+        kind, re.compile(test).fullmatch if isinstance(test, str) else test
+    )
+
+
+_MEANINGS = [_meaning(*row) for row in _TABLE]
 # A handshake's nonce, an audio filter, and flags or counts that are named after a secret.
 _HARMLESS = re.compile(
     r"web_?socket_key$|allow_credentials$|(?:low|high|band)_pass$|^(?:has|is|use|max|num|show|need|requires?)_"
@@ -141,7 +158,7 @@ class Fields:
         found = None
         if not _HARMLESS.search(words):
             # Letter case marks words in JSON, and means nothing in a header.
-            forms = (words, words_of(name.lower()), _QUALIFIERS.sub("", words))
+            forms = {words, words_of(name.lower()), _QUALIFIERS.sub("", words)}
             found = next(
                 (meaning for name_end, meaning in _MEANINGS if any(map(name_end.search, forms))), None
             )

@@ -1,12 +1,13 @@
 """Learns a capture's secrets, then rewrites its bytes. Every edit is a splice: the rest stays as it was."""
 
 import re
+from codecs import BOM_UTF8
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from .finder import Finding, basic_parts, find
-from .layers import base64_like, base64_texts, readable, views
+from .layers import base64_like, base64_texts, documents, readable, views
 from .names import CREDENTIALS, MAC, Fields
 from .spellings import Known, distinctive, fit, same_case
 from .standins import digits, in_format, stand_in
@@ -23,6 +24,8 @@ class Edit(NamedTuple):
 
 def findings(data: bytes, fields: Fields, names: set[str], depth: int = _DEPTH) -> list[Finding]:
     """What fields and forms give away, also under escapes, in order and without overlaps."""
+    if data.startswith(BOM_UTF8):
+        data = b"\n" * 3 + data[3:]  # so that the first line starts as the others do
     if readable(data):
         found = list(find(data, fields, names))
     else:
@@ -31,9 +34,14 @@ def findings(data: bytes, fields: Fields, names: set[str], depth: int = _DEPTH) 
             for run in re.finditer(rb"[\t\n\r -~]{24,}", data)
             for finding in find(run[0], fields, names)
         ]
-    for view in views(data) if depth else ():
-        for finding in findings(view.data, fields, names, depth - 1):
-            found.append(finding._replace(start=view.source(finding.start), end=view.source(finding.end)))
+    for offset, document in documents(data) if depth else ():
+        for view in views(document):
+            found += [
+                finding._replace(
+                    start=offset + view.source(finding.start), end=offset + view.source(finding.end)
+                )
+                for finding in findings(view.data, fields, names, depth - 1)
+            ]
     if len(found) < 2:
         return found
     taken, kept = bytearray(len(data)), []
