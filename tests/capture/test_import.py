@@ -196,6 +196,7 @@ def test_a_reply_that_is_compiled_late_is_still_checked_on_load(lan, headers):
     [
         {"request": {"urlPathTemplate": "/{a}/{a}"}},
         {"request": {"url": "no-slash"}},
+        {"request": {"url": "/b", "method": "ПУТ"}},
         {"request": {"url": "/b", "headers": {"Accept": {"equalTo": {"a": 1}}}}},
         {"request": {"url": "/b"}, "response": {"status": 7}},
         {"request": {"url": "/b"}, "response": {"fixedDelayMilliseconds": -1}},
@@ -206,6 +207,14 @@ def test_a_malformed_mapping_does_not_cost_the_others(lan, tmp_path, capsys, bad
     (tmp_path / "m.json").write_text(json.dumps({"mappings": [good, bad]}))
     assert requests.get(lan.add(tmp_path / "m.json").url + "/a").text == "a"
     assert "left out m.json[1]: its " in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("method", ["put ", "", None])
+def test_a_mapping_typed_by_hand_is_read(lan, tmp_path, method):
+    response = {"status": "201", "body": "a", "fixedDelayMilliseconds": "1"}
+    (tmp_path / "m.json").write_text(json.dumps({"request": {"method": method}, "response": response}))
+    reply = requests.put(lan.add(imported(tmp_path / "m.json")).url)
+    assert (reply.status_code, reply.text) == (201, "a")
 
 
 def test_a_stream_with_no_path_is_listed():

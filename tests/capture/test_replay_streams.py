@@ -2,6 +2,7 @@
 
 import json
 import socket
+from functools import partial
 
 import pytest
 import requests
@@ -108,12 +109,13 @@ def test_datagrams_replay_and_pushes_go_where_the_client_asks(lan, tmp_path):
     with socket.socket(type=socket.SOCK_DGRAM) as client, socket.socket(type=socket.SOCK_DGRAM) as listener:
         listener.bind(("127.0.0.1", 0))
         capture = Wire()
-        capture.udp(True, {"method": "register", "params": {"phoneIp": "192.168.7.2"}})
-        capture.udp(False, {"method": "register", "result": 1})
-        capture.udp(True, {"method": "set"})  # lost, and sent again
-        capture.udp(True, {"method": "set"})
-        capture.udp(False, {"method": "set", "result": 2})
-        capture.udp(False, {"method": "sync"}, port=listener.getsockname()[1])
+        udp = partial(capture.udp, port=2000, device_port=2001)  # the listener never gets these
+        udp(True, {"method": "register", "params": {"phoneIp": "192.168.7.2"}})
+        udp(False, {"method": "register", "result": 1})
+        udp(True, {"method": "set"})  # lost, and sent again
+        udp(True, {"method": "set"})
+        udp(False, {"method": "set", "result": 2})
+        udp(False, {"method": "sync"}, port=listener.getsockname()[1])
         device = lan.add(imported(capture.save(tmp_path / "c.pcapng")))
         client.settimeout(5)
         listener.settimeout(5)

@@ -59,7 +59,10 @@ def _unpack(label: str, body: bytes) -> bytes:
         zstd = import_module(_PACKAGES[label]).ZstdDecompressor()
         plain = zstd.stream_reader(body, read_across_frames=True).read(BODY_BYTES + 1)
         # The reader is bounded, but takes a cut frame for a whole one.
-        is_whole = len(plain) > BODY_BYTES or ((again := zstd.decompressobj()).decompress(body), again.eof)[1]
+        checker = zstd.decompressobj()
+        if len(plain) <= BODY_BYTES:
+            checker.decompress(body)
+        is_whole = checker.eof
     if not is_whole and len(plain) <= BODY_BYTES:
         raise EOFError
     return plain

@@ -27,7 +27,6 @@ class Web(Exchange, kw_only=True):
     """An exchange that starts with an HTTP request. `target` is the path and query as they were sent."""
 
     target: str
-    tls: bool = False
     request_headers: Headers = []
     headers: Headers = []
 
@@ -76,7 +75,6 @@ class WebSocket(Web, kw_only=True):
     frames: list[Frame] = []
     close_code: int | None = None
     close_reason: str = ""
-    close_time: float | None = None
 
 
 class EventStream(Web, kw_only=True):

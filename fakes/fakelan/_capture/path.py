@@ -10,9 +10,10 @@ from .._errors import FixtureError
 from .._limits import FILE_BYTES
 from .address import OwnAddress
 from .bodies import decoded
+from .device_file import device_file, parse_folder
 from .distil import Draft, describe
 from .exchange import EventStream, Exchange, Frame, Http, Stub, Web, header
-from .folder import Folder, device_file, parse_folder
+from .folder import Folder
 from .payloads import changed, payloads
 from .redaction import Fields, Redactor, readable
 from .redaction.layers import binary, text
@@ -73,13 +74,14 @@ class Distiller:
         return data
 
     def safe(self, name: str) -> str:
+        """Without secrets, to show or to name a file."""
         return text(self._redactor.rewrite(binary(name))) if self.options.redact else name
 
     def folder(self, exchanges: Sequence[Exchange]) -> Folder:
         options, redactor, onto = self.options, self._redactor, self._onto
         own = OwnAddress(exchanges, options.tls)
         change = (lambda data: redactor.rewrite(own(data))) if options.redact else own
-        kept = [each for each in map(self._agreed, exchanges) if each]
+        kept = [each for each in map(self._writable, exchanges) if each]
         clean = [changed(each, change) for each in self.report.counting("redacting", kept)]
         document, files = parse_folder(onto or {})
         if options.redact and onto:
@@ -88,7 +90,8 @@ class Distiller:
                 {text(redactor.rewrite(binary(name), known_only=True)): data for name, data in known.items()}
             )
         credentials = redactor.credentials.values() if options.redact else redactor.credentials.keys()
-        draft = Draft(redactor.fields, set(credentials), files, self.report, len(clean), options.redact)
+        size = max(len(clean), sum(len(getattr(each, "frames", ())) for each in clean))
+        draft = Draft(redactor.fields, set(credentials), files, self.report, size, options.redact)
         if not describe(clean, draft, document, is_new=not onto):
             return dict(onto or {})
         if not onto:
@@ -98,7 +101,7 @@ class Distiller:
             document["http"]["tls"] = True
         return {**device_file(document, draft.is_large), **files}
 
-    def _agreed(self, exchange: Exchange) -> Exchange | None:
+    def _writable(self, exchange: Exchange) -> Exchange | None:
         """Without what can't be read, unless the user lets it be written."""
         if not self.options.redact:
             return exchange

@@ -40,8 +40,7 @@ class Report:
     def lines(self, agree: str = "--keep-unreadable") -> list[str]:
         """For the user. `agree` is how they say that unreadable payloads may be written."""
         lines = [
-            f"replaced {count} {NOUNS[kind]}{'' if count == 1 else 'es' if NOUNS[kind][-1] == 's' else 's'}"
-            + (f" in {name}" if name else "")
+            f"replaced {_counted(count, NOUNS[kind])}" + (f" in {name}" if name else "")
             for (kind, name), count in self.replaced.items()
         ]
         for entries, cause in _by_cause(self.unreadable):
@@ -52,6 +51,10 @@ class Report:
                 else f"left out {entries}: {why}; {agree} writes it"
             )
         return lines + self.omissions()
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count} {noun}{'es' if noun.endswith('s') else 's'}"
 
 
 def _by_cause(pairs: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:

@@ -209,7 +209,6 @@ class Relay:
         return {
             "time": turn.time,
             "entry": turn.entry,
-            "tls": bool(target.tls),
             "target": path if path[:1] in "/*" else "/" + "".join(path.split("/", 3)[3:]),
             "request_headers": sent,
             "headers": reply.head.headers,

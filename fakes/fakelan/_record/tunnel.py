@@ -86,7 +86,6 @@ class Tunnel:
 
     def _close(self, from_client: bool, data: bytes) -> None:
         if self._exchange and not self._is_closing and not from_client:
-            self._exchange.close_time = self._tape.now()
             self._exchange.close_reason = data[2:].decode(errors="replace")
             self._exchange.close_code = int.from_bytes(data[:2]) or _NO_CODE
             self._tape.changed(self._exchange)

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ..exchange import Exchange, Http, Mdns, Ssdp, Stub, Udp, Web
+from ..exchange import EventStream, Exchange, Http, Mdns, Ssdp, Stub, Udp, Web, WebSocket
 from . import discovery, http, streams
 from .draft import Draft, Episode
+from .endpoints import endpoints
 
 __all__ = ["Draft", "describe"]
 
@@ -18,8 +19,8 @@ def describe(exchanges: Sequence[Exchange], draft: Draft, document: dict[str, An
     datagrams: list[Episode] = [e for c in connections if isinstance(c.exchange, Udp) for e in c.episodes]
     added: dict[str, Any] = {
         "http": rules,
-        "websocket": streams.endpoints(connections, "websocket", draft),
-        "sse": streams.endpoints(connections, "sse", draft),
+        "websocket": endpoints(connections, WebSocket, draft),
+        "sse": endpoints(connections, EventStream, draft),
         "udp": draft.rules(datagrams, retried=True),
     }
     ports = {"http": next((e.port for e in exchanges if isinstance(e, Web)), 0)}

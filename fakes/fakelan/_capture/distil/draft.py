@@ -1,7 +1,7 @@
 """A folder in the making: episodes become rules, and their bodies become files."""
 
 import re
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,7 +15,7 @@ from ..redaction import Fields
 from ..redaction.layers import binary
 from ..report import Report
 
-_LARGE = 300  # exchanges or steps, from which YAML and a file for each small body load too slowly
+_LARGE = 300  # exchanges or frames, from which YAML and a file for each small body load too slowly
 _INLINE_BYTES = 4096
 _TOKEN = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 # The fake's connection sets these itself; a date would also keep repeats from collapsing.
@@ -25,6 +25,11 @@ _NOT_KEPT = frozenset(
 _SUFFIXES = {"html": "html", "xml": "xml", "css": "css", "javascript": "js", "png": "png", "jp": "jpg"}
 encode = msgspec.json.encode
 Spec = dict[str, Any]
+# What moves a rule's rank. Each outweighs all those below it; the last, the size of a loose pattern.
+PATH_CAPTURE = -(10**9)
+DECIDING_HEADER = 10**8
+SELECTING_HEADER = 10**7
+EXACT_BODY = 10**6
 
 
 @dataclass(eq=False)
@@ -59,18 +64,23 @@ def utf8(data: bytes) -> str | None:
         return None
 
 
+def _exact(value: str) -> Any:
+    return {"$exact": value} if "{{" in value or "{%" in value else value
+
+
 def literal(value: str) -> Any:
     """For where a string is a template: recorded text never is one, and only the markers are filled in."""
     value = binary(value).decode(errors="replace")
     if ".invalid" not in value:
-        return {"$exact": value} if "{{" in value or "{%" in value else value
+        return _exact(value)
     value = value.replace("{", '{{ "{" }}')
     for marker, template in TEMPLATES.items():
         value = value.replace(marker, template)
     return value
 
 
-def kept_headers(headers: Headers, also_drop: str = "\0") -> Spec:
+def kept_headers(headers: Headers, also_drop: tuple[str, ...] = ()) -> Spec:
+    """A reply's "headers", without those whose names start with one of `also_drop`."""
     pairs = [
         (name, literal(line))
         for name, value in headers
@@ -86,20 +96,23 @@ def kept_headers(headers: Headers, also_drop: str = "\0") -> Spec:
 
 
 class Draft:
-    """`credentials` are the values in the exchanges for which replay takes any other."""
+    """`credentials` are the values in the exchanges for which replay takes any other.
+
+    `size` is the number of exchanges, or of frames if that is more.
+    """
 
     def __init__(
         self, fields: Fields, credentials: set[str], files: Folder, report: Report, size: int, redacted: bool
     ) -> None:
         self.fields, self.credentials, self.files, self.report = fields, credentials, files, report
         self.redacted = redacted
-        self._size, self._steps = size, 0
+        self._size = size
         self._names: dict[tuple[bytes, str], str] = {}
         self._counts: dict[str, int] = {}
 
     @property
     def is_large(self) -> bool:
-        return max(self._size, self._steps) > _LARGE
+        return self._size > _LARGE
 
     def rules(self, episodes: Iterable[Episode], retried: bool = False) -> list[Spec]:
         """With `retried`, silence is taken for a lost datagram if the same message was also answered."""
@@ -134,7 +147,7 @@ class Draft:
             return spec
         as_text = utf8(body)
         if self.is_large and as_text is not None and len(body) <= _INLINE_BYTES and "set" not in spec:
-            spec["text"] = {"$exact": as_text} if "{{" in as_text or "{%" in as_text else as_text
+            spec["text"] = _exact(as_text)
         else:
             suffix = next((end for word, end in _SUFFIXES.items() if word in media_type), "")
             if "set" in spec or (not spec.get("raw") and parsed(body) is not None):
@@ -154,7 +167,3 @@ class Draft:
                     break
             self._names[body, suffix] = file
         return self._names[body, suffix]
-
-    def expect(self, connections: Sequence[Sequence[object]]) -> None:
-        """Count the frames of streams toward the recording's size."""
-        self._steps += sum(map(len, connections))

@@ -13,8 +13,19 @@ from ..._engine.message import parse_fields
 from ..exchange import Http, Stub, header
 from ..redaction.layers import binary
 from .commands import only_reads
-from .draft import Draft, Episode, Spec, kept_headers, literal, parsed
-from .matching import ANY, body_when, clean, echoes, message, pattern, varies, with_values
+from .draft import (
+    DECIDING_HEADER,
+    PATH_CAPTURE,
+    SELECTING_HEADER,
+    Draft,
+    Episode,
+    Spec,
+    encode,
+    kept_headers,
+    literal,
+    parsed,
+)
+from .matching import ANY, body_when, clean, echoes, new_episode, pattern, varies, with_values
 
 _PHRASES = {status.value: status.phrase for status in HTTPStatus}
 _SELECTORS = ("soapaction", "range", "x-amz-target", "x-http-method-override")
@@ -45,7 +56,7 @@ def episodes(exchanges: Sequence[Http], draft: Draft) -> list[Episode]:
             draft.report.skip(exchange.entry, "its method is not an HTTP method")
         else:
             found.append(episode := _episode(exchange, draft))
-            groups[msgspec.json.encode(episode.when)].append((exchange, episode))
+            groups[encode(episode.when)].append((exchange, episode))
     for group in groups.values():
         if len(group) > 1:
             _tell_apart(group, draft)
@@ -57,7 +68,7 @@ def episodes(exchanges: Sequence[Http], draft: Draft) -> list[Episode]:
 def _episode(exchange: Http, draft: Draft) -> Episode:
     method, body = exchange.method.upper(), exchange.request_body
     path, _, query = exchange.target.partition("#")[0].partition("?")
-    episode = message(exchange.time, body, "")
+    episode = new_episode(exchange.time, body, "")
     path = open_path(path, draft)
     episode.name = f"{method} {path}{episode.name.rstrip('-')}"
     fields, is_exact = pattern(parse_fields(quoted(query)), draft, {}) if query else ({}, True)
@@ -74,7 +85,7 @@ def _episode(exchange: Http, draft: Draft) -> Episode:
         name: clean(value) for name, value in exchange.request_headers if name.lower() in _SELECTORS
     }:
         when["headers"] = headers
-        episode.rank += 10**7
+        episode.rank += SELECTING_HEADER
     if body:
         on_body = body_when(body, episode, draft, header(exchange.request_headers, "content-type"))
         if "if" in when and "if" in on_body:
@@ -83,7 +94,8 @@ def _episode(exchange: Http, draft: Draft) -> Episode:
     elif method not in ("GET", "HEAD"):
         when["text"] = ""
     episode.when, episode.read = when, only_reads(exchange)
-    episode.rank -= 10**9 * ("{" in path)
+    if "{" in path:
+        episode.rank += PATH_CAPTURE
     episode.replies.append(_reply(exchange, episode))
     return episode
 
@@ -134,7 +146,7 @@ def _tell_apart(group: list[tuple[Http, Episode]], draft: Draft) -> None:
             extra = {"accept": sent["accept"]}
         if extra:
             episode.when["headers"] = episode.when.get("headers", {}) | extra
-            episode.rank += 10**8
+            episode.rank += DECIDING_HEADER
             episode.read = False
 
 

@@ -14,7 +14,7 @@ from ..._engine.message import parse_fields
 from ..address import TEMPLATES
 from ..redaction.layers import binary, text
 from ..redaction.redactor import findings
-from .draft import Draft, Episode, Spec, encode, parsed, utf8
+from .draft import EXACT_BODY, Draft, Episode, Spec, encode, parsed, utf8
 
 ANY = {"$present": True}
 Ids = dict[tuple[str, ...], Any]
@@ -79,6 +79,7 @@ def _lookup(step: str) -> str:
 
 
 def varies(name: str, value: Any, draft: Draft) -> bool:
+    """Whether a correct client may send another value in this field on replay."""
     if isinstance(value, dict):
         return name == "auth"
     if isinstance(value, list):
@@ -131,17 +132,18 @@ def body_when(data: bytes, episode: Episode, draft: Draft, media_type: str = "")
         matcher, is_exact = pattern(document, draft, loose)
         if not is_exact and "method" in matcher:
             matcher = {**matcher, "params": matcher.get("params", {"$present": False})}
-        episode.rank += 10**6 if is_exact else len(encode(matcher))
-        # A call's envelope gains fields, such as "auth" and "dst", as a connection goes on.
-        sizes = [] if is_exact else list(_sizes(matcher, "request.json"))["method" in matcher :]
+        episode.rank += EXACT_BODY if is_exact else len(encode(matcher))
+        sizes = [] if is_exact else list(_sizes(matcher, "request.json"))
+        if sizes and "method" in matcher:
+            del sizes[0]  # a call's envelope gains fields, such as "auth" and "dst", as a connection goes on
         return {"json": matcher, **({"if": " and ".join(sizes)} if sizes else {})}
     source = utf8(data)
     if source is None or "\0" in source:
-        episode.rank += 10**6
+        episode.rank += EXACT_BODY
         return {"bytes": data.hex()}
     if "urlencoded" in media_type and _FORM.fullmatch(source):
         form, is_exact = pattern(parse_fields(source), draft, {})
-        episode.rank += 10**6 if is_exact else len(form)
+        episode.rank += EXACT_BODY if is_exact else len(form)
         return {"form": form, **({} if is_exact else {"if": f"request.form | length == {len(form)}"})}
     holes = [
         text(data[f.start : f.end])
@@ -151,7 +153,7 @@ def body_when(data: bytes, episode: Episode, draft: Draft, media_type: str = "")
     holes += [marker for marker in TEMPLATES if marker in source]
     holes += re.findall(r'boundary="?([^";]+)', media_type)
     if not holes:
-        episode.rank += 10**6
+        episode.rank += EXACT_BODY
         return {"text": source}
     episode.rank += 1
     # Only where the value stands by itself: a password of "1" is not every 1.
@@ -159,7 +161,7 @@ def body_when(data: bytes, episode: Episode, draft: Draft, media_type: str = "")
     return {"text": {"$regex": r"\A" + r"[^\r\n]*?".join(map(re.escape, re.split(gaps, source))) + r"\Z"}}
 
 
-def message(time: float, data: bytes, name: str, plain_id: bool = False) -> Episode:
+def new_episode(time: float, data: bytes, name: str, plain_id: bool = False) -> Episode:
     """An episode whose `when` is still to be set."""
     document = parsed(data)
     found = ids(document, plain_id or (isinstance(document, dict) and "method" in document))
@@ -167,4 +169,5 @@ def message(time: float, data: bytes, name: str, plain_id: bool = False) -> Epis
 
 
 def clean(value: str) -> str:
+    """With escapes for the bytes that are not UTF-8, which a device file can't hold."""
     return binary(value).decode(errors="backslashreplace")

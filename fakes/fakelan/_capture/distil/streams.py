@@ -7,10 +7,10 @@ from typing import Any
 
 from ..._engine.message import parse_fields
 from ..address import HOST
-from ..exchange import EventStream, Exchange, Frame, Udp, WebSocket, header
-from .draft import Draft, Episode, Spec, encode, kept_headers, literal, parsed
+from ..exchange import EventStream, Exchange, Frame, Udp, WebSocket
+from .draft import Draft, Episode, Spec, literal, parsed
 from .http import open_path, quoted
-from .matching import body_when, echoes, ids, message, request_field, varies, verb, with_values
+from .matching import body_when, echoes, ids, new_episode, request_field, varies, verb, with_values
 
 # For this long after a command, a push is put down to it and not to a poll that came in between.
 _REACTION_SECONDS = 1.0
@@ -34,7 +34,6 @@ class Connection:
 
 def connections(exchanges: Sequence[Exchange], calls: list[Episode], draft: Draft) -> list[Connection]:
     streams = [each for each in exchanges if isinstance(each, WebSocket | EventStream | Udp)]
-    draft.expect([stream.frames for stream in streams])
     found = [_connection(stream, draft) for stream in streams]
     owners = {episode: each for each in found for episode in (each.greeting, *each.episodes)}
     causes = sorted([*calls, *(e for c in found for e in c.episodes)], key=lambda each: each.time)
@@ -58,9 +57,9 @@ def _connection(stream: WebSocket | EventStream | Udp, draft: Draft) -> Connecti
     answers = {
         ids(parsed(frame.data)).get(("id",)) for frame in stream.frames if plain and not frame.from_client
     }
-    counts = len(set(plain)) == len(plain) and not answers.isdisjoint(plain)
+    is_request_id = len(set(plain)) == len(plain) and not answers.isdisjoint(plain)
     for frame in sent:
-        episode = message(frame.time, frame.data, name, counts)
+        episode = new_episode(frame.time, frame.data, name, is_request_id)
         episode.when = body_when(frame.data, episode, draft)
         connection.episodes.append(episode)
     return connection
@@ -81,6 +80,8 @@ def _keys(document: Any, found: dict[tuple[str, ...], Any]) -> list[object]:
 
 
 class _Placer:
+    """Makes each of the device's messages a reply or a push of one of `causes`, which are in time order."""
+
     def __init__(self, causes: list[Episode], owners: dict[Episode, Connection]) -> None:
         self._causes, self._owners = causes, owners
         self._times = [cause.time for cause in causes]
@@ -107,6 +108,11 @@ class _Placer:
             is_awaited = not last.replies and not last.ids and frame.time - last.time < _REACTION_SECONDS
             is_own = is_awaited and not frame.to and last is not connection.greeting
             self._push(connection, frame, last if is_own else self._cause(frame.time, connection), document)
+        self._place_close(connection, last)
+
+    def _place_close(self, connection: Connection, last: Episode) -> None:
+        """`last` is the client's last message, or its connecting."""
+        stream = connection.exchange
         if isinstance(stream, EventStream) and stream.is_ended:
             cause = self._cause(stream.frames[-1].time, connection) if stream.frames else last
             if cause is connection.greeting:
@@ -200,35 +206,3 @@ def _path_to(value: Any, host: str) -> str:
         if key.isidentifier() and (item in (host, HOST) or _path_to(item, host)):
             return f".{key}{_path_to(item, host)}"
     return ""
-
-
-def endpoints(found: list[Connection], protocol: str, draft: Draft) -> list[Spec]:
-    """Connections in a row that open alike share an endpoint. One that opens differently gets the next."""
-    runs: dict[str, list[tuple[Spec, list[Connection]]]] = {}
-    for connection in found:
-        stream = connection.exchange
-        if isinstance(stream, WebSocket if protocol == "websocket" else EventStream):
-            assert not isinstance(stream, Udp)
-            opening: Spec = {"path": connection.channel, **kept_headers(stream.headers, "sec-websocket-")}
-            if chosen := header(stream.headers, "sec-websocket-protocol"):
-                opening["subprotocols"] = [chosen]
-            if step := draft.step(connection.greeting):
-                opening["on_connect"] = step
-            earlier = runs.setdefault(connection.channel, [])
-            if earlier and encode(earlier[-1][0]) == encode(opening):
-                earlier[-1][1].append(connection)
-            else:
-                earlier.append((opening, [connection]))
-    specs = []
-    # A path with no query takes any, so it goes after those that have one.
-    for _, run in sorted(runs.items(), key=lambda each: "?" not in each[0]):
-        everything = [episode for _, members in run for each in members for episode in each.episodes]
-        for number, (opening, members) in enumerate(run, 1):
-            own = [episode for each in members for episode in each.episodes]
-            # A client that reconnects at other moments than the recorded one still gets its answers.
-            asked = {encode(episode.when) for episode in own}
-            rest = [e for e in everything if encode(e.when) not in asked] if len(run) <= 20 else []
-            rules = draft.rules(own + rest)
-            times = {"times": len(members)} if number < len(run) else {}
-            specs.append(opening | times | ({"rules": rules} if rules else {}))
-    return specs

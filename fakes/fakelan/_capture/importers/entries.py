@@ -12,9 +12,10 @@ class Unfit(Exception):
     """An entry can't be represented. The text says why, and quotes nothing that could be a secret."""
 
 
-def each(
+def converted(
     items: Sequence[tuple[str, Any]], convert: Callable[[Any, int], Exchange], report: Report
 ) -> list[Exchange]:
+    """Each item has a name for the report. `convert` gets the item and its index."""
     found = []
     for number, (name, item) in enumerate(report.counting("reading", items)):
         try:
@@ -34,6 +35,6 @@ def place(url: str) -> dict[str, Any]:
     parts = urlsplit(url)
     if parts.scheme not in ("http", "https", "ws", "wss") or not parts.hostname:
         raise Unfit("its URL is not for HTTP or WebSocket")
-    tls = parts.scheme in ("https", "wss")
+    port = parts.port or (443 if parts.scheme in ("https", "wss") else 80)
     target = (parts.path or "/") + (f"?{parts.query}" if parts.query else "")
-    return {"host": parts.hostname, "port": parts.port or (443 if tls else 80), "tls": tls, "target": target}
+    return {"host": parts.hostname, "port": port, "target": target}

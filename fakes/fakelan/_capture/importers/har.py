@@ -7,14 +7,14 @@ from urllib.parse import urlencode
 
 from ..exchange import EventStream, Exchange, Frame, Headers, Http, WebSocket, header
 from ..report import Report
-from .entries import Unfit, each, place
+from .entries import Unfit, converted, place
 
 
 def read(document: Any, report: Report) -> list[Exchange]:
     entries = document["log"].get("entries") if isinstance(document["log"], dict) else None
     if not isinstance(entries, list):
         raise ValueError("log.entries is not a list")
-    return each([(f"entry {number}", entry) for number, entry in enumerate(entries)], _exchange, report)
+    return converted([(f"entry {number}", entry) for number, entry in enumerate(entries)], _exchange, report)
 
 
 def _headers(part: Any) -> Headers:

@@ -65,7 +65,7 @@ class _Datagrams:
         self._found, self._report = found, report
         self._flows: dict[tuple[Address, Address], Udp] = {}  # by client and device
         self._served: dict[tuple[str, str], Udp] = {}  # by the hosts of device and client
-        self._calls: dict[Address, Packet] = {}  # a client's last broadcast
+        self._broadcasts: dict[Address, Packet] = {}  # each client's last
         self._records: dict[str, tuple[Packet, list[dns.Record]]] = {}
         self._announced: set[tuple[str, bytes]] = set()
         self._asked_only: dict[str, int] = {}
@@ -85,7 +85,7 @@ class _Datagrams:
                 self._asked_only.setdefault("mDNS queries", packet.number)
         elif flow := self._flows.get((source, destination)):
             flow.frames.append(Frame(packet.time, True, data))
-        elif flow := self._flows.get((destination, source)) or self._answer_to_call(packet):
+        elif flow := self._flows.get((destination, source)) or self._answer_to_broadcast(packet):
             flow.frames.append(Frame(packet.time, False, data))
             self._served[source[0], destination[0]] = flow
         elif (flow := self._served.get((source[0], destination[0]))) and (
@@ -93,7 +93,7 @@ class _Datagrams:
         ):
             flow.frames.append(Frame(packet.time, False, data, to=destination))
         elif ipaddress.ip_address(destination[0]).is_multicast or destination[0].endswith(".255"):
-            self._calls[source] = packet
+            self._broadcasts[source] = packet
         else:
             self._open(packet, destination)
 
@@ -106,8 +106,8 @@ class _Datagrams:
         self._flows[request.source, device] = flow
         return flow
 
-    def _answer_to_call(self, packet: Packet) -> Udp | None:
-        call = self._calls.get(packet.destination)
+    def _answer_to_broadcast(self, packet: Packet) -> Udp | None:
+        call = self._broadcasts.get(packet.destination)
         return self._open(call, packet.source) if call and call.destination[1] == packet.source[1] else None
 
     def _ssdp(self, packet: Packet, entry: str) -> None:
@@ -133,7 +133,7 @@ class _Datagrams:
                 self._report.skip(flow.entry, "a device has one UDP port, and this is its second")
             else:
                 self._found.append(flow)
-        for call in self._calls.values():
+        for call in self._broadcasts.values():
             if all(client != call.source for client, _ in self._flows):
                 self._report.skip(f"packet {call.number}", "nothing answered")
         for host, (packet, records) in self._records.items():

@@ -11,7 +11,7 @@ from ..report import Report
 from ..websocket_stream import WebSocketStream
 from .packets import Address, Packet
 
-_FIN, _SYN, _RST = 1, 2, 4
+_FIN, _SYN, _RST, _ACK = 1, 2, 4, 16
 
 
 class _Side:
@@ -60,7 +60,7 @@ class Connection:
 
     def is_reopened_by(self, packet: Packet) -> bool:
         origin = self._sides[packet.source].origin
-        return packet.tcp.flags & 0x12 == _SYN and origin not in (None, packet.tcp.seq + 1)
+        return packet.tcp.flags & (_SYN | _ACK) == _SYN and origin not in (None, packet.tcp.seq + 1)
 
     def feed(self, packet: Packet) -> None:
         if self._is_foreign:
@@ -148,7 +148,7 @@ class Connection:
                 socket.frames.append(Frame(time, from_client, unit.data, unit.opcode == 2))
             elif unit.opcode == 8:
                 if not (from_client or self._is_closing):
-                    socket.close_code, socket.close_time = int.from_bytes(unit.data[:2]) or 1005, time
+                    socket.close_code = int.from_bytes(unit.data[:2]) or 1005
                     socket.close_reason = unit.data[2:].decode(errors="replace")
                 self._is_closing = True
 

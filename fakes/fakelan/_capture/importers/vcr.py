@@ -8,7 +8,7 @@ import yaml
 from ..._limits import NESTING, YAML_ALIAS_NODES
 from ..exchange import Exchange, Headers, Http, header
 from ..report import Report
-from .entries import Unfit, each, place
+from .entries import Unfit, converted, place
 
 
 def parse_yaml(source: str) -> Any:
@@ -56,7 +56,7 @@ def read(document: Any, report: Report) -> list[Exchange]:
     items = document["interactions"] if isinstance(document, dict) else document
     if not isinstance(items, list):
         raise ValueError("interactions is not a list")
-    return each([(f"entry {number}", item) for number, item in enumerate(items)], _exchange, report)
+    return converted([(f"entry {number}", item) for number, item in enumerate(items)], _exchange, report)
 
 
 def _headers(headers: Any) -> Headers:

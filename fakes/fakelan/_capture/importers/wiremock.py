@@ -16,7 +16,7 @@ from ..distil.draft import literal
 from ..distil.http import quoted
 from ..exchange import Exchange, Stub
 from ..report import Report
-from .entries import Unfit, each
+from .entries import Unfit, converted
 
 _REQUEST = {"method", "url", "urlPath", "urlPathPattern", "urlPattern", "urlPathTemplate", "headers"}
 _REQUEST |= {"queryParameters", "formParameters", "bodyPatterns", "basicAuthCredentials"}
@@ -49,7 +49,7 @@ def read(documents: dict[str, Any], root: Path, report: Report) -> list[Exchange
         )
     files = scan(root / "__files") if (root / "__files").is_dir() else {}
     # The lowest priority number wins, and among equals the mapping that was added last.
-    return each(
+    return converted(
         items, lambda item, n: _stub(item, files, int(item.get("priority") or 5) - n / len(items)), report
     )
 
@@ -60,8 +60,12 @@ def _stub(mapping: Any, files: Any, order: float) -> Stub:
     hooks = {key for key in ("postServeActions", "serveEventListeners") if mapping.get(key)}
     if unknown := (request.keys() - _REQUEST) | (used - _RESPONSE) | hooks:
         raise Unfit(f"fakelan has no equivalent of {', '.join(sorted(unknown))}")
-    rule: dict[str, Any] = {"when": _when(request)}
-    status, delay = int(response.get("status") or 200), response.get("fixedDelayMilliseconds", 0) / 1000
+    method = (request.get("method") or "ANY").strip().upper()
+    if not re.fullmatch(r"[A-Z_-]+", method):
+        raise Unfit("its method is not an HTTP method")
+    rule: dict[str, Any] = {"when": _when(request, "" if method == "ANY" else method)}
+    status = int(response.get("status") or 200)
+    delay = float(response.get("fixedDelayMilliseconds") or 0) / 1000
     try:  # here, so that one bad mapping does not cost the others
         matcher(*python_when("mapping", None, rule["when"]))
     except FixtureError:
@@ -91,7 +95,7 @@ def _stub(mapping: Any, files: Any, order: float) -> Stub:
         host="wiremock",
         port=0,
         time=order,
-        method=str(request.get("method", "ANY")),
+        method=method,
         target=str(request.get("url") or request.get("urlPath") or "/").partition("?")[0],
         rule=msgspec.json.encode(rule),
         status=status,
@@ -102,9 +106,8 @@ def _stub(mapping: Any, files: Any, order: float) -> Stub:
     )
 
 
-def _when(request: Any) -> dict[str, Any]:
+def _when(request: Any, method: str) -> dict[str, Any]:
     when: dict[str, Any] = {}
-    method = "" if request.get("method", "ANY") == "ANY" else request["method"]
     if url := request.get("url"):
         when["request"] = f"{method} {quoted(url)}{'' if '?' in url else '?'}".strip()
     elif path := request.get("urlPathTemplate") or quoted(request.get("urlPath", "")):
