@@ -1,8 +1,14 @@
+import json
+import os
+import queue
 import shutil
+from contextlib import ExitStack, closing
 
 import pytest
 import requests
 
+from fakelan._cli.watching import Watcher
+from fakelan._control.catalog import Catalog
 from support.control import server
 
 DEVICE = "http: [{when: GET /version, reply: {text: one}}]"
@@ -110,3 +116,54 @@ def test_what_an_editor_or_git_takes_away_is_served_until_it_is_back(folder, tak
             save(lamp / "device.yaml", DEVICE.replace("one", version))
             while requests.get(f"{served.url}/version").text != version:
                 served.wait_for_line("Reloaded")
+
+
+def test_an_edit_is_seen_in_the_moment_when_another_folder_goes(lan, folder):
+    lamp, other = folder(DEVICE), folder(DEVICE, name="other")
+    catalog, lines = Catalog(lan, [str(lamp), str(other)]), queue.Queue()
+    device = catalog.add("other")
+
+    def say(line):
+        if "has lost its device file" in line:
+            save(other / "device.yaml", DEVICE.replace("one", "two"))
+        lines.put(line)
+
+    with closing(Watcher(catalog, say)):
+        lamp.rename(lamp.with_name("old"))
+        assert "Kept the last good version" in lines.get(timeout=20)
+        assert f"Reloaded {other}" in lines.get(timeout=20)
+    assert requests.get(f"{device.url}/version").text == "two"
+
+
+def test_a_device_file_that_is_a_link_is_watched_where_it_leads(folder):
+    lamp, shared = folder(), folder(DEVICE, name="shared")
+    (lamp / "device.yaml").symlink_to(shared / "device.yaml")
+    with server(lamp, "--watch") as served:
+        save(shared / "device.yaml", DEVICE.replace("one", "two"))
+        served.wait_for_line("Reloaded")
+        assert requests.get(f"{served.url}/version").text == "two"
+
+
+def test_a_capture_file_is_watched(folder):
+    def stub(text):
+        return json.dumps({"request": {"method": "GET", "url": "/version"}, "response": {"body": text}})
+
+    capture = folder(files={"lamp.json": stub("one")}) / "lamp.json"
+    with server(capture, "--watch") as served:
+        save(capture, stub("two"))
+        served.wait_for_line("Reloaded")
+        assert requests.get(f"{served.url}/version").text == "two"
+
+
+def test_its_own_log_in_the_folder_resets_nothing(lan, folder):
+    lamp, other = folder(DEVICE), folder(DEVICE, name="other")
+    catalog, lines = Catalog(lan, [str(lamp), str(other)]), queue.Queue()
+    with ExitStack() as stack:
+        stack.callback(os.close, stderr := os.dup(2))
+        stack.callback(os.dup2, stderr, 2)
+        os.dup2(stack.enter_context(open(lamp / "serve.log", "w")).fileno(), 2)
+        stack.enter_context(closing(Watcher(catalog, lines.put)))
+        for version in ("two", "three"):
+            os.write(2, b"traffic\n")
+            save(other / "device.yaml", DEVICE.replace("one", version))
+            assert f"Reloaded {other}" in lines.get(timeout=20)

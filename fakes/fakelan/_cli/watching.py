@@ -1,19 +1,32 @@
-"""Reloads a source's devices when its files change."""
+"""Reloads a source's devices when its files change.
+
+It compares listings. The system's change events end with their folder, which git and editors replace, and
+some mounts send none.
+"""
 
 import os
+import re
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
+from time import thread_time
+from typing import TypeVar
 
 import click
 
 from .._control.catalog import Catalog, Source, read_all
 from .._errors import FakelanError, FixtureError
-from .._fixtures.files import shown
+from .._fixtures.files import scan, shown
 
-_TICK_MS = 50
+_PAUSE_SECONDS = 0.1
+_CPU_SHARE = 0.05  # at most, so a large folder is listed less often
+_SETTLING_PAUSES = 10  # a file that never stops changing must not put a reload off for good
 _DEVICE_FILES = ("device.yaml", "device.yml")
+_EDITORS_FILE = re.compile(r"(^|/)#|~(/|$)")
+
+File = TypeVar("File", str, int)  # a path or a descriptor
+Listing = dict[str, tuple[int, ...]]  # by path, what any write to the file changes
 
 
 class Watcher:
@@ -21,75 +34,43 @@ class Watcher:
 
     def __init__(self, catalog: Catalog, say: Callable[[str], None]) -> None:
         self._catalog, self._say = catalog, say
-        self._ready, self._closed = threading.Event(), threading.Event()
-        self._failure: Exception | None = None
-        self._roots = {source: _roots(source) for source in catalog.named}
-        # Editors save by renaming a new file over the old one, which only its folder shows.
-        self._folders = {
-            root: root if root.is_dir() else root.parent for roots in self._roots.values() for root in roots
-        }
-        self._described = {source for source, roots in self._roots.items() if _has_device_file(roots[0])}
+        self._closed = threading.Event()
+        self._listings = {source: _listing(source) for source in catalog.named}
+        self._with_device_file = set(filter(_has_device_file, catalog.named))
         # A file that is first read after a broken edit would be served broken.
         for source in catalog.named:
             for fixture in source.found.values():
                 read_all(fixture)
         self._thread = threading.Thread(target=self._run, name="fakelan-watch", daemon=True)
         self._thread.start()
-        self._ready.wait()
-        if self._failure:
-            raise FixtureError(f"can't watch for changes: {self._failure}")
 
     def _run(self) -> None:
-        try:
-            replaced: set[Path] = set()
-            while not self._closed.is_set():
-                replaced = self._watch(replaced)
-        except (OSError, RuntimeError) as error:
-            self._failure = error
-            if self._ready.is_set():
-                self._say(click.style(f"No longer watching for changes: {error}", fg="red"))
-        finally:
-            self._ready.set()
+        spent = 0.0
+        while not self._closed.wait(max(_PAUSE_SECONDS, spent / _CPU_SHARE)):
+            start = thread_time()
+            changed = [source for source, listing in self._listings.items() if _listing(source) != listing]
+            spent = thread_time() - start
+            for source in changed:
+                listing = self._settled_listing(source)
+                if listing != self._listings[source] and not self._closed.is_set():
+                    self._listings[source] = listing
+                    self._reload(source)
 
-    def _watch(self, missed: set[Path]) -> set[Path]:
-        """A watch is lost with its folder. So this ends when folders go or come back, and gives those."""
-        import watchfiles
-
-        folders = set(self._folders.values())
-        there = set(filter(Path.is_dir, folders))
-        if not there:
-            self._closed.wait(_TICK_MS / 1000)
-            return folders
-        with suppress(FileNotFoundError):  # gone again already
-            for changes in watchfiles.watch(
-                *there,
-                watch_filter=None,
-                recursive=not folders.isdisjoint(self._folders),
-                stop_event=self._closed,
-                rust_timeout=_TICK_MS,
-                yield_on_timeout=True,
-                ignore_permission_denied=True,
-            ):
-                self._ready.set()
-                paths = {Path(path) for _, path in changes}
-                gone = {Path(path) for change, path in changes if change == watchfiles.Change.deleted} & there
-                now_there = set(filter(Path.is_dir, folders))
-                # A folder that came back before this watch, or went just now, may have brought no event.
-                unseen = (missed & there) | (there - now_there)
-                paths |= {root for root, folder in self._folders.items() if folder in unseen}
-                for source, roots in self._roots.items():
-                    if any(_counts(path, root) for path in paths for root in roots):
-                        self._reload(source)
-                missed = gone | (there ^ now_there)
-                if missed:
-                    break
-        return missed
+    def _settled_listing(self, source: Source) -> Listing:
+        """A save or a checkout takes several writes, which should make one reload."""
+        listing = _listing(source)
+        for _ in range(_SETTLING_PAUSES):
+            self._closed.wait(_PAUSE_SECONDS)
+            earlier, listing = listing, _listing(source)
+            if listing == earlier:
+                break
+        return listing
 
     def _reload(self, source: Source) -> None:
         label = shown(source.path)
         try:
             # Some editors take the file away while they save. Without it, this would load as a bare folder.
-            if source in self._described and not _has_device_file(self._roots[source][0]):
+            if source in self._with_device_file and not _has_device_file(source):
                 raise FixtureError(f"{label} has lost its device file")
             warnings = self._catalog.reload(source)
         except (FakelanError, OSError) as error:
@@ -104,23 +85,34 @@ class Watcher:
         self._thread.join(5)
 
 
-def _roots(source: Source) -> list[Path]:
-    path = source.path.parent if source.path.name in _DEVICE_FILES else source.path
-    return [Path(os.path.realpath(each)) for each in (path, source.fixtures) if each]
+def _root(source: Source) -> Path:
+    return source.path.parent if source.path.name in _DEVICE_FILES else source.path
 
 
-def _has_device_file(folder: Path) -> bool:
-    return any((folder / name).is_file() for name in _DEVICE_FILES)
+def _has_device_file(source: Source) -> bool:
+    return any(os.path.isfile(_root(source) / name) for name in _DEVICE_FILES)
 
 
-def _counts(path: Path, root: Path) -> bool:
-    """Editors' swap files and backups don't, nor does our own log."""
-    if not path.is_relative_to(root):
-        return False
-    with suppress(OSError):
-        if any(os.path.samestat(path.stat(), os.fstat(output)) for output in (1, 2)):
-            return False
-    parts = path.relative_to(root).parts
-    return not any(
-        part.startswith((".", "#")) or part.endswith("~") or part == "__pycache__" for part in parts
-    )
+def _listing(source: Source) -> Listing:
+    """Without editors' backups, and without this process's own log, which may be written into the folder."""
+    paths: list[str] = []
+    for root in filter(None, [_root(source), source.fixtures]):
+        try:
+            paths += [file.path for name, file in scan(root).items() if not _EDITORS_FILE.search(name)]
+        except FixtureError:  # a capture file, or a folder that has gone
+            paths.append(str(root))
+    outputs = _stats([1, 2]).values()
+    return {
+        path: (stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+        for path, stat in _stats(paths).items()
+        if not any(os.path.samestat(stat, output) for output in outputs)
+    }
+
+
+def _stats(files: Iterable[File]) -> dict[File, os.stat_result]:
+    """Of those that exist."""
+    found = {}
+    for file in files:
+        with suppress(OSError):
+            found[file] = os.stat(file)
+    return found
