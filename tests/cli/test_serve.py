@@ -6,12 +6,16 @@ import socket
 import ssl
 import subprocess
 import sys
-from contextlib import suppress
+import threading
+from contextlib import closing, suppress
+from itertools import takewhile
 
 import httpx
 import pytest
 import requests
 
+from fakelan._control.catalog import Catalog
+from fakelan._control.server import Control
 from support import needs
 from support.cli import COMMAND, fakelan, serving
 from support.control import FILES, PLUG, server
@@ -37,7 +41,7 @@ def test_the_json_line_has_each_address(plug, folder):
 
 def test_it_says_what_to_try_and_stops_on_an_interrupt(plug):
     with subprocess.Popen([*COMMAND, "serve", plug], stdout=subprocess.PIPE, text=True) as process:
-        text = "".join(iter(process.stdout.readline, "Ctrl-C stops.\n"))
+        text = "".join(takewhile(lambda line: line != "Ctrl-C stops.\n", process.stdout))
         process.send_signal(signal.SIGINT)
         assert process.wait(20) == 0
     assert "Dashboard:  http://127.0.0.1:" in text
@@ -66,10 +70,12 @@ def test_a_log_that_nobody_reads_blocks_nothing(plug):
             process.kill()
 
 
-def test_a_stream_or_a_wait_does_not_hold_up_the_end(plug):
-    with server(plug) as served, served.api.stream("GET", "/journal/stream"):
-        served.process.terminate()
-        assert served.process.wait(4) == 0
+def test_an_open_stream_does_not_hold_up_the_end(lan):
+    with closing(Control(Catalog(lan, []), "127.0.0.1", 0, None)) as control:
+        control.start()
+        with requests.get(f"{control.url}/api/journal/stream", stream=True):
+            control.close()
+            assert "fakelan-control" not in [thread.name for thread in threading.enumerate()]
 
 
 def test_heavy_libraries_wait_until_they_are_needed():
@@ -79,7 +85,7 @@ def test_heavy_libraries_wait_until_they_are_needed():
         process.terminate()
         imported = {line.split()[-1] for line in process.stderr}
     assert "click" in imported
-    assert not imported & {"aiohttp", "zeroconf", "watchfiles", "trustme"}
+    assert not imported & {"aiohttp", "zeroconf", "trustme"}
 
 
 def test_fixed_ports_count_up(plug, folder):

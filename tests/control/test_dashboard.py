@@ -194,7 +194,7 @@ def test_pause_holds_the_list_and_clear_empties_it(page, served):
 
 def test_under_load_the_list_is_bounded_and_the_page_answers(page, served):
     requests.get(f"{served.url}/statu")
-    with subprocess.Popen([needs.tool("wrk"), "-t1", "-c4", "-d60s", f"{served.url}/status"]) as load:
+    with subprocess.Popen([needs.tool("wrk"), "-t1", "-c4", "-d300s", f"{served.url}/status"]) as load:
         try:
             page.find("#skipped", "too fast to show")
             first = page.find("#entries li:not(.problem)").get_attribute("id")

@@ -20,10 +20,8 @@ def flood(served, count, last):
     """Sends requests in one go, and waits until the last, which is unmatched, has been answered."""
     address = urlsplit(served.url)
     with socket.create_connection((address.hostname, address.port), 20) as sock, ThreadPoolExecutor() as pool:
-        requests = (
-            b"GET /status HTTP/1.1\r\n\r\n" * count + b"GET %b HTTP/1.1\r\nConnection: close\r\n\r\n" % last
-        )
-        pool.submit(sock.sendall, requests)
+        ending = b"GET %b HTTP/1.1\r\nConnection: close\r\n\r\n" % last
+        pool.submit(sock.sendall, b"GET /status HTTP/1.1\r\n\r\n" * count + ending)
         while sock.recv(1 << 20):
             pass
 
@@ -121,8 +119,10 @@ def test_a_limited_stream_counts_what_it_skips_and_keeps_problems(served, api):
         flood(served, 3000, b"/last")
         entries, skipped = [], 0
         for name, data in events(stream):
-            entries += [data] * (name == "entry")
-            skipped += data.get("count", 0)
+            if name == "entry":
+                entries.append(data)
+            else:
+                skipped += data["count"]
             if len(entries) + skipped == 3001:
                 break
     assert skipped > 2000

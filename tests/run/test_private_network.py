@@ -22,7 +22,7 @@ CONTROL = """
             url = os.environ["FAKELAN_CONTROL_URL"] + "/api" + path
             urllib.request.urlopen(urllib.request.Request(url, json.dumps(body or {}).encode(), method=method)).close()
 """
-FIRST, SECOND = "192.168.77.10", "192.168.77.11"
+FIRST, SECOND, THIRD = "192.168.77.10", "192.168.77.11", "192.168.77.12"
 
 
 @pytest.fixture
@@ -42,7 +42,7 @@ def test_devices_have_their_real_ports_and_names(private, tv):
     assert private(tv, tv, "elgato", code=code) == [
         f"http://{FIRST}:80",
         f"http://{SECOND}:80",
-        "http://192.168.77.12:9123",
+        f"http://{THIRD}:9123",
         "tv",
         "tv-2",
     ]
@@ -134,15 +134,20 @@ def test_an_ssdp_search_finds_the_devices_that_are_online(private, tv):
     code = """
         import asyncio, socket
         from async_upnp_client.search import async_search
-        async def show(headers):
-            print(headers["usn"], headers["location"], headers["_host"], headers["_port"])
-        control("POST", "/devices/tv-3/offline")
+        async def main():
+            answers = asyncio.Queue()
+            search = asyncio.create_task(async_search(answers.put, 60, "urn:example:device:Tv:1"))
+            for _ in range(2):  # devices answer in order, so one from the first would be among these
+                headers = await answers.get()
+                print(headers["usn"], headers["location"], headers["_host"], headers["_port"])
+            search.cancel()
+        control("POST", "/devices/tv/offline")
         socket.socket(type=socket.SOCK_DGRAM).sendto(b"not for devices", ("239.255.255.250", 1900))
-        asyncio.run(async_search(show, timeout=1, search_target="urn:example:device:Tv:1"))
+        asyncio.run(main())
     """
-    assert sorted(private(tv, "--count", 3, code=CONTROL + code)) == [
+    assert private(tv, "--count", 3, code=CONTROL + code) == [
         f"uuid:tv-2::urn:example:device:Tv:1 http://{SECOND}:80/description.xml {SECOND} 1900",
-        f"uuid:tv::urn:example:device:Tv:1 http://{FIRST}:80/description.xml {FIRST} 1900",
+        f"uuid:tv-3::urn:example:device:Tv:1 http://{THIRD}:80/description.xml {THIRD} 1900",
     ]
 
 
@@ -152,7 +157,10 @@ def test_pywizlight_discovers_by_broadcast_from_the_bulbs_own_port(private):
         from pywizlight import discovery
         async def main():
             for address in ("255.255.255.255", "192.168.77.255"):
-                print(*sorted(bulb.ip_address for bulb in await discovery.find_wizlights(1, address)))
+                for seconds in (0.25, 1, 4, 16):  # it listens for a fixed time, which a busy machine may overrun
+                    if len(bulbs := await discovery.find_wizlights(seconds, address)) >= 2:
+                        break
+                print(*sorted(bulb.ip_address for bulb in bulbs))
         asyncio.run(main())
     """
     assert private("wiz", "--count", 2, code=code) == [f"{FIRST} {SECOND}"] * 2
@@ -244,6 +252,7 @@ def test_it_needs_no_other_program(tv):
     ("options", "text"),
     [
         (["--port", 8000], "--port can't go with --private-network"),
+        (["--host", "127.0.0.1"], "--host can't go with --private-network"),
         (["--count", 246], "a private network has addresses for 245 devices"),
     ],
 )

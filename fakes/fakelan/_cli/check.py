@@ -38,8 +38,11 @@ def command(names: tuple[str, ...]) -> None:
     failed = False
     for name in names:
         errors = list(_errors(name))
-        failed |= bool(errors)
-        click.echo("\n".join(errors) or f"{name}: ok", err=bool(errors))
-        for warning in () if errors else _warnings(name):
-            click.echo(f"warning: {warning}", err=True)
+        for error in errors:
+            failed = True
+            click.echo(error, err=True)
+        if not errors:
+            click.echo(f"{name}: ok")
+            for warning in _warnings(name):
+                click.echo(f"warning: {warning}", err=True)
     raise SystemExit(int(failed))

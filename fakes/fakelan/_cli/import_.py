@@ -57,17 +57,14 @@ def command(
     distiller = Distiller(
         exchanges, Options(origin, not no_redact, add, exempt, keep_unreadable, tls), report
     )
-    devices = everyone = importers.by_device(distiller.exchanges)
+    devices = all_devices = importers.by_device(distiller.exchanges)
     if pick:
-        devices = {host: own for host, own in everyone.items() if pick in (host, own[0].host)}
-        if everyone and not devices:
-            raise UsageError(f"{source} has no host {pick}; it has {', '.join(everyone)}")
+        devices = {host: own for host, own in all_devices.items() if pick in (host, own[0].host)}
+        if all_devices and not devices:
+            raise UsageError(f"{source} has no host {pick}; it has {', '.join(all_devices)}")
     folders = {host: distiller.folder(own) for host, own in devices.items()}
-    if (
-        report.unreadable
-        and not keep_unreadable
-        and agrees(", ".join(entry for entry, _ in report.unreadable))
-    ):
+    unreadable = ", ".join(entry for entry, _ in report.unreadable)
+    if unreadable and not keep_unreadable and agrees(unreadable):
         distiller.options, report.kept_unreadable = replace(distiller.options, keep_unreadable=True), True
         folders = {host: distiller.folder(own) for host, own in devices.items()}
     if not (folders := {host: folder for host, folder in folders.items() if folder}):
@@ -77,7 +74,9 @@ def command(
     for host, folder in folders.items():
         name = re.sub(r"[^\w.]+", "-", distiller.safe(host)).strip("-.") or "device"
         target = output / name if len(folders) > 1 else output
-        targets[target.with_name(f"{name}-{len(targets)}") if target in targets else target] = host
+        if target in targets:  # two hosts that read the same once they are redacted
+            target = target.with_name(f"{name}-{len(targets)}")
+        targets[target] = host
         from_contents(name, str(source), folder, {})  # never write what would not load
     for target in targets:
         check_target(target, force)

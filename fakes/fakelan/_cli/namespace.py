@@ -39,9 +39,9 @@ class Namespace:
         if sys.platform != "linux":
             raise UsageError("a private network needs Linux")
         self._closing = ExitStack()
-        self._covers: dict[str, int] = {}
+        self._replaced: dict[str, int] = {}
         try:
-            _leave()
+            _unshare()
             self._wire()
             self._keep_lookups_here()
         except OSError as error:
@@ -81,16 +81,16 @@ class Namespace:
         """Avahi and systemd-resolved are reached through files, and would ask the real network."""
         linux.keep_mounts_here()
         self._hosts = _read("/etc/hosts") + b"\n"
-        self._cover("/etc/hosts", self._hosts)
-        self._cover("/etc/resolv.conf", b"nameserver 127.0.0.1\n")
+        self._replace_file("/etc/hosts", self._hosts)
+        self._replace_file("/etc/resolv.conf", b"nameserver 127.0.0.1\n")
         others = [
             line
             for line in _read("/etc/nsswitch.conf").splitlines()
             if not line.lstrip().startswith(b"hosts")
         ]
-        self._cover("/etc/nsswitch.conf", b"\n".join([*others, b"hosts: files\n"]))
+        self._replace_file("/etc/nsswitch.conf", b"\n".join([*others, b"hosts: files\n"]))
 
-    def _cover(self, path: str, content: bytes) -> None:
+    def _replace_file(self, path: str, content: bytes) -> None:
         """Show this process and its children other content at `path`. The real file is never written."""
         if os.path.exists(path):
             descriptor, name = tempfile.mkstemp(prefix="fakelan-")
@@ -101,7 +101,7 @@ class Namespace:
                 linux.bind_mount(name, path)
             finally:
                 os.unlink(name)
-            self._covers[path] = descriptor
+            self._replaced[path] = descriptor
 
     def enter_far_end(self) -> None:
         """Move the calling thread to the devices' end."""
@@ -113,7 +113,7 @@ class Namespace:
 
     def name_hosts(self, hosts: Iterable[tuple[str, str]]) -> None:
         """Let the command look up these addresses by these names, and no earlier ones."""
-        if (descriptor := self._covers.get("/etc/hosts")) is not None:
+        if (descriptor := self._replaced.get("/etc/hosts")) is not None:
             # First, since the machine's own file may have the real device under the same name.
             content = "".join(f"{address} {name}\n" for address, name in hosts).encode() + self._hosts
             os.pwrite(descriptor, content, 0)
@@ -123,7 +123,7 @@ class Namespace:
         self._closing.close()
 
 
-def _leave() -> None:
+def _unshare() -> None:
     """The user stays who they are, so the command has no privileges. This process has them inside."""
     user, group = os.geteuid(), os.getegid()
     try:

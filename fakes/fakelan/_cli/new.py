@@ -21,7 +21,7 @@ def command(name: str, model: str | None) -> None:
     Under test/fixtures, `lan.add` finds it by its name: fakelan new test/fixtures/plug
     """
     folder = Path(name)
-    if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise UsageError(f"{folder} exists already; choose another name")
     source = sources.BUNDLED / model if model else _STARTER
     ignore = shutil.ignore_patterns("__pycache__")

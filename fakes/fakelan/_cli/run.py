@@ -10,7 +10,9 @@ from contextlib import ExitStack
 from functools import partial
 
 import click
+from click.core import ParameterSource
 
+from .._control.addresses import address
 from .._errors import TrafficError, UsageError
 from .._lan.lan import Lan
 from .._reach.proxies import bypassing
@@ -21,7 +23,7 @@ from .watchdog import watchdog
 _CHOSEN_BY_THE_NETWORK = ("host", "advertise", "port", "mdns_port", "control_host", "allow")
 
 
-def variables(served: Served) -> dict[str, str]:
+def _variables(served: Served) -> dict[str, str]:
     """What tells the command where the devices and the control API are, and to use no proxy for them."""
     found = {"FAKELAN_CONTROL_URL": served.control}
     if served.token:
@@ -30,8 +32,10 @@ def variables(served: Served) -> dict[str, str]:
     for device in served.lan.devices.values():
         prefix = "FAKELAN_" + re.sub(r"[^A-Z0-9]", "_", device.name.upper())
         ports = {f"{protocol.upper()}_PORT": str(port) for protocol, port in device.ports.items()}
-        tls = {"CA_FILE": str(device.tls.ca_file)} if device._station.ports.secured else {}
-        for suffix, value in {"URL": device.url, "HOST": device.host, **ports, **tls}.items():
+        told = {
+            key.upper(): str(value) for key, value in address(device).items() if key not in ("name", "ports")
+        }
+        for suffix, value in (told | ports).items():
             name = f"{prefix}_{suffix}"
             if owners.setdefault(name, device.name) != device.name:
                 raise UsageError(f"{device.name} and {owners[name]} would both set {name}; rename the folder")
@@ -43,7 +47,7 @@ def variables(served: Served) -> dict[str, str]:
 if sys.platform == "win32":
 
     class Supervisor:
-        def early(self) -> int:
+        def pending_signal(self) -> int:
             return 0
 
         def run(self, command: Sequence[str], environment: Mapping[str, str]) -> int:
@@ -53,12 +57,12 @@ else:
     from .supervisor import Supervisor
 
 
-def _private_network(options: Options, stack: ExitStack) -> Callable[..., Lan]:
+def _private_network(stack: ExitStack) -> Callable[..., Lan]:
     from .namespace import Namespace
     from .private_lan import PrivateLan
 
     for name in _CHOSEN_BY_THE_NETWORK:
-        if getattr(options, name) != Options._field_defaults[name]:
+        if click.get_current_context().get_parameter_source(name) is not ParameterSource.DEFAULT:
             flag = name.replace("_", "-")
             raise click.UsageError(
                 f"--{flag} can't go with --private-network, which has addresses of its own"
@@ -98,13 +102,13 @@ def command(options: Options, private_network: bool, expect_unmatched: bool, wor
     if not words or not words[0]:
         raise click.UsageError("name a command after --, as in: fakelan run wled -- npm test")
     with ExitStack() as stack:
-        make_lan = _private_network(options, stack) if private_network else Lan
+        make_lan = _private_network(stack) if private_network else Lan
         supervisor = Supervisor()
-        with watchdog(lambda: bool(supervisor.early())):
+        with watchdog(lambda: bool(supervisor.pending_signal())):
             served = stack.enter_context(serving(options, make_lan))
         if expect_unmatched:
             served.lan.expect_unmatched()
-        environment = {**os.environ, **variables(served)}
+        environment = {**os.environ, **_variables(served)}
         try:
             code = supervisor.run(words, environment)
         except OSError as error:

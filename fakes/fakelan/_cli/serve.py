@@ -1,42 +1,20 @@
 """fakelan serve: devices until a signal."""
 
 import json
-import signal
 import sys
-from contextlib import redirect_stdout, suppress
-from queue import Empty, SimpleQueue
+from contextlib import redirect_stdout
 
 import click
 
-from .._control.catalog import address
-from .._control.example import something_to_try
+from .._control.addresses import address, something_to_try
 from .serving import Options, Served, serving, serving_options
+from .stop import Stop
 from .watchdog import watchdog
 
 _LISTED = 20
 
 
-class _Stop:
-    """Hears SIGINT and SIGTERM. An Event won't do: a handler may run while this thread holds the Event's lock."""
-
-    def __init__(self) -> None:
-        self.is_asked = False
-        self._wake: SimpleQueue[None] = SimpleQueue()
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, self._ask)
-
-    def _ask(self, *_: object) -> None:
-        self.is_asked = True
-        self._wake.put(None)
-
-    def wait(self) -> None:
-        # Python runs a handler only in this thread, and the signal may have gone to another.
-        while not self.is_asked:
-            with suppress(Empty):
-                self._wake.get(timeout=0.2)
-
-
-def announce(served: Served, is_token_new: bool) -> None:
+def _announce(served: Served, is_token_new: bool) -> None:
     devices = list(served.lan.devices.values())
     listed = devices[:_LISTED]
     width = max(len(device.name) for device in listed)
@@ -45,7 +23,8 @@ def announce(served: Served, is_token_new: bool) -> None:
         click.echo(f"{click.style(device.name.ljust(width), bold=True)}  {device.url}  {others}".rstrip())
     if more := len(devices) - len(listed):
         click.echo(f"and {more} more, which the dashboard and --json list")
-    click.echo(f"\nDashboard:  {served.control}/{f'#token={served.token}' * is_token_new}")
+    fragment = f"#token={served.token}" if is_token_new else ""
+    click.echo(f"\nDashboard:  {served.control}/{fragment}")
     tries = [line for line in map(something_to_try, listed) if line][:1]
     if any("mdns" in device.ports for device in devices):
         tries.append("fakelan discover --address {} --port {}".format(*served.lan.mdns))
@@ -60,7 +39,7 @@ def command(options: Options, as_json: bool) -> None:
 
     A SOURCE is a folder, a name under test/fixtures, a bundled device or a capture file.
     """
-    stop, output = _Stop(), sys.stdout
+    stop, output = Stop(), sys.stdout
     with (
         watchdog(lambda: stop.is_asked),
         redirect_stdout(sys.stderr if as_json else output),  # what a device.py prints must not join the JSON
@@ -73,5 +52,5 @@ def command(options: Options, as_json: bool) -> None:
             token = {"token": served.token} if is_token_new else {}
             click.echo(json.dumps({"devices": devices, "control": served.control, **token}), output)
         else:
-            announce(served, is_token_new)
+            _announce(served, is_token_new)
         stop.wait()

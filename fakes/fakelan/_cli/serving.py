@@ -20,19 +20,19 @@ from .traffic import TrafficLog
 
 class Options(NamedTuple):
     names: tuple[str, ...]
-    fixtures: Path | None = None
-    copies: int = 1
-    host: str = "127.0.0.1"
-    advertise: str | None = None
-    port: int | None = None
-    mdns_port: int = 0
-    control_host: str = "127.0.0.1"
-    control_port: int = 0
-    token: str | None = None
-    allow: tuple[str, ...] = ()
-    seed: int = 0
-    watch: bool = False
-    quiet: bool = False
+    fixtures: Path | None
+    copies: int
+    host: str
+    advertise: str | None
+    port: int | None
+    mdns_port: int
+    control_host: str
+    control_port: int
+    token: str | None
+    allow: tuple[str, ...]
+    seed: int
+    watch: bool
+    quiet: bool
 
 
 _PORT = click.IntRange(0, 65535)
@@ -111,7 +111,7 @@ def serving(options: Options, make_lan: Callable[..., Lan] = Lan) -> Iterator[Se
     """Every socket answers inside the block. After it the LAN is closed, and `lan.check()` gives its verdict."""
     if options.token and not all("!" <= character <= "~" for character in options.token):
         raise UsageError("a token has ASCII letters, digits and punctuation, and no spaces")
-    place = _counting_up(options.port)
+    next_ports = _counting_up(options.port)
     with ExitStack() as stack:
         lan = make_lan(
             host=options.host,
@@ -124,7 +124,6 @@ def serving(options: Options, make_lan: Callable[..., Lan] = Lan) -> Iterator[Se
         log = TrafficLog(lan)
         stack.callback(log.close)
         catalog = Catalog(lan, options.names, options.fixtures)
-        wanted = [(source, host) for source in catalog.named for host in source.found]
         _raise_descriptor_limit()
         control = Control(catalog, options.control_host, options.control_port, options.token)
         stack.callback(control.close)
@@ -134,9 +133,10 @@ def serving(options: Options, make_lan: Callable[..., Lan] = Lan) -> Iterator[Se
             from .watching import Watcher
 
             stack.callback(Watcher(catalog, log.say).close)
-        for source, host in wanted:
-            for _ in range(options.copies):
-                catalog.start(source, host, ports=place(source.found[host]))
+        for source in catalog.named:
+            for host, fixture in source.found.items():
+                for _ in range(options.copies):
+                    catalog.start(source, host, ports=next_ports(fixture))
         control.start()
         yield Served(lan, control.url, control.token)
 
@@ -145,7 +145,7 @@ def _counting_up(first: int | None) -> Callable[[Fixture], dict[str, int]]:
     """A device's TCP and UDP ports share a number. One with two ports of a kind takes the next number too."""
     number = first or 0
 
-    def place(fixture: Fixture) -> dict[str, int]:
+    def next_ports(fixture: Fixture) -> dict[str, int]:
         nonlocal number
         if not first:
             return {}
@@ -156,7 +156,7 @@ def _counting_up(first: int | None) -> Callable[[Fixture], dict[str, int]]:
         number = max(ports.values()) + 1
         return ports
 
-    return place
+    return next_ports
 
 
 def _raise_descriptor_limit() -> None:

@@ -14,8 +14,6 @@ _PASSED_ON = {*_FROM_KEYBOARD, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, si
 _AWAITED = {*_PASSED_ON, signal.SIGCHLD}
 _GRACE_SECONDS = 2
 _KILL_SECONDS = 5
-# Leads the command's process group, and kills it when its input closes: even if this process is killed.
-_GUARD = "read _; kill -s KILL 0"
 
 
 class Supervisor:
@@ -30,30 +28,21 @@ class Supervisor:
         self._mask = signal.pthread_sigmask(signal.SIG_BLOCK, _AWAITED)
         self._guard: subprocess.Popen[bytes] | None = None
 
-    def early(self) -> int:
+    def pending_signal(self) -> int:
         """A signal that waits for `run`, or 0."""
         waiting = signal.sigpending() & _PASSED_ON
         return min((int(each) for each in waiting if signal.getsignal(each) != signal.SIG_IGN), default=0)
 
     def run(self, command: Sequence[str], environment: Mapping[str, str]) -> int:
         """Gives the exit code, or 128 plus the signal that ended it. Raises OSError if it can't be started."""
-        if early := self.early():
-            return 128 + early
+        if number := self.pending_signal():
+            return 128 + number
         if sys.platform == "linux":
             from .linux import adopt_orphans
 
             adopt_orphans()
         if not _has_terminal():
-            # It inherits the blocked signals, but some shells unblock them.
-            ignore = f"trap '' {' '.join(number.name[3:] for number in _PASSED_ON)}; echo; "
-            self._guard = subprocess.Popen(
-                ["/bin/sh", "-c", ignore + _GUARD],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                process_group=0,
-            )
-            assert self._guard.stdout
-            self._guard.stdout.readline()
+            self._guard = _start_guard()
         try:
             child = os.posix_spawnp(
                 command[0],
@@ -72,7 +61,8 @@ class Supervisor:
         while True:
             if sys.platform == "linux":
                 info = signal.sigwaitinfo(_AWAITED)
-                number, is_typed = info.si_signo, info.si_signo in _FROM_KEYBOARD and info.si_code > 0
+                number = info.si_signo
+                is_typed = number in _FROM_KEYBOARD and info.si_code > 0  # from the kernel, and not a kill()
             else:
                 number = signal.sigwait(_AWAITED)
                 is_typed = number in _FROM_KEYBOARD
@@ -85,7 +75,7 @@ class Supervisor:
                 _send(child, number)
 
     def _end_the_rest(self) -> None:
-        """Ask, then insist. A killed process's children fall to this one, so it takes turns."""
+        """SIGTERM, and later SIGKILL. It looks again and again, since a process may start others meanwhile."""
         guard, asked, start = self._guard, set[int](), time.monotonic()
         if guard and sys.platform != "linux":
             _send(-guard.pid, signal.SIGTERM)
@@ -100,6 +90,19 @@ class Supervisor:
             time.sleep(0.01)
         if guard:
             guard.communicate()
+
+
+def _start_guard() -> subprocess.Popen[bytes]:
+    """A shell that leads the command's process group, and kills it when this process ends, however it ends."""
+    # It inherits the blocked signals, but some shells unblock them.
+    names = " ".join(number.name.removeprefix("SIG") for number in _PASSED_ON)
+    script = f"trap '' {names}; echo ready; read _; kill -s KILL 0"
+    guard = subprocess.Popen(
+        ["/bin/sh", "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE, process_group=0
+    )
+    assert guard.stdout
+    guard.stdout.readline()
+    return guard
 
 
 def _has_terminal() -> bool:

@@ -31,7 +31,7 @@ from .routing import BODY, NotFound, Route, routes_of
 
 _HERE = Path(__file__).parent
 _PAGES = {f"/{file.name}".removesuffix("index.html"): file for file in (_HERE / "dashboard").glob("*.*")}
-_OPEN = {*_PAGES, "/api/health", "/api/openapi.json"}
+_WITHOUT_TOKEN = {*_PAGES, "/api/health", "/api/openapi.json"}
 _STATUSES = {NotOffered: 403, NotFound: 404, WaitTimeout: 408}
 _HEADERS = {
     "Cache-Control": "no-store",
@@ -106,9 +106,9 @@ async def _explained(handler: Handler, request: web.Request) -> web.StreamRespon
 def _application(catalog: Catalog, token: str | None, is_local: bool) -> web.Application:
     @web.middleware
     async def admit(request: web.Request, handler: Handler) -> web.StreamResponse:
-        if why := guard.stranger(request.headers, is_local, request.path in _PAGES):
+        if why := guard.refusal(request.headers, is_local, request.path in _PAGES):
             return _error(403, why)
-        if token and request.path not in _OPEN and not guard.has_token(request.headers, token):
+        if token and request.path not in _WITHOUT_TOKEN and not guard.has_token(request.headers, token):
             text = "this server needs its token, in the header Authorization: Bearer TOKEN"
             return _error(401, text, {"WWW-Authenticate": "Bearer"})
         return await _explained(handler, request)

@@ -74,7 +74,7 @@ class Catalog:
 
     def start(self, source: Source, host: str, /, **options: Any) -> Device:
         with self._lock:
-            device = self.lan._start(_own(source, source.found[host]), **options)
+            device = self.lan._start(_unshared(source, source.found[host]), **options)
             source.devices[device] = host
         return device
 
@@ -99,7 +99,9 @@ class Catalog:
                 if name not in was_broken and (name in old.files or name not in found[host].files.named):
                     raise error
         with self._lock:
-            fresh = {device._station: _own(source, found[host]) for device, host in source.devices.items()}
+            fresh = {
+                device._station: _unshared(source, found[host]) for device, host in source.devices.items()
+            }
             self.lan._loop.call(lambda: _load_all(fresh))
             source.found = found
         return [mistake for fixture in found.values() for mistake in mistakes(fixture)]
@@ -116,19 +118,14 @@ def read_all(fixture: Fixture) -> dict[str, FixtureError]:
     return errors
 
 
-def address(device: Device) -> dict[str, Any]:
-    """Where a device is, as `--json` prints it."""
-    tls = {"ca_file": device.tls.ca_file} if device._station.ports.secured else {}
-    return {"name": device.name, "host": device.host, "url": device.url, "ports": device.ports, **tls}
-
-
-def _own(source: Source, fixture: Fixture) -> Fixture:
+def _unshared(source: Source, fixture: Fixture) -> Fixture:
     """A device.py may keep things in its globals, so devices don't share one. The bundled ones keep nothing."""
-    is_shared = len(source.devices) > 0 and source.path.parent != sources.BUNDLED
+    is_shared = source.devices and source.path.parent != sources.BUNDLED
     return fixture.again() if fixture.again and is_shared else fixture
 
 
 def _load_all(fresh: dict[Station, Fixture]) -> None:
+    """Every station takes its new fixture or, if one can't, none does."""
     try:
         for station, fixture in fresh.items():
             station.prepare(fixture)

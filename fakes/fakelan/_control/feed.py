@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from heapq import nlargest
 from itertools import islice
+from math import ceil
 from operator import attrgetter
 
 from .._engine.data import encode
@@ -21,10 +22,16 @@ _HEARTBEAT_SECONDS = 15
 
 
 class Feed:
+    """Server-sent events for the entries of `device`, or of all. Make it on the reader's loop."""
+
     def __init__(self, lan: Lan, device: Device | None, query: shapes.Following) -> None:
         self._lan, self._device, self._query = lan, device, query
         self._name = device.name if device else None
-        self._room = min(-(-query.rate // _BATCHES_A_SECOND) or JOURNAL_ENTRIES, JOURNAL_ENTRIES)
+        self._room = JOURNAL_ENTRIES  # for entries in one batch
+        self._pause = 0.01  # seconds between batches
+        if query.rate:
+            self._room = min(ceil(query.rate / _BATCHES_A_SECOND), JOURNAL_ENTRIES)
+            self._pause = 1 / min(query.rate, _BATCHES_A_SECOND)
         self._waiting: deque[Entry] = deque()
         self._loop, self._arrived = asyncio.get_running_loop(), asyncio.Event()
         self._is_awake = False
@@ -49,10 +56,8 @@ class Feed:
     def _begin(self) -> tuple[list[Entry], Callable[[], None]]:
         """On the LAN's thread, so that no entry falls between the earlier ones and the first new one."""
         count = self._query.recent
-        logs = [
-            each._station.engine.log
-            for each in ([self._device] if self._device else self._lan.devices.values())
-        ]
+        devices = [self._device] if self._device else self._lan.devices.values()
+        logs = [device._station.engine.log for device in devices]
         newest = (entry for log in logs for entry in islice(reversed(log.entries), count))
         return nlargest(count, newest, key=attrgetter("order"))[::-1], self._lan.watch(self._add)
 
@@ -74,9 +79,7 @@ class Feed:
                     async with asyncio.timeout(_HEARTBEAT_SECONDS):
                         await self._arrived.wait()
                 await self._send(write)
-                await asyncio.sleep(
-                    max(1 / _BATCHES_A_SECOND, 1 / self._query.rate) if self._query.rate else 0.01
-                )
+                await asyncio.sleep(self._pause)
         finally:
             stop()
 

@@ -9,7 +9,7 @@ from .._transports.sockets import is_loopback
 _HOST = re.compile(r"(?:\[([^\]]+)\]|([^:]+))(?::\d+)?")
 
 
-def stranger(headers: Mapping[str, str], is_local: bool, is_page: bool) -> str | None:
+def refusal(headers: Mapping[str, str], is_local: bool, is_page: bool) -> str | None:
     """Why the request is refused, if it is. Any site may link to a page of the dashboard."""
     host = headers.get("Host", "")
     # A page can point its own name at 127.0.0.1, and is then of the same origin. Off loopback any name may be

@@ -1,7 +1,6 @@
 """The routes that read journals and wait on them."""
 
 import asyncio
-from collections.abc import Callable
 from operator import attrgetter
 from typing import Any
 
@@ -77,7 +76,7 @@ class JournalRoutes:
             found = [entry for station in stations for entry in views.problems_of(station)]
             return found, sum(station.engine.log.problems_dropped for station in stations)
 
-        return await self._give(*self._call(read), query)
+        return await self._newest(*self._call(read), query)
 
     @route("POST /api/expect-unmatched")
     def expect_unmatched(self, body: shapes.Selection, raw: dict[str, Any]) -> None:
@@ -97,16 +96,19 @@ class JournalRoutes:
         self._call(end)
 
     async def _search(self, devices: list[Device], query: shapes.Search) -> shapes.Entries:
-        checks: list[Callable[[Entry], bool]] = [selector(BODY, query.request, {})] if query.request else []
-        checks += [lambda entry: entry.protocol == query.protocol] * bool(query.protocol)
-        checks += [attrgetter("unmatched")] * query.unmatched
+        is_the_request = selector(BODY, query.request, {}) if query.request else lambda entry: True
+
+        def is_wanted(entry: Entry) -> bool:
+            is_the_protocol = not query.protocol or entry.protocol == query.protocol
+            return is_the_protocol and (entry.unmatched or not query.unmatched) and is_the_request(entry)
+
         logs = [device._station.engine.log for device in devices]
         entries, dropped = self._call(
             lambda: ([entry for log in logs for entry in log.entries], sum(log.dropped for log in logs))
         )
-        return await self._give([e for e in entries if all(check(e) for check in checks)], dropped, query)
+        return await self._newest(list(filter(is_wanted, entries)), dropped, query)
 
-    async def _give(self, entries: list[Entry], dropped: int, query: shapes.Reading) -> shapes.Entries:
+    async def _newest(self, entries: list[Entry], dropped: int, query: shapes.Reading) -> shapes.Entries:
         entries.sort(key=attrgetter("order"))
         given: list[Any] = []
         for entry in entries[max(0, len(entries) - query.limit) :]:

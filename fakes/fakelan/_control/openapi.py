@@ -69,8 +69,12 @@ def _operation(route: Route, schemas: dict[Any, Any], components: dict[str, Any]
         fields = components[types["query"].__name__]["properties"]
         parameters += [{"name": name, "in": "query", "schema": schema} for name, schema in fields.items()]
     errors = [400, 401, 403]
-    errors += [404] * ("device" in types or types["return"] is Feed)
-    errors += [408] * route.path.endswith("/wait") + [413] * ("body" in types)
+    if "device" in types or types["return"] is Feed:
+        errors.append(404)
+    if route.path.endswith("/wait"):
+        errors.append(408)
+    if "body" in types:
+        errors.append(413)
     operation = {
         "operationId": route.handler.__name__,
         "summary": summary,

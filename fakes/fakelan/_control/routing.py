@@ -1,6 +1,5 @@
 """How a route is declared: by a method's signature, from which requests are checked and described."""
 
-import inspect
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar, get_type_hints
 
@@ -16,7 +15,11 @@ class NotFound(UsageError):
 
 
 class Route(NamedTuple):
-    """`types` has the handler's parameters, out of device, id, query and body, and its "return"."""
+    """`types` has the handler's parameters, and its "return".
+
+    A handler asks by name for what it needs: `device` and `id` from the path, `query` and `body` as the types
+    that it declares, and `raw`, the body as it was sent.
+    """
 
     method: str
     path: str
@@ -31,7 +34,8 @@ def route(line: str, status: int = 200) -> Callable[[F], F]:
     def mark(handler: F) -> F:
         types = get_type_hints(handler)
         method, path = line.split()
-        vars(handler)["route"] = (method, path, 204 if types["return"] is type(None) else status, types)
+        is_empty = types["return"] is type(None)
+        vars(handler)["route"] = Route(method, path, 204 if is_empty else status, handler, types)
         return handler
 
     return mark
@@ -39,10 +43,9 @@ def route(line: str, status: int = 200) -> Callable[[F], F]:
 
 def routes_of(*groups: object) -> list[Route]:
     """The marked methods, in the order written."""
-    found = []
-    for group in groups:
-        for name, member in vars(type(group)).items():
-            if inspect.isfunction(member) and "route" in vars(member):
-                method, path, status, types = vars(member)["route"]
-                found.append(Route(method, path, status, getattr(group, name), types))
-    return found
+    return [
+        member.route._replace(handler=getattr(group, name))
+        for group in groups
+        for name, member in vars(type(group)).items()
+        if hasattr(member, "route")
+    ]

@@ -12,9 +12,7 @@ from .catalog import Catalog
 class Control:
     """Serves from a thread of its own. Off loopback it needs a `token`, and makes one up if it has none."""
 
-    def __init__(
-        self, catalog: Catalog, host: str = "127.0.0.1", port: int = 0, token: str | None = None
-    ) -> None:
+    def __init__(self, catalog: Catalog, host: str, port: int, token: str | None) -> None:
         host = literal(host)
         self._catalog = catalog
         self._is_local = is_loopback(host)

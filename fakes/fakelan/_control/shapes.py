@@ -1,13 +1,13 @@
-"""What the control API takes and gives. Requests are checked against these, and the OpenAPI text is made from them."""
+"""What the control API takes and gives. These types check requests, and make the OpenAPI description."""
 
 from typing import Annotated, Any, Literal
 
 from msgspec import UNSET, Meta, Struct
 
-from .._fixtures import schema
-from .._fixtures.schema import Count, Port, Spec, When
+from .._fixtures.schema import Count, Port, Seconds, Spec, When
 
-Amount = Annotated[int, Meta(ge=0, le=2**31)]
+NO_LIMIT = 2**31
+Amount = Annotated[int, Meta(ge=0, le=NO_LIMIT)]
 Timeout = Annotated[float, Meta(ge=0, le=3600)]
 
 
@@ -38,7 +38,7 @@ class Sending(Spec):
     method: str | None = None
     sign: dict[str, str] | None = None
     raw: bool = False
-    delay: schema.Seconds = 0
+    delay: Seconds = 0
     close: bool | int = False
     reason: str | None = None
 
@@ -66,8 +66,8 @@ class SubscriberWait(Spec):
 
 
 class Reading(Spec):
-    limit: Annotated[Amount, Meta(description="Give only so many of the newest entries.")] = 2**31
-    body: Annotated[Amount, Meta(description="Cut each body to so many bytes.")] = 2**31
+    limit: Annotated[Amount, Meta(description="Give only so many of the newest entries.")] = NO_LIMIT
+    body: Annotated[Amount, Meta(description="Cut each body to so many bytes.")] = NO_LIMIT
 
 
 class Search(Reading):
@@ -80,7 +80,7 @@ class Following(Spec):
     device: Annotated[str, Meta(description="Only this device's entries.")] = ""
     recent: Annotated[int, Meta(ge=0, le=1000, description="Begin with so many earlier entries.")] = 0
     rate: Annotated[Amount, Meta(description="Skip entries past so many a second; 0 is no limit.")] = 0
-    body: Annotated[Amount, Meta(description="Cut each body to so many bytes.")] = 2**31
+    body: Annotated[Amount, Meta(description="Cut each body to so many bytes.")] = NO_LIMIT
 
 
 class Shape(Struct, omit_defaults=True, kw_only=True):

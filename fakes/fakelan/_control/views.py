@@ -13,8 +13,7 @@ from .._lan.device import Device
 from .._lan.lan import Lan
 from .._lan.station import Station
 from . import shapes
-from .catalog import address
-from .example import something_to_try
+from .addresses import address, something_to_try
 
 
 def _is_spent(fault: ActiveFault) -> bool:
@@ -59,7 +58,7 @@ def fault_info(fault: ActiveFault, id: str) -> shapes.FaultInfo:
     )
 
 
-def entry_info(lan: Lan, entry: Entry, most: int = 2**31) -> shapes.Entry:
+def entry_info(lan: Lan, entry: Entry, most: int = shapes.NO_LIMIT) -> shapes.Entry:
     """Bodies are cut to `most` bytes."""
     problem, is_http = entry.problem, entry.protocol == "http"
     return shapes.Entry(
@@ -120,7 +119,7 @@ def _body(body: bytes, is_binary: bool, most: int) -> dict[str, Any]:
     start, is_cut = body[:most], len(body) > most
     fields: dict[str, Any] = {"size": len(body), "cut": is_cut}
     try:
-        text = codecs.utf_8_decode(start, "strict", not is_cut)[0]
+        text = codecs.getincrementaldecoder("utf-8")().decode(start, final=not is_cut)
     except UnicodeDecodeError:
         return {**fields, "bytes": start.hex()}
     if is_binary and not "".join(text.split()).isprintable():

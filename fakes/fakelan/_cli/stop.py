@@ -1,0 +1,27 @@
+"""Waits for SIGINT or SIGTERM."""
+
+import signal
+from contextlib import suppress
+from queue import Empty, SimpleQueue
+
+SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+class Stop:
+    """Handles the signals from now on. An Event won't do: a handler may run while its thread holds the lock."""
+
+    def __init__(self) -> None:
+        self.is_asked = False
+        self._wake: SimpleQueue[None] = SimpleQueue()
+        for number in SIGNALS:
+            signal.signal(number, self._ask)
+
+    def _ask(self, *_: object) -> None:
+        self.is_asked = True
+        self._wake.put(None)
+
+    def wait(self) -> None:
+        # Python runs a handler only in the main thread, and the signal may have gone to another.
+        while not self.is_asked:
+            with suppress(Empty):
+                self._wake.get(timeout=0.2)
