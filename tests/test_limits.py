@@ -82,6 +82,8 @@ CASES = {
         "render('{% for a in range(9999) %}{% for b in range(9999) %}' + 'x' * 9999 + '{% endfor %}' * 2)",
         "failed on POST",
     ),
+    "repeated list": ("render('{{ [0] * 10**8 }}')", "ran out of fuel"),
+    "repeated lists in lists": ("render('{{ [[[0] * 999] * 999] * 999 }}')", "ran out of fuel"),
     "padded bytes": ("render('{{ request.body.ljust(10**11) }}')", "ljust"),
 }
 

@@ -28,6 +28,8 @@ def answer(lan):
         ("{{ {'a': {'b': 1}} | merge({'a': {'c': 2}}) }}", {"a": {"b": 1, "c": 2}}),
         ("{{ (state.doc | pick('a.b', 'n', 'none')).values() | list }}", [None, 1]),
         ("{{ [count] }}\n", [1]),
+        ("{{ [state.doc['a.b'], 'null', {'a': none}] }}", [None, "null", {"a": None}]),
+        ("{{ [[0] * 2] * 2 }}", [[0, 0], [0, 0]]),
         ("{{ state.doc | omit('items', 'a.b') }}", {"n": 1}),
         ("{{ request.json.nope | default(5) }}", 5),
         ("{{ request.query }}", {"q": "1"}),
@@ -90,6 +92,11 @@ def test_a_recorded_body_takes_set_and_replace(lan, folder):
         ("{{ request.json }}", "the body is not JSON"),
         ("{{ state.doc['m'] }}", "undefined"),
         ("a {{ state.doc.m }}", "undefined"),
+        ("{{ [state.doc.n, state.doc.m] }}", "undefined"),
+        ("{{ {'a': {'b': state.doc.m} } }}", "undefined"),
+        ("{{ state.doc.get('items') | map(attribute='idd') | list }}", "undefined"),
+        ("{{ state.doc.m | base64 }}", "undefined"),
+        ("{{ state.doc.items.0.idd.x }}", "state.doc.items.0 has no 'idd'; it has id, on"),
         ("{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}", "ran out of fuel"),
     ],
 )
@@ -116,3 +123,8 @@ def test_a_template_error_fails_the_test(lan, answer, template, cause):
 def test_a_broken_template_is_refused_on_load(answer, template, cause):
     with pytest.raises(fakelan.FixtureError, match=rf"http\[0\].reply.json: .*{cause}"):
         answer({"reply": {"json": template}})
+
+
+def test_a_large_document_with_nulls_passes_through_an_expression(answer):
+    body = [None] * 100_000
+    assert answer({"reply": {"json": "{{ [request.json] }}"}}, body)[0].json() == [body]

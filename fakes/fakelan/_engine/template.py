@@ -1,40 +1,22 @@
 """Templates that keep types, in values, keys and paths. Only a fixture's own strings are ever compiled."""
 
-import base64
-import hashlib
 import re
-import threading
 from collections.abc import Callable, Collection, Mapping
-from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any
 
-from .._errors import FakelanError, UsageError
-from .._limits import TEMPLATE_FUEL
-from .data import MISSING, Merge, Path, Select, as_text, get, plain
-from .message import xml_leaves
-
-if TYPE_CHECKING:
-    import minijinja
+from . import jinja
+from .data import MISSING, Path, Select, as_text, get, plain
+from .jinja import TemplateError
 
 Scope = Mapping[str, Any]
 Render = Callable[[Scope], Any]
-_Undefined = Literal["strict", "chainable"]
 
 NAMES = frozenset({"request", "state", "connection", "peer", "device", "count", "now"})
-_BUILTINS = {"range", "dict", "namespace"}
 _WHOLE = re.compile(r"\{\{((?:(?!\{\{|\{%).)*)\}\}", re.DOTALL)
 _LOOKUP = re.compile(r"[a-zA-Z]\w*(?:\.[a-zA-Z0-9]\w*)*")
 _KEYWORDS = {"true", "false", "none", "True", "False", "None"}
-_MUTATION = re.compile(
-    r"""[.'"](pop|popitem|clear|update|setdefault|append|extend|insert|remove|sort|reverse)['"\]\s]*\("""
-)
-_TEXT_AS_NUMBER = re.compile(r"(request\.(?:query|form|params|headers|xml)\.\w+)\s*(?:[<>]=?|[=!]=)\s*-?\d")
 _CHUNK = r"(?:\{\{.*?\}\}|[^.\[\]{])"
 _STEP = re.compile(rf"""\.?({_CHUNK}+)|\[(["'])(.*?)\2\]|\[([^=\]]+)=((?:{_CHUNK}|\.)*)\]|\[(-?\d+)\]""")
-
-
-class TemplateError(FakelanError):
-    """A template could not be compiled or rendered."""
 
 
 class Fixed:
@@ -49,72 +31,8 @@ class Fixed:
         return self.value
 
 
-def _find(items: list[Any], **fields: Any) -> Any:
-    wanted = {key: as_text(value) for key, value in fields.items()}
-    matches = (i for i in items if all(key in i and as_text(i[key]) == text for key, text in wanted.items()))
-    return next(matches, None)
-
-
-def _as_bytes(value: Any) -> bytes:
-    return value if isinstance(value, bytes) else as_text(value).encode()
-
-
-_FILTERS: dict[str, Callable[..., Any]] = {
-    "find": _find,
-    "merge": lambda base, patch: Merge().into(plain(base), (), plain(patch)),
-    "omit": lambda mapping, *keys: {key: value for key, value in mapping.items() if key not in keys},
-    "pick": lambda mapping, *keys: {key: mapping[key] for key in keys if key in mapping},
-    "xml": xml_leaves,
-    "base64": lambda value: base64.b64encode(_as_bytes(value)).decode(),
-    "sha256": lambda value: hashlib.sha256(_as_bytes(value)).hexdigest(),
-    "date": lambda when, form="%Y-%m-%dT%H:%M:%SZ": datetime.fromtimestamp(when, UTC).strftime(form),
-}
-
-
-def _spell_as_json(value: Any) -> Any:
-    return NotImplemented if isinstance(value, str) else as_text(value)
-
-
-# An environment holds a lock while it calls back into Python, so threads must not share one.
-_local = threading.local()
-
-
-def _environment(undefined: _Undefined = "strict") -> "minijinja.Environment":
-    if not hasattr(_local, undefined):
-        setattr(_local, undefined, _new_environment(undefined))
-    return getattr(_local, undefined)  # type: ignore[no-any-return]
-
-
-def _new_environment(undefined: _Undefined) -> "minijinja.Environment":
-    import minijinja
-
-    return minijinja.Environment(
-        filters=_FILTERS,
-        undefined_behavior=undefined,
-        debug=False,
-        fuel=TEMPLATE_FUEL,
-        keep_trailing_newline=True,
-        finalizer=_spell_as_json,
-        auto_escape_callback=lambda name: name == "markup",
-    )
-
-
-def _refuse_traps(source: str) -> None:
-    """What would load, and then go wrong later or in silence."""
-    for tag in re.findall(r"\{[{%](.*?)[}%]\}", source, re.DOTALL):
-        if found := _MUTATION.search(tag):
-            raise TemplateError(f"a template can't call {found[1]}(): change state with set or merge")
-        if found := _TEXT_AS_NUMBER.search(tag):
-            raise TemplateError(f"{found[1]} is text: to compare it with a number, add | int")
-        for name in re.findall(r"\|\s*([a-zA-Z_]\w*)", re.sub(r"'[^']*'|\"[^\"]*\"", "", tag)):
-            if not _environment().eval_expr("name is filter", name=name):
-                raise TemplateError(f"unknown filter {name!r}")
-
-
-def _failure(source: str, error: Exception) -> TemplateError:
-    cause = re.sub(r" \(in [^()]*\)$", "", str(error).partition("\n")[0])
-    line = getattr(error, "line", None) or 1
-    return TemplateError(f"{(source.splitlines() or [''])[:line][-1].strip():.200}: {cause}")
+def _is_template(text: str) -> bool:
+    return "{{" in text or "{%" in text
 
 
 class Compiler:
@@ -127,7 +45,7 @@ class Compiler:
     def value(self, value: Any) -> Render:
         """JSON data whose strings and keys may be templates. {$exact: x} is x as it stands."""
         if type(value) is str:
-            return self._string(value) if "{{" in value or "{%" in value else Fixed(value)
+            return self._string(value) if _is_template(value) else Fixed(value)
         if type(value) is list:
             items = [self.value(item) for item in value]
             if all(type(item) is Fixed for item in items):
@@ -156,8 +74,8 @@ class Compiler:
 
     def text(self, value: Any, markup: bool = False) -> Render:
         """A template whose result is text. In `markup`, what it inserts is escaped for XML and HTML."""
-        if markup and type(value) is str and ("{{" in value or "{%" in value):
-            return self._text(value, "markup")
+        if markup and type(value) is str and _is_template(value):
+            return self._text(value, markup)
         render = self.value(value)
         return Fixed(as_text(render({}))) if type(render) is Fixed else lambda scope: as_text(render(scope))
 
@@ -194,60 +112,28 @@ class Compiler:
 
     def _string(self, source: str) -> Render:
         whole = _WHOLE.fullmatch(source)
-        return self._expression(whole[1].strip("-").strip()) if whole else self._text(source, "text")
+        return self._expression(whole[1].strip("-").strip()) if whole else self._text(source, markup=False)
 
-    def _variables(self, source: str, names: set[str] | None = None) -> tuple[str, ...]:
-        if names is None:
-            _refuse_traps(source)
-            try:
-                _environment().add_template("check", source)
-                names = _environment().undeclared_variables_in_str(source) - _BUILTINS
-            except RuntimeError as error:
-                raise _failure(source, error) from None
-            if ":" in source:  # minijinja overlooks the variables of what is sliced
-                names |= set(re.findall(r"(?<![.\w])\w+", source)).intersection(self.names)
-        for name in names:
-            if name not in self.names:
-                raise TemplateError(
-                    f"unknown name {name!r}; a template here sees {', '.join(sorted(self.names))}"
-                )
+    def _use(self, names: set[str]) -> tuple[str, ...]:
+        if unknown := names.difference(self.names):
+            seen = ", ".join(sorted(self.names))
+            raise TemplateError(f"unknown name {min(unknown)!r}; a template here sees {seen}")
         self.used |= names
         return tuple(names)
 
-    def _text(self, source: str, kind: str) -> Render:
-        names = self._variables(source)
-
-        def render(scope: Scope) -> str:
-            try:
-                return _environment().render_str(source, kind, **{name: scope[name] for name in names})
-            except Exception as error:
-                raise _failure(source, error) from None
-
-        return render
+    def _text(self, source: str, markup: bool) -> Render:
+        names = self._use(jinja.variables(source, self.names))
+        return lambda scope: jinja.render(source, markup, {name: scope[name] for name in names})
 
     def _expression(self, source: str, lenient: bool = False) -> Render:
         shown = f"{{{{ {source.strip()} }}}}"
         if _LOOKUP.fullmatch(source) and source not in _KEYWORDS:
             root, *steps = source.split(".")
-            self._variables(shown, {root})
+            self._use({root})
             return _lookup(shown, root, tuple(steps), lenient)
-        names = self._variables(shown)
-
-        def render(scope: Scope) -> Any:
-            variables = {name: scope[name] for name in names}
-            try:
-                result = _environment("chainable" if lenient else "strict").eval_expr(source, **variables)
-                if (
-                    result is None
-                    and not lenient
-                    and _environment().eval_expr(f"({source}) is undefined", **variables)
-                ):
-                    raise UsageError("undefined value")
-                return plain(result)
-            except Exception as error:
-                raise _failure(shown, error) from None
-
-        return render
+        names = self._use(jinja.variables(shown, self.names))
+        evaluate = jinja.Expression(source, shown, lenient).evaluate
+        return lambda scope: evaluate({name: scope[name] for name in names})
 
 
 def _lookup(shown: str, root: str, steps: Path, lenient: bool) -> Render:
@@ -256,7 +142,6 @@ def _lookup(shown: str, root: str, steps: Path, lenient: bool) -> Render:
     if root == "request":
         field, steps = steps[0] if steps else "", steps[1:]
     is_data = field in (None, "json")
-
     attribute = "document" if field == "json" else field
 
     def render(scope: Scope) -> Any:
@@ -266,18 +151,18 @@ def _lookup(shown: str, root: str, steps: Path, lenient: bool) -> Render:
             return value if is_data else plain(value)
         if lenient:
             return None
-        if field == "json" and start is MISSING:
-            raise TemplateError(f"{shown}: the body is not JSON")
-        known = next((n for n in range(len(steps), -1, -1) if get(start, steps[:n]) is not MISSING), None)
-        if known is None:
-            raise TemplateError(f"{shown}: a request has no {field!r}")
-        parent = get(start, steps[:known])
-        has = (
-            f"it has {', '.join(parent) or 'no keys'}"
-            if isinstance(parent, dict)
-            else f"it is {as_text(parent)}"
-        )
-        place = ".".join(filter(None, [root, field, *steps[:known]]))
-        raise TemplateError(f"{shown}: {place} has no {steps[known]!r}; {has:.200}")
+        if start is MISSING:
+            why = "the body is not JSON" if field == "json" else f"a request has no {field!r}"
+        else:
+            why = _dead_end(f"{root}.{field}" if field else root, start, steps)
+        raise TemplateError(f"{shown}: {why}")
 
     return render
+
+
+def _dead_end(place: str, value: Any, steps: Path) -> str:
+    """Which of the `steps` from `value` leads nowhere, and what is there instead."""
+    if (child := get(value, steps[:1])) is not MISSING:
+        return _dead_end(f"{place}.{steps[0]}", child, steps[1:])
+    has = f"it has {', '.join(value) or 'no keys'}" if isinstance(value, dict) else f"it is {as_text(value)}"
+    return f"{place} has no {steps[0]!r}; {has:.200}"
