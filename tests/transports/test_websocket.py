@@ -186,6 +186,7 @@ ACCEPTED = {
     "5 empty first fragment": ([frame(BINARY, b"", False), frame(CONT, b"b")], [served(BINARY, b"b")]),
     "5 ping between": ([frame(TEXT, b"a", False), frame(PING), frame(CONT, b"b")], [served(PONG), served(TEXT, b"ab")]),
     "6 split in a character": ([frame(TEXT, SPLIT[:1], False), frame(CONT, SPLIT[1:])], [served(TEXT, SPLIT)]),
+    "7 close between fragments": ([frame(TEXT, b"a", False)], []),
     "9 large": ([frame(BINARY, bytes(2**20))], [served(BINARY, bytes(2**20))]),
 }  # fmt: skip
 REFUSED = {

@@ -49,12 +49,11 @@ class FrameReader:
                 messages.append(message)
             elif opcode is _PING:
                 messages.append(self._message(bytes(frame.data))._but(kind="ping"))
-            elif opcode is _CLOSE:
-                close = Close.parse(frame.data)
-                messages.append(
-                    self._message(close.reason.encode())._but(kind="close", status=int(close.code))
-                )
-        if protocol.parser_exc:
+        if close := protocol.close_rcvd:
+            messages.append(self._message(close.reason.encode())._but(kind="close", status=int(close.code)))
+            if protocol.parser_exc:  # it came between fragments, which RFC 6455 section 5.4 allows
+                self._close_with(CloseCode.NORMAL_CLOSURE)
+        elif protocol.parser_exc:
             self.failure = str(protocol.parser_exc)
         return messages
 
@@ -70,9 +69,12 @@ class FrameReader:
             body.decode()
         except UnicodeDecodeError as error:
             self.failure = f"a text message is not UTF-8: {error}"
-            # Whatever the protocol made of the frames that followed is void.
-            self._protocol.writes = [*frames(Reply(close=CloseCode.INVALID_DATA.value)), b""]
+            self._close_with(CloseCode.INVALID_DATA)
         return self.failure is None
+
+    def _close_with(self, code: CloseCode) -> None:
+        """In place of whatever the protocol was going to send."""
+        self._protocol.writes = [*frames(Reply(close=code.value)), b""]
 
     def farewell(self) -> bytes | None:
         """Once the connection is over: the close frame that is due, if any. Pongs are the engine's to send."""
