@@ -121,6 +121,24 @@ def test_bad_frames_fail_the_test(lan, sent, cause):
         lan.check()
 
 
+def test_white_space_after_the_last_line_is_no_frame(lan):
+    device = lan.add({"tcp": ECHO})
+    with tcp(device, "tcp") as sock:
+        sock.sendall(b"on\r\n ")
+        sock.shutdown(socket.SHUT_WR)
+        assert read_all(sock) == b"<on>\n"
+    assert [entry.problem for entry in device.journal if entry.problem] == []
+
+
+def test_a_last_line_with_no_end_fails_the_test(lan):
+    with tcp(lan.add({"tcp": ECHO}), "tcp") as sock:
+        sock.sendall(b" on")
+        sock.shutdown(socket.SHUT_WR)
+        assert read_all(sock) == b""
+    with pytest.raises(fakelan.TrafficError, match="inside a frame, after b' on'"):
+        lan.check()
+
+
 def test_ports_that_share_a_number_on_the_real_device_do_here(lan):
     device = lan.add({"ports": {"tcp": 9999, "udp": 9999}, "tcp": [], "udp": []})
     assert device.ports["tcp"] == device.ports["udp"] == device.port != 9999

@@ -126,8 +126,8 @@ class Ports:
         if protocol == "http":
             HttpConnection(self.engine, stream, host, address, self._seen)
         else:
-            connection = TcpConnection(self.engine, stream, host, address)
-            connection.framing, connection.codec = self.fixture.framing, self.fixture.codecs.get("tcp")
+            framing, codec = self.fixture.framing, self.fixture.codecs.get("tcp")
+            connection = TcpConnection(self.engine, stream, host, address, framing, codec)
             connection.open(self.tcp_endpoint, Message("tcp")._but(kind="connect"))
 
     def dial(self, address: str) -> Peer:

@@ -2,23 +2,29 @@
 
 from collections.abc import Sequence
 
-from .._codecs.framing import Codec, Framing
+from .._codecs.framing import Codec, Delimited, Framing
 from .._engine.effects import Effect, End
+from .._engine.engine import Engine
 from .._engine.message import Message
 from .._engine.reply import Reply
 from .._errors import UsageError
 from .._limits import FRAME_BYTES
 from .connection import Subscriber
+from .stream import Stream
 
 
 class TcpConnection(Subscriber):
     protocol = "tcp"
-    framing: Framing
-    codec: Codec | None
-    _buffer: bytearray | None = None
+
+    def __init__(
+        self, engine: Engine, stream: Stream, host: str, address: str, framing: Framing, codec: Codec | None
+    ) -> None:
+        super().__init__(engine, stream, host, address)
+        self.framing, self.codec = framing, codec
+        self._buffer = bytearray()
 
     def received(self, data: bytes) -> None:
-        buffer = self._buffer = self._buffer or bytearray()
+        buffer = self._buffer
         buffer += data
         try:
             while buffer and (found := self.framing.split(buffer)):
@@ -43,12 +49,17 @@ class TcpConnection(Subscriber):
         else:
             super().take(item)
 
+    def _begun(self) -> bytes:
+        """The start of a frame that has not ended. White space is none: Yeelight's client pads its lines."""
+        is_padding = isinstance(self.framing, Delimited) and self._buffer.isspace()
+        return b"" if is_padding else bytes(self._buffer[:60])
+
     def unfinished(self) -> str:
-        return f"a frame with no end: {bytes(self._buffer[:60])!r}" if self._buffer else ""
+        return f"a frame with no end: {begun!r}" if (begun := self._begun()) else ""
 
     def lost(self) -> None:
-        if self._buffer and self._client_done:
-            self.unreadable(f"it ended inside a frame, after {bytes(self._buffer[:60])!r}")
+        if self._client_done and (begun := self._begun()):
+            self.unreadable(f"it ended inside a frame, after {begun!r}")
         super().lost()
 
     def encode(self, reply: Reply, request: Message | None) -> Sequence[Effect]:
