@@ -81,11 +81,11 @@ def _head(reply: Reply, variant: int) -> _Head:
     asked_to_close = bool(reply.close or variant & CLOSE) or "close" in given.get("connection", "")
     closes = final and (asked_to_close or framing == "close")
 
-    ours = {"content-length": None, "transfer-encoding": None} | (
-        {}
-        if bodiless
-        else {"length": {"content-length": _LENGTH}, "chunks": {"transfer-encoding": "chunked"}}
-    ).get(framing, {})
+    # The headers that we decide, whatever the author wrote. None leaves one out.
+    ours = {
+        "content-length": _LENGTH if framing == "length" and not bodiless else None,
+        "transfer-encoding": "chunked" if framing == "chunks" and not bodiless else None,
+    }
     if variant & HEAD and not reply.body and "content-length" in given:
         ours["content-length"] = given["content-length"]
     if closes or (final and variant & OLD):

@@ -36,9 +36,8 @@ class Guard:
 
     def __call__(self, scope: Scope) -> list[Reply] | None:
         request: Message = scope["request"]
-        if any(when.fits(request) and when.allows(scope) for when in self.open) or self._passes(
-            request, scope
-        ):
+        is_open = any(when.fits(request) and when.allows(scope) for when in self.open)
+        if is_open or self._passes(request, scope):
             return None
         reply = (self.refusal and self.refusal(scope)) or Reply(status=401, text="Unauthorized")
         if reply.status != 401 or self.scheme == "key" or "www-authenticate" in reply.headers:

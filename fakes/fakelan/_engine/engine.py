@@ -1,4 +1,4 @@
-"""One device's mind: matches a message, changes state, renders, journals, and says what to send.
+"""The logic of one device: matches a message, changes state, renders, journals, and says what to send.
 
 Each public method returns deliveries for the caller to perform. Not thread-safe: one loop owns it.
 """
@@ -28,25 +28,26 @@ _CHANGE_ROUNDS = 20
 class Engine:
     """`dial` gives the peer for a udp:// address or a URL. `owner` is what handlers see as the device."""
 
-    def __init__(
-        self, name: str, rules: Rules, clock: Clock, log: Log, dial: Callable[[str], Peer], owner: Any
-    ) -> None:
+    rules: Rules  # set by whoever loads a fixture
+
+    def __init__(self, name: str, clock: Clock, log: Log, dial: Callable[[str], Peer], owner: Any) -> None:
         self.name = name
-        self.rules = rules
         self.clock = clock
         self.log = log
         self.owner = owner
-        self.facts: dict[str, Any] = {}
+        self.facts: dict[str, Any] = {}  # what templates see as `device`
         self.faults: list[faults.ActiveFault] = []
         self.is_expected: Callable[[Entry], bool] = lambda entry: False
         self.dial = dial
-        self._running = self._runs_away = False
-        self._depth = 0
-        self._later: list[tuple[Peer, Reply]] = []
+        self._running = False  # inside a rule
+        self._later: list[tuple[Peer, Reply]] = []  # pushes that wait for `flush`
+        self._depth = 0  # of on_change rules that set each other off
+        self._runs_away = False
         self.boot({})
 
     def boot(self, state: dict[str, Any]) -> None:
-        self.state = self._announced = state
+        self.state = state
+        self._announced = state  # the last state that on_change has seen
         self.uses: dict[Rule, int] = {}
         self.subscribers: dict[object, Peer] = {}
         self.booted = self.clock.monotonic()
@@ -57,7 +58,7 @@ class Engine:
         if peer.endpoint and peer.position < len(peer.endpoint.conversation):
             turn = peer.endpoint.conversation[peer.position]
             if turn.matcher.fits(message):
-                rules = sorted([turn, *rules], key=lambda rule: rule.order >= 0)
+                rules = sorted([turn, *rules], key=lambda rule: rule.order >= 0)  # after the test's rules
         declined: tuple[tuple[Rule, str], ...] = ()
         for rule in rules:
             if rule.rendered is not None:
@@ -220,7 +221,9 @@ class Engine:
             effects = []
             replies = [conditional(reply, message) if reply.etag and message else reply for reply in replies]
             for reply in replies:
-                effects += [Wait(reply.delay)] * bool(reply.delay) + list(peer.encode(reply, message))
+                if reply.delay:
+                    effects.append(Wait(reply.delay))
+                effects += peer.encode(reply, message)
                 size += len(reply.body)
         entry = Entry(
             perf_counter_ns(),
@@ -253,19 +256,14 @@ class Engine:
         self, peer: Peer, message: Message | None, problem: Problem, rule: Rule | None = None
     ) -> Deliveries:
         """Journal a problem. An HTTP client is also told, so that it need not wait."""
-        told = (
-            [Reply(status=500, text=f"{self.name}: {problem}\n")]
-            if message and peer.protocol == "http"
-            else []
-        )
-        out = self.send(peer, message, told, rule, problem)
-        return out if told else []
+        if message and peer.protocol == "http":
+            return self.send(
+                peer, message, [Reply(status=500, text=f"{self.name}: {problem}\n")], rule, problem
+            )
+        self.send(peer, message, (), rule, problem)
+        return []
 
     def note(self, protocol: str, text: str, peer: str = "", answer: Message | None = None) -> None:
         size = len(answer.body) if answer else 0
-        now = self.clock.now()
-        self.log.add(
-            Entry(
-                perf_counter_ns(), now, self.name, protocol, peer, None, size=size, answer=answer, note=text
-            )
-        )
+        order, now = perf_counter_ns(), self.clock.now()
+        self.log.add(Entry(order, now, self.name, protocol, peer, None, size=size, answer=answer, note=text))

@@ -59,8 +59,8 @@ def plan_fault(kind: str, spoken: Collection[str], named: str | None, given: dic
     if kind not in KINDS:
         raise UsageError(f"unknown fault {kind!r}; the faults are {', '.join(KINDS)}")
     able, defaults = KINDS[kind]
-    for option in given.keys() - defaults.keys():
-        raise UsageError(f"the fault {kind} takes no {option}")
+    if unknown := given.keys() - defaults.keys():
+        raise UsageError(f"the fault {kind} takes no {min(unknown)}")
     if kind == "delay" and not given:
         raise UsageError("the fault delay needs seconds or jitter")
     if kind in ("drip", "garbage") and given.get("bytes") == 0:

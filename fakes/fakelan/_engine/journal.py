@@ -46,12 +46,18 @@ class Entry(Struct, gc=False, eq=False):
 
     def summary(self) -> str:
         """What happened, on one line."""
-        sent = [self._describe(reply) for reply in self.replies[:3]] + ["..."] * (len(self.replies) > 3)
         parts = [str(self.request)] if self.request else []
-        parts += [f"{'->' if self.request else f'push to {self.peer}:'} {' | '.join(sent)}"] * bool(sent)
-        parts += [f"{self.peer} answered {self.answer}"] * bool(self.answer)
-        parts += [f"[fault: {', '.join(self.faults)}]"] * bool(self.faults)
-        parts += ["[UNMATCHED]" if self.unmatched else "[FAILED]"] * bool(self.problem)
+        if self.replies:
+            parts.append("->" if self.request else f"push to {self.peer}:")
+            parts.append(" | ".join(map(self._describe, self.replies[:3])))
+        if len(self.replies) > 3:
+            parts.append("| ...")
+        if self.answer:
+            parts.append(f"{self.peer} answered {self.answer}")
+        if self.faults:
+            parts.append(f"[fault: {', '.join(self.faults)}]")
+        if self.problem:
+            parts.append("[UNMATCHED]" if self.unmatched else "[FAILED]")
         line = " ".join([*parts, self.note]).strip()
         return line if line.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line)
 

@@ -167,6 +167,7 @@ class Message(Payload):
         return self.path.split("/")
 
     def _but(self, cls: type["Message"] | None = None, **changes: Any) -> Any:
+        """A copy with these fields changed."""
         copy = object.__new__(cls or Message)
         vars(copy).update(vars(self), _stamp=None, **changes)
         return copy

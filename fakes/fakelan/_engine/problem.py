@@ -17,8 +17,11 @@ _WEIGHTS: dict[str, tuple[float, float]] = {
     "endpoint": (100, 100),
     "path": (7, 37),
     "method": (6, 6),
+    "state": (0, 0.3),
+    "connection": (0, 0.3),
+    "if": (0, 0.3),
 }
-_WEIGHTS |= dict.fromkeys(("state", "connection", "if"), (0, 0.3))
+_INTERNALS = __file__.rpartition("_engine")[0] + "_"  # how the paths of fakelan's private modules begin
 
 
 class Difference(NamedTuple):
@@ -67,9 +70,6 @@ def crash(rule: Rule, what: object, error: BaseException) -> Problem:
         trace.stack = traceback.StackSummary.from_list(own or trace.stack)
         details = "".join(trace.format())
     return Problem(f"the rule at {rule.place} failed on {what}", details)
-
-
-_INTERNALS = __file__.rpartition("_engine")[0] + "_"
 
 
 class Miss(Problem):

@@ -100,7 +100,12 @@ class Device:
         if not isinstance(state, Mapping):
             raise UsageError("the state is a mapping of names to documents")
         documents = plain(state)
-        self._home.view((), {})._change(lambda old: (old.clear(), old.update(documents)))
+
+        def replace(old: dict[str, Any]) -> None:
+            old.clear()
+            old.update(documents)
+
+        self._home.view((), {})._change(replace)
 
     @cached_property
     def _home(self) -> DeviceHome:

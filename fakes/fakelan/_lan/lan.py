@@ -208,7 +208,8 @@ class Lan:
             station = self._network.stations.pop(self._devices.pop(device.name).hostname)
             station.goodbye()
             station.close()
-            self._removed += [station] * bool(station.engine.log.problems)
+            if station.engine.log.problems:
+                self._removed.append(station)
 
         if finish := self._recordings.pop(device, None):
             finish()

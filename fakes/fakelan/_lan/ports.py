@@ -14,7 +14,7 @@ from .._engine.problem import Problem
 from .._engine.rule import Endpoint
 from .._errors import UsageError
 from .._fixtures.fixture import Fixture
-from .._transports.datagram import DatagramPeer, DatagramService
+from .._transports.datagram import DatagramPeer, DatagramService, Port
 from .._transports.http import HttpConnection
 from .._transports.listener import Listener
 from .._transports.sockets import bind, is_allowed, join
@@ -170,8 +170,12 @@ class Ports:
         self._outboxes.clear()
 
     def set_online(self, online: bool) -> None:
-        for each in [*self.listeners.values(), *(service.port for service in self.services.values())]:
-            each.online() if online else each.offline()  # type: ignore[attr-defined]
+        ports: list[Listener | Port] = [*self.listeners.values(), *(s.port for s in self.services.values())]
+        for port in ports:
+            if online:
+                port.online()
+            else:
+                port.offline()
 
     def close(self) -> None:
         self.disconnect()

@@ -19,8 +19,9 @@ def traffic(stations: list[Station], lines: list[Entry], count: int, seed: int) 
     shown = sorted(entries, key=attrgetter("order"))[-count:]
     earlier = sum(len(log.entries) + log.dropped for log in logs) + len(lines) - len(shown)
     devices = ", ".join(f"{station.name} at {station.engine.facts['url']}" for station in stations[:10])
-    head = [f"seed {seed}; {devices or 'no devices'}{', ...' * (len(stations) > 10)}"]
-    head += [f"({earlier} earlier entries)"] * bool(earlier)
+    head = [f"seed {seed}; {devices or 'no devices'}{', ...' if len(stations) > 10 else ''}"]
+    if earlier:
+        head.append(f"({earlier} earlier entries)")
     pending = [
         f"{station.name} is waiting on {what}"
         for station in stations
@@ -50,14 +51,16 @@ def problems(
     parts = []
     for key, entry in islice(first.items(), _EXPLAINED):
         title, newline, details = str(entry.problem).partition("\n")
-        parts.append(
-            f"{entry.device}: {title}{f' ({counts[key]} times)' * (counts[key] > 1)}{newline}{details}"
-        )
+        times = f" ({counts[key]} times)" if counts[key] > 1 else ""
+        parts.append(f"{entry.device}: {title}{times}{newline}{details}")
     more += sum(islice(counts.values(), _EXPLAINED, None))
-    parts += [f"and {more} more"] * bool(more)
+    if more:
+        parts.append(f"and {more} more")
     for error in errors:
-        is_told = isinstance(error, str | FakelanError)
-        parts.append(str(error) if is_told else "".join(traceback.format_exception(error)).rstrip())  # type: ignore[arg-type]
+        if isinstance(error, str | FakelanError):
+            parts.append(str(error))
+        else:
+            parts.append("".join(traceback.format_exception(error)).rstrip())
     if any(entry.unmatched for entry in found):
         parts.append("Add a rule, or call lan.expect_unmatched() if this is what the test is about.")
     return "\n".join(parts)

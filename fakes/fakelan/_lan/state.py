@@ -40,9 +40,8 @@ class Home:
     def follow(self, path: Path, old: Any, new: Any) -> None:
         """The container at `path` was edited: each view below it goes where its value went."""
         depth, homes = len(path), dict[Any, Home]()
-        for live in [
-            each for each in self.views.values() if len(each._path) > depth and each._path[:depth] == path
-        ]:
+        below = [v for v in self.views.values() if len(v._path) > depth and v._path[:depth] == path]
+        for live in below:
             step, rest = live._path[depth], live._path[depth + 1 :]
             if (child := get(old, (step,))) is get(new, (step,)):
                 continue

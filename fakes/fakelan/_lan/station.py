@@ -1,24 +1,25 @@
 """A running device: its life from boot to close. Everything here runs on the LAN's loop."""
 
 import re
-from asyncio import TimerHandle
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from .._engine.data import Merge, as_text, put
+from .._engine.data import Merge, put
 from .._engine.engine import Engine
 from .._engine.faults import ActiveFault, FaultPlan
 from .._engine.journal import Log
 from .._engine.peer import deliver
-from .._engine.rule import Endpoint, Layer, Timer
+from .._engine.rule import Endpoint
 from .._engine.rules import Rules
 from .._errors import FakelanError, FixtureError, UsageError
 from .._fixtures.build import spoken_by
-from .._fixtures.fixture import Fixture, Service
+from .._fixtures.fixture import Fixture
 from .._transports.mdns import Advert
 from .._transports.sockets import join
+from .adverts import advert
 from .network import Network
 from .ports import PROTOCOLS, Ports
+from .timers import Timers
 
 
 def local_name(name: str) -> str:
@@ -26,7 +27,7 @@ def local_name(name: str) -> str:
 
 
 class Station:
-    """`host` is the address that the device gives out. `number` counts the devices of one fixture from 1."""
+    """`host` is the address that the device gives out. `identity` has its `mac` and its `number`, from 1."""
 
     def __init__(
         self,
@@ -44,12 +45,11 @@ class Station:
         self.hostname = local_name(name)
         self.is_online = True
         self._identity, self._overrides, self._tls = identity, overrides, tls
-        self._timers: dict[object, TimerHandle] = {}
         self._faults_added = 0
-        rules = Rules(fixture.layer, fixture.index)
         self.engine = ports.engine = Engine(
-            name, rules, network.clock, Log(network.journal_limit), ports.dial, owner
+            name, network.clock, Log(network.journal_limit), ports.dial, owner
         )
+        self._timers = Timers(network.loop.aio, self.engine)
         self.engine.is_expected = network.is_expected
         self.engine.log.watchers = network.watchers
         try:
@@ -58,23 +58,20 @@ class Station:
             self.close()
             raise
 
-    def prepare(self, fixture: Fixture) -> None:
-        """Open the ports of `fixture`, and raise if it could not start. Rules and state stay as they are."""
+    def prepare(self, fixture: Fixture) -> dict[str, Any]:
+        """Open the ports of `fixture` and give its first state, or raise. Rules and state stay as they are."""
         self.ports.fixture = fixture
-        self.ports.open(fixture.protocols)
-        if fixture.services:
-            self.ports.numbers["mdns"] = self.network.mdns().port.port
         default = {"http", "tcp"} & fixture.protocols if self._tls else set()
-        self.ports.secure(fixture.tls if self._tls is None else default)
-        self._describe()
+        self._open(fixture, fixture.tls if self._tls is None else default)
         scope = self.engine.scope()
-        scope["state"] = self._first_state(fixture, {}, self._overrides)
+        scope["state"] = state = self._first_state(fixture, {}, self._overrides)
         for service in fixture.services:
-            self._advert(service, scope)
+            advert(service, scope)
+        return state
 
     def load(self, fixture: Fixture) -> None:
         """Start afresh from `fixture`, on the same ports."""
-        self.prepare(fixture)
+        state = self.prepare(fixture)
         self.fixture = fixture
         self.ports.use(fixture)
         self.layers = [fixture]
@@ -84,7 +81,14 @@ class Station:
         self._faults_added = 0
         for plan in fixture.layer.faults:
             self.add_fault(plan)
-        self.reboot()
+        self._boot(state)
+
+    def _open(self, fixture: Fixture, secured: set[str]) -> None:
+        self.ports.open(fixture.protocols)
+        self.ports.secure(secured)
+        if fixture.services:
+            self.ports.numbers["mdns"] = self.network.mdns().port.port
+        self._describe()
 
     def _describe(self) -> None:
         numbers = self.ports.numbers
@@ -109,29 +113,30 @@ class Station:
         try:
             for write in fixture.state + (fixture.fleet if self._identity["number"] > 1 else []):
                 scope["state"] = state
-                state = (write.merge.into if write.merge else put)(
-                    state, write.path(scope), write.value(scope)
-                )
+                change = write.merge.into if write.merge else put
+                state = change(state, write.path(scope), write.value(scope))
         except FakelanError as error:
             raise FixtureError(f"{fixture.name}: can't make its first state: {error}") from None
         return Merge().into(state, (), overrides) if overrides else state
 
     def reboot(self) -> None:
         """Back to the first state, online. Layers and faults stay."""
-        self.ports.disconnect()
         state: dict[str, Any] = {}
         for fixture in self.layers:
             state = self._first_state(fixture, state, self._overrides if fixture is self.fixture else {})
+        self._boot(state)
+
+    def _boot(self, state: dict[str, Any]) -> None:
+        self.ports.disconnect()
         self.engine.boot(state)
-        self.adverts()
         self._start()
 
     def _start(self) -> None:
         self.is_online = True
         self.ports.set_online(True)
-        self._stop_timers()
+        self._timers.stop()
         for fixture in self.layers:
-            self._start_timers(fixture.layer)
+            self._timers.start(fixture.layer.timers)
         if self.network.responder:
             self.network.responder.announce(self)
 
@@ -144,7 +149,7 @@ class Station:
         if self.is_online:
             self.goodbye()
             self.is_online = False
-            self._stop_timers()
+            self._timers.stop()
             self.ports.set_online(False)
             self.ports.disconnect()
             self.engine.note("", "offline")
@@ -156,29 +161,23 @@ class Station:
     def lay(self, fixture: Fixture) -> None:
         """Lay rules, state and the rest over what the device has."""
         spec = fixture.spec
-        is_framed, serves_files = (
-            getattr(spec.tcp, "framing", "line") != "line",
-            getattr(spec.http, "files", True),
-        )
+        is_framed = getattr(spec.tcp, "framing", "line") != "line"
+        serves_files = getattr(spec.http, "files", True)
         if spec.ports or spec.fleet or is_framed or not serves_files:
             raise UsageError(
                 "ports, fleet, framing and files are settled when a device is added, and can't be laid over"
             )
         state = self._first_state(fixture, self.engine.state, {})
-        self.ports.open(fixture.protocols)
+        self._open(fixture, self.ports.secured | fixture.tls)
         self.ports.set_online(self.is_online)
-        self.ports.secure(self.ports.secured | fixture.tls)
         self.ports.tcp_endpoint = fixture.tcp or self.ports.tcp_endpoint
-        if fixture.services:
-            self.ports.numbers["mdns"] = self.network.mdns().port.port
-        self._describe()
         self.layers.append(fixture)
         self.network.changes += 1
         self.engine.rules.lay(fixture.layer)
         for plan in fixture.layer.faults:
             self.add_fault(plan)
         if self.is_online:
-            self._start_timers(fixture.layer)
+            self._timers.start(fixture.layer.timers)
         self.write(lambda _: state)
 
     @property
@@ -209,48 +208,14 @@ class Station:
         self.engine.faults = [each for each in self.engine.faults if each is not fault]
         fault.gate.open()
 
-    def _start_timers(self, layer: Layer) -> None:
-        for timer in layer.timers:
-            self._arm(timer, self.network.loop.aio.time() + timer.seconds)
-
-    def _arm(self, timer: Timer, due: float) -> None:
-        self._timers[timer.rule] = self.network.loop.aio.call_at(due, self._tick, timer, due)
-
-    def _tick(self, timer: Timer, due: float) -> None:
-        if timer.repeats:
-            self._arm(timer, due + timer.seconds)
-        deliver(self.engine.attempt(timer.rule))
-
-    def _stop_timers(self) -> None:
-        for handle in self._timers.values():
-            handle.cancel()
-        self._timers.clear()
-
     def service_types(self) -> list[str]:
         return [service.type for fixture in self.layers for service in fixture.services]
 
     def adverts(self) -> list[Advert]:
-        return [self._advert(service) for fixture in self.layers for service in fixture.services]
-
-    def _advert(self, service: Service, scope: Mapping[str, Any] | None = None) -> Advert:
-        scope = scope or self.engine.scope()
-        try:
-            name = service.name(scope)
-            values = {key: render(scope) for key, render in service.txt.items()}
-            txt = tuple(
-                (key if value is None else f"{key}={as_text(value)}").encode()
-                for key, value in values.items()
-            )
-            if not 0 < len(name.encode()) <= 63:
-                raise UsageError(f"an instance name has 1 to 63 bytes, got {name!r:.80}")
-            if too_long := [entry for entry in txt if len(entry) > 255]:
-                raise UsageError(f"a TXT entry has at most 255 bytes, got {too_long[0]!r:.40}...")
-        except FakelanError as error:
-            raise FixtureError(f"{service.place}: mdns: {error}") from None
-        port = self.ports.numbers[service.port] if isinstance(service.port, str) else service.port
-        return Advert(service.type, name, port or self.engine.facts["port"], txt)
+        scope = self.engine.scope()
+        return [advert(service, scope) for fixture in self.layers for service in fixture.services]
 
     def close(self) -> None:
         self.is_online = False
-        self._stop_timers()
+        self._timers.stop()
         self.ports.close()

@@ -23,9 +23,8 @@ def block_or_await(work: Coroutine[Any, Any, T], network: Network | None, place:
     elif not asyncio._get_running_loop():
         return _block(work)
     if network:
-        network.waits = {each: at for each, at in network.waits.items() if _is_unstarted(each)} | {
-            work: place
-        }
+        unstarted = {each: at for each, at in network.waits.items() if _is_unstarted(each)}
+        network.waits = {**unstarted, work: place}
     return work
 
 

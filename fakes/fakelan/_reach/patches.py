@@ -49,9 +49,16 @@ class Patches:
         with self._lock:
             self._active = False
             for (owner, name), (_, wrapper, before) in self._made.items():
-                if vars(owner).get(name) is wrapper:
-                    delattr(owner, name) if before is _INHERITED else setattr(owner, name, before)
+                if vars(owner).get(name) is not wrapper:
+                    continue
+                if before is _INHERITED:
+                    delattr(owner, name)
+                else:
+                    setattr(owner, name, before)
             self._made.clear()
             while self._variables:  # last first, since Windows takes two spellings for one name
                 name, value = self._variables.popitem()
-                os.environ.pop(name, None) if value is None else os.environ.update({name: value})
+                if value is None:
+                    os.environ.pop(name, None)
+                else:
+                    os.environ[name] = value

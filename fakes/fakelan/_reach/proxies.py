@@ -5,7 +5,8 @@ from collections.abc import Iterable, Mapping
 
 def bypassing(environment: Mapping[str, str], hosts: Iterable[str]) -> dict[str, str]:
     """The variables that send clients straight to `hosts`, where "*" is all. Empty if no proxy is set."""
-    given = {name.lower(): value for name, value in sorted(environment.items()) if value}  # lower case wins
+    names = sorted(name for name in environment if name.lower().endswith("_proxy"))  # lower case wins
+    given = {name.lower(): environment[name] for name in names if environment[name]}
     if given.keys().isdisjoint(("http_proxy", "https_proxy", "all_proxy", "ws_proxy", "wss_proxy")):
         return {}
     listed = dict.fromkeys(filter(None, [given.get("no_proxy"), *hosts]))

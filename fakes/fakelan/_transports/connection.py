@@ -71,7 +71,10 @@ class Connection(Runner):
         self.stop()
 
     def finish(self, effect: Effect) -> None:
-        self.stream.abort(reset=True) if effect is End.RESET else self.stream.close()
+        if effect is End.RESET:
+            self.stream.abort(reset=True)
+        else:
+            self.stream.close()
 
 
 class Subscriber(Connection):

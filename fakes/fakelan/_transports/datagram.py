@@ -36,6 +36,7 @@ class Port:
         loop.aio.add_reader(sock.fileno(), self._readable)
 
     def _readable(self) -> None:
+        """One datagram, since asking for a second is slow. While a caller waits for quiet, all there are."""
         for _ in range(1000):
             try:
                 data, address = self.sock.recvfrom(65536)

@@ -28,7 +28,7 @@ class Loop:
         self.aio.set_exception_handler(
             lambda _, context: on_error(context.get("exception") or context["message"])
         )
-        self.settling = 0
+        self.settling = 0  # calls that are waiting for the sockets to go quiet
         self._own = set(self._selector.get_map())
         self._detach = clock.attach(self.aio)
         self._stopped = False
@@ -61,7 +61,10 @@ class Loop:
                 outcome.extend((None, error))
             done.release()
 
-        self.when_idle(run) if settle else self.aio.call_soon_threadsafe(run)
+        if settle:
+            self.when_idle(run)
+        else:
+            self.aio.call_soon_threadsafe(run)
         if not done.acquire(timeout=_STUCK_SECONDS):
             raise self._stuck()
         if outcome[1] is not None:
@@ -69,8 +72,11 @@ class Loop:
         return outcome[0]  # type: ignore[no-any-return]
 
     def when_idle(self, callback: Callable[[], None]) -> None:
+        """Call back on the loop as soon as no device's socket is ready."""
+
         def turn(left: int) -> None:
-            self.settling -= left < _SETTLE_TURNS
+            if left < _SETTLE_TURNS:
+                self.settling -= 1
             if left and any(key.fd not in self._own for key, _ in self._poll(0)):
                 self.settling += 1
                 self.aio.call_soon(turn, left - 1)

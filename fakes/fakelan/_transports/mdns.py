@@ -57,14 +57,16 @@ def _records(device: Advertiser) -> list["Record"]:
     return list(dict.fromkeys(records))
 
 
-def _beside(answers: list["Record"], records: list["Record"]) -> list["Record"]:
+def additional(answers: list["Record"], records: list["Record"]) -> list["Record"]:
     """What a client would ask for next (RFC 6763 section 12)."""
     names = {record.data for record in answers if record.type == "PTR" and record.name != ENUMERATION}
     extras = [record for record in records if record.name in names]
-    return extras + records[-1:] * any(record.type == "SRV" for record in answers + extras)
+    if any(record.type == "SRV" for record in answers + extras):
+        extras.append(records[-1])  # the device's address
+    return extras
 
 
-class _Asker(DatagramPeer):
+class Asker(DatagramPeer):
     """`encoder` is None for an answer that is sent together with the other devices'."""
 
     encoder: Callable[[Sequence["Record"], Sequence["Record"]], list[bytes]] | None = None
@@ -73,7 +75,7 @@ class _Asker(DatagramPeer):
         return self.encoder(*reply._records) if self.encoder else ()
 
 
-def _reply(answers: list["Record"], extras: list["Record"], what: str = "") -> Reply:
+def reply_of(answers: list["Record"], extras: list["Record"], what: str = "") -> Reply:
     shown = [f"{r.type} {r.data if r.type in ('PTR', 'A', 'AAAA') else r.name}" for r in answers]
     reply = Reply(text=what + ", ".join(shown))
     reply._records = answers, extras
@@ -120,7 +122,7 @@ class Responder:
 
         answers, extras = [], []
         for device, reply in found:
-            peer = _Asker(self.port, address, "mdns")
+            peer = Asker(self.port, address, "mdns")
             if any("mdns" in fault.plan.protocols for fault in device.engine.faults):
                 peer.encoder = partial(dns.response, packet, ttl=TTL)
             else:
@@ -135,14 +137,14 @@ class Responder:
         asked = {(name.lower(), kind) for name, kind in packet.questions}
         records = self._current(device, address)
         answers = [r for r in records if {(r.name.lower(), r.type), (r.name.lower(), "ANY")} & asked]
-        return _reply(answers, _beside(answers, records)) if answers else None
+        return reply_of(answers, additional(answers, records)) if answers else None
 
     def _current(self, device: Advertiser, address: Address) -> list["Record"]:
         try:
             return _records(device)
         except FakelanError as error:
             device.engine.report(
-                _Asker(self.port, address, "mdns"), None, Problem("can't answer mDNS", str(error))
+                Asker(self.port, address, "mdns"), None, Problem("can't answer mDNS", str(error))
             )
             return []
 
@@ -154,7 +156,7 @@ class Responder:
             for address in self._audience(device):
                 from .._codecs import dns
 
-                peer = _Asker(self.port, address, "mdns")
+                peer = Asker(self.port, address, "mdns")
                 peer.encoder = partial(dns.response, None, ttl=0 if goodbye else self._announced_ttl)
                 # Other devices may still offer the type, so it is not taken back.
                 records = [
@@ -162,7 +164,7 @@ class Responder:
                 ]
                 deliver(
                     device.engine.send(
-                        peer, None, [_reply(records, [], "goodbye: " if goodbye else "announce: ")]
+                        peer, None, [reply_of(records, [], "goodbye: " if goodbye else "announce: ")]
                     )
                 )
 

@@ -16,7 +16,7 @@ from .._engine.reply import Reply
 from .._errors import UsageError
 from .datagram import Address, DatagramService, Port
 from .loop import Loop
-from .mdns import TTL, Advertiser, Responder, _Asker, _beside, _reply
+from .mdns import TTL, Advertiser, Asker, Responder, additional, reply_of
 
 if TYPE_CHECKING:
     from .._codecs.dns import Packet
@@ -76,7 +76,7 @@ class GroupResponder(Responder):
         if reply is None or not packet.records:
             return reply
         news = [record for record in reply._records[0] if record not in packet.records]
-        return _reply(news, _beside(news, self._current(device, address))) if news else None
+        return reply_of(news, additional(news, self._current(device, address))) if news else None
 
     def _send(
         self, found: list[tuple[Advertiser, Reply]], packet: "Packet", message: Message, address: Address
@@ -85,7 +85,7 @@ class GroupResponder(Responder):
 
         is_member = address[1] == MDNS[1]
         for device, reply in found:
-            peer = _Asker(self.port, address, "mdns")
+            peer = Asker(self.port, address, "mdns")
             peer.target = (*(MDNS if is_member else address), device.host)
             peer.encoder = partial(
                 dns.response, None if is_member else packet, ttl=_GROUP_TTL if is_member else TTL

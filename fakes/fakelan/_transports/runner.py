@@ -41,6 +41,7 @@ class Runner(Peer):
         return len(self.queue) + len(self._held)
 
     def perform(self, effects: Effects) -> None:
+        """Bytes go out at once if nothing is ahead of them. From the first other effect on, they queue."""
         if self.stopped:
             return
         rest = iter(effects)
@@ -54,9 +55,8 @@ class Runner(Peer):
         elif (effect := next(rest, None)) is None:  # type: ignore[assignment]
             return
         if type(effect) is Gate and not effect.is_open and not self.in_turn:
-            resume = partial(self._release, rest)
             self._held[rest] = effect
-            effect.waiting[rest] = resume
+            effect.waiting[rest] = partial(self._release, rest)
             return
         self.queue.append([chain([effect], rest), self.loop.time()])
         if len(self.queue) == 1:
@@ -111,6 +111,8 @@ class Runner(Peer):
         self.queue.clear()
         if self._timer:
             self._timer.cancel()
-        for key, gate in [*self._held.items(), *([(self, self._gate)] if self._gate else [])]:
+        if self._gate:
+            self._gate.waiting.pop(self, None)
+        for key, gate in self._held.items():
             gate.waiting.pop(key, None)
         self._held.clear()

@@ -50,9 +50,11 @@ class Stream:
     def read(self, wanted: bool) -> None:
         """Pause or resume reading."""
         wanted = (wanted or self.closing) and not self._at_end
-        if wanted != self._reading:
-            self._reading = wanted
-            self.loop.add_reader(self._fd, self._readable) if wanted else self.loop.remove_reader(self._fd)
+        if wanted and not self._reading:
+            self.loop.add_reader(self._fd, self._readable)
+        elif self._reading and not wanted:
+            self.loop.remove_reader(self._fd)
+        self._reading = wanted
 
     def _readable(self) -> None:
         try:
