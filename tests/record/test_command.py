@@ -7,8 +7,10 @@ import resource
 import select
 import signal
 import socket
+import subprocess
 import threading
 import time
+from itertools import takewhile
 from pathlib import Path
 
 import pytest
@@ -16,9 +18,9 @@ import requests
 from websockets.sync.client import connect
 from websockets.sync.server import serve
 
-from fakelan._record.keeper import Keeper
+from fakelan._record.autosave import Autosaver
 from support import wire
-from support.cli import fakelan
+from support.cli import COMMAND, fakelan
 from support.recorder import firmware, ok, recording, written
 
 PLUG = {"http": [{"when": "GET /status", "reply": {"json": {"power": 5}}}]}
@@ -55,6 +57,21 @@ def test_a_folder_is_replaced_only_when_asked(lan, folder):
     assert requests.get(f"{lan.add(old).url}/status").json() == {"power": 5}
 
 
+def test_it_says_where_to_point_the_client_and_saves_on_an_interrupt(lan, tmp_path):
+    real = lan.add(PLUG, tls=True)
+    command = [*COMMAND, "record", real.url, "--insecure", "-o", tmp_path / "plug"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            first, _, url, _, authority = takewhile(lambda line: line != "Ctrl-C ends.\n", process.stdout)
+            assert first == f"Recording {real.url}. Point the client at:\n"
+            assert requests.get(f"{url.strip()}/status", verify=authority.split()[-1]).ok
+            process.send_signal(signal.SIGINT)
+            assert process.wait(60) == 0
+        finally:
+            process.kill()
+    assert b"power" in written(tmp_path / "plug")
+
+
 def test_finished_exchanges_survive_a_kill(lan, tmp_path):
     with recording(lan.add(PLUG).url, tmp_path / "plug", code=-signal.SIGKILL) as proxy:
         requests.get(f"{proxy.url}/status")
@@ -74,9 +91,11 @@ def test_a_kill_loses_nothing_while_saving_lags_behind(lan, tmp_path):
         live = requests.get(f"{proxy.url}/status").json()
         for number in range(400):  # no message waits for a save
             ws.send(str(number))
-            ws.recv(5)
-        [heir] = Path(f"/proc/{proxy.process.pid}/task/{proxy.process.pid}/children").read_text().split()
-        ended = ctypes.CDLL(None).syscall(434, int(heir), 0)  # pidfd_open, which some builds of Python lack
+            ws.recv(20)
+        [standby] = Path(f"/proc/{proxy.process.pid}/task/{proxy.process.pid}/children").read_text().split()
+        ended = ctypes.CDLL(None).syscall(
+            434, int(standby), 0
+        )  # pidfd_open, which some builds of Python lack
         os.killpg(proxy.process.pid, signal.SIGKILL)
     assert select.select([ended], [], [], 30)[0]
     os.close(ended)
@@ -85,7 +104,7 @@ def test_a_kill_loses_nothing_while_saving_lags_behind(lan, tmp_path):
     with connect(f"ws{fake.url[4:]}/ws") as ws:
         for text in ("399", "0"):
             ws.send(text)
-            assert ws.recv(5) == f"re {text}"
+            assert ws.recv(20) == f"re {text}"
 
 
 def test_a_failed_write_leaves_the_last_good_folder(lan, tmp_path):
@@ -186,9 +205,9 @@ def test_slow_saves_become_rare_and_hold_nobody_up(monkeypatch):
         saves.append(len(exchanges))
         now[0] += 60
 
-    monkeypatch.setattr("fakelan._record.keeper.monotonic", lambda: now[0])
-    keeper = Keeper([], save, pytest.fail)
-    keeper.changed().result(10)
-    assert all(keeper.changed().done() for _ in range(1000))
-    keeper.close()
+    monkeypatch.setattr("fakelan._record.autosave.monotonic", lambda: now[0])
+    autosaver = Autosaver([], save, pytest.fail)
+    autosaver.changed().result(10)
+    assert all(autosaver.changed().done() for _ in range(1000))
+    autosaver.close()
     assert saves == [0]

@@ -1,5 +1,8 @@
 """fakelan diff."""
 
+import socket
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 import requests
 from click.testing import CliRunner
@@ -48,7 +51,7 @@ def test_a_recording_sends_only_its_reads_and_readings_are_no_drift(lan, tmp_pat
 )
 def test_drift(lan, folder, reply, change):
     real = lan.add({"http": [{"when": "GET /status", "reply": reply}]})
-    timeout = ["--timeout", 0.1] * ("delay" in reply)
+    timeout = ["--timeout", 0.1] if "delay" in reply else []
     assert diff(folder(READ), real.url, *timeout) == (
         1,
         ["GET /status", f"  {change}", "1 compared, 1 drifted"],
@@ -110,6 +113,25 @@ def test_users_mark_more_and_give_values(lan, folder):
     assert (code, lines[-1]) == (2, "1 compared, 0 drifted, 2 not sent")
 
 
+def test_a_datagram_is_sent_again_and_may_be_answered_from_another_port(folder):
+    fixture = folder("udp: [{when: ping, read: true, reply: {json: {n: 1}}}]")
+    with (
+        socket.socket(type=socket.SOCK_DGRAM) as device,
+        socket.socket(type=socket.SOCK_DGRAM) as other_port,
+        socket.socket(type=socket.SOCK_DGRAM) as other_host,
+        ThreadPoolExecutor() as pool,
+    ):
+        device.bind(("127.0.0.1", 0))
+        device.settimeout(20)
+        other_host.bind(("127.0.0.2", 0))
+        result = pool.submit(diff, fixture, f"udp://127.0.0.1:{device.getsockname()[1]}", "--timeout", 30)
+        _, client = device.recvfrom(99)
+        assert device.recv(99) == b"ping"
+        other_host.sendto(b"[]", client)
+        other_port.sendto(b'{"n": 2}', client)
+        assert result.result() == (0, ["1 compared, 0 drifted"])
+
+
 def test_a_redacted_path_needs_its_live_value(lan, tmp_path):
     body = {"mac": "A4:CF:12:B3:7E:01", "token": "Zq81xK4mPw77"}
     real = lan.add({"http": [{"when": "GET /api/Zq81xK4mPw77/a4cf12b37e01", "reply": {"json": body}}]})
@@ -126,6 +148,14 @@ def test_sloppy_firmware(folder):
     """)
     with firmware({"/a": [b'HTTP/1.0 200 OK\nServer: x\r\n\n{"m": 1}', None]}) as real:
         assert diff(fixture, real.url)[1][1:3] == ["  n: gone", "  m: new (number)"]
+
+
+def test_trouble_with_a_file_is_not_taken_for_drift(folder, monkeypatch):
+    def load(path):
+        raise PermissionError(13, "Permission denied", "lamp")
+
+    monkeypatch.setattr("fakelan._fixtures.sources.load", load)  # root, who may run this, can read anything
+    assert diff(folder(READ), "http://127.0.0.1") == (2, ["Error: [Errno 13] Permission denied: 'lamp'"])
 
 
 def test_refusals(lan, folder):

@@ -9,6 +9,9 @@ import click
 from .._engine.reply import header
 from .._errors import FakelanError, UsageError
 from .._fixtures import sources
+from .._record.drift import changes
+from .._record.reads import reads
+from .._record.target import Target
 
 
 def _pairs(given: tuple[str, ...], mark: str, option: str) -> dict[str, str]:
@@ -24,7 +27,7 @@ class _Diff(click.Command):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except FakelanError as error:
+        except (FakelanError, OSError) as error:
             click.ClickException(str(error)).show()
             sys.exit(2)
 
@@ -72,9 +75,7 @@ def command(
     Sends only the requests that are marked `read: true`, and compares status, fields and types.
     Exits 1 on drift, and 2 if something could not be compared.
     """
-    from .._record.drift import Live
-    from .._record.reads import reads
-    from .._record.target import Target
+    from .._record.live import Live  # with aiohttp, which `fakelan --help` should not wait for
 
     target = Target.parse(url, insecure)
     sent = dict(header(name, value.strip()) for name, value in _pairs(headers, ":", "--header").items())
@@ -91,13 +92,13 @@ def command(
 
     async def compare() -> int:
         drifted = 0
-        async for read, changes in Live(target, ports.get("udp"), user, sent, timeout).compare(sendable):
-            if changes:
+        async for read, answer in Live(target, ports.get("udp"), user, sent, timeout).ask(sendable):
+            if lines := changes(read, answer):
                 drifted += 1
-                click.echo("\n  ".join([click.style(read.label, bold=True), *changes]))
+                click.echo("\n  ".join([click.style(read.label, bold=True), *lines]))
         return drifted
 
     drifted = asyncio.run(compare())
-    unsent = f", {len(marked) - len(sendable)} not sent" * (marked != sendable)
-    click.echo(f"{len(sendable)} compared, {drifted} drifted{unsent}")
+    unsent = len(marked) - len(sendable)
+    click.echo(f"{len(sendable)} compared, {drifted} drifted" + (f", {unsent} not sent" if unsent else ""))
     sys.exit(1 if drifted else 2 if unsent else 0)

@@ -6,18 +6,12 @@ from dataclasses import asdict
 
 import click
 
-from .._lan.discover import Service, ask, browse
-from .._transports.mdns import ENUMERATION
+from .._lan.discover import Service, browse, service_types
 from .._transports.sockets import is_loopback, join
-
-_MOST_TYPES = 200
 
 
 async def _browse_all(address: str, port: int, timeout: float) -> list[Service]:
-    records = await ask(ENUMERATION, address, port, timeout)
-    kinds = sorted({r.data for r in records if r.type == "PTR" and r.name.lower() == ENUMERATION})[
-        :_MOST_TYPES
-    ]
+    kinds = await service_types(address, port, timeout)
     found = await asyncio.gather(*(browse(kind, address, port, timeout) for kind in kinds))
     return [service for services in found for service in services]
 

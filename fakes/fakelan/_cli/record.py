@@ -3,7 +3,6 @@
 import json
 import signal
 import sys
-import threading
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -17,21 +16,22 @@ from .._errors import UsageError
 from .._record.options import Record
 from .._record.proxy import Proxy
 from .._record.recording import Recording
-from .._record.tape import Onlooker
+from .._record.tape import Frontend
 from .._record.target import Target
 from .._time.clock import Clock
 from .._transports.loop import Loop
 from .consent import agrees
+from .stop import SIGNALS, Stop
 
 _HOST = "127.0.0.1"
 _PORT = click.IntRange(1, 65535)
 
 
-class _Terminal(Onlooker):
+class _Terminal(Frontend):
     """Shows that traffic flows, and none of its content, since logs get shared."""
 
     def __init__(self) -> None:
-        self.untold: list[str] = []
+        self.unshown_problems: list[str] = []
         self._lines_left = 200
 
     def saw(self, entry: str, protocol: str, peer: str, request: Message | None, reply: Reply | None) -> None:
@@ -46,26 +46,37 @@ class _Terminal(Onlooker):
 
     def problem(self, text: str) -> None:
         if not self._show(click.style(text, fg="yellow")):
-            self.untold.append(text)
+            self.unshown_problems.append(text)
 
     cannot_save = problem
 
     def _show(self, text: str) -> bool:
-        """A pipe that nobody reads would fill, and stop the proxy."""
-        self._lines_left -= not sys.stderr.isatty()
+        """Whether it was shown. Only a terminal gets every line: a full pipe would stop the proxy."""
+        if not sys.stderr.isatty():
+            self._lines_left -= 1
         if self._lines_left >= 0:
             _say(text if self._lines_left else "(further traffic is recorded, but not shown)")
         return self._lines_left > 0
 
 
 def _agrees(entries: str) -> bool:
-    for number in (signal.SIGINT, signal.SIGTERM) if sys.stdin.isatty() else ():  # all else has been saved
-        signal.signal(number, signal.SIG_DFL)
+    if sys.stdin.isatty():  # All else has been saved, so Ctrl-C may end the question.
+        for number in SIGNALS:
+            signal.signal(number, signal.SIG_DFL)
     return agrees(entries)
 
 
 def _say(text: str) -> None:
     click.echo(text, err=True)
+
+
+def _announce(target: Target, proxy: Proxy, ca_file: str | None) -> None:
+    others = "".join(f"  {name} {port}" for name, port in list(proxy.ports.items())[1:])
+    click.echo(f"Recording {target}. Point the client at:\n")
+    click.echo(f"  {click.style(proxy.url, bold=True)}{others}\n")
+    if ca_file:
+        click.echo(f"Its certificate is from the CA in {ca_file}")
+    click.echo("Ctrl-C ends.\n")
 
 
 @click.command("record")
@@ -97,16 +108,15 @@ def command(output: Path, force: bool, port: int | None, as_json: bool, **option
     URL is the device's, such as http://192.168.1.50 or udp://192.168.1.50:38899. Secrets are replaced before
     anything is written.
     """
-    stop = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stop.set())
+    stop = Stop()
     record, terminal = Record(**options), _Terminal()
     target = Target.parse(record.url, record.insecure)
     check_target(output, force)
     wanted = dict.fromkeys(target.ports(record.udp), port or 0)
     with ExitStack() as stack:
-        loop, tls = Loop(Clock(), lambda error: terminal.problem(f"a connection failed: {error!r}")), None
+        loop = Loop(Clock(), lambda error: terminal.problem(f"a connection failed: {error!r}"))
         stack.callback(loop.stop, lambda: None)
+        tls = None
         if target.tls:
             from .._transports.tls import Authority, Tls
 
@@ -120,17 +130,9 @@ def command(output: Path, force: bool, port: int | None, as_json: bool, **option
             device = {"name": output.resolve().name, "host": _HOST, "url": proxy.url, "ports": proxy.ports}
             click.echo(json.dumps({"devices": [device | ({"ca_file": tls.ca_file} if tls else {})]}))
         else:
-            others = "".join(f"  {name} {n}" for name, n in list(proxy.ports.items())[1:])
-            click.echo(
-                f"Recording {target}. Point the client at:\n\n  {click.style(proxy.url, bold=True)}{others}\n"
-            )
-            click.echo(
-                (f"Its certificate is from the CA in {tls.ca_file}\n" if tls else "") + "Ctrl-C ends.\n"
-            )
-        # Python runs a handler only in this thread, and the signal may have gone to another.
-        while not stop.wait(0.2):
-            pass
-    for line in terminal.untold + recording.finish(_agrees):
+            _announce(target, proxy, tls.ca_file if tls else None)
+        stop.wait()
+    for line in terminal.unshown_problems + recording.finish(_agrees):
         _say(line)
     if not recording.is_written:
         raise UsageError(f"nothing was recorded, so {output} was not written")

@@ -11,6 +11,7 @@ from .._codecs import dns
 from .._errors import UsageError
 from .._time.timeout import real_timeout
 from .._time.units import Duration, seconds
+from .._transports.mdns import ENUMERATION
 from .._transports.sockets import bind, family, is_loopback, literal
 from .journal import caller
 from .lan import Lan, _open
@@ -42,6 +43,13 @@ def discover(type: str, *, address: str = "224.0.0.251", port: int = 5353, timeo
 async def browse(kind: str, address: str, port: int, timeout: float) -> list[Service]:
     kind = full_name(kind)
     return _services(kind, await ask(kind, address, port, timeout))
+
+
+async def service_types(address: str, port: int, timeout: float) -> list[str]:
+    """The types that responders say they have, such as "_wled._tcp.local" (RFC 6763 section 9)."""
+    records = await ask(ENUMERATION, address, port, timeout)
+    found = {each.data for each in records if each.type == "PTR" and each.name.lower() == ENUMERATION}
+    return sorted(found)[:200]  # each takes a socket to browse
 
 
 def full_name(kind: str) -> str:

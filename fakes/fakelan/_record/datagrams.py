@@ -10,9 +10,19 @@ from .._engine.message import Message
 from .._engine.reply import Reply
 from .._errors import UsageError
 from .._transports.sockets import bind, is_loopback, join
-from .tape import Tape
+from .tape import Route, Tape
 
 _SOCKETS = 256  # beyond these, the client that has been quiet the longest loses its socket
+
+
+def socket_towards(host: str) -> socket.socket:
+    """Not connected, because some devices answer from another port. Check what arrives with `is_from`."""
+    anywhere = "::" if ":" in host else "0.0.0.0"
+    return bind(host if is_loopback(host) else anywhere, 0, socket.SOCK_DGRAM)
+
+
+def is_from(host: str, source: tuple[str, int]) -> bool:
+    return source[0].partition("%")[0] == host.partition("%")[0]
 
 
 class DatagramRelay:
@@ -23,7 +33,7 @@ class DatagramRelay:
         self._device = tape.target.addresses[0], port
         self._loop = asyncio.get_running_loop()
         self._upstreams: dict[tuple[Any, Any], tuple[socket.socket, Udp | None]] = {}
-        self._unsent: list[tuple[bytes, Any]] = []
+        self._unsent: list[tuple[bytes, Any]] = []  # replies that wait for their save, in order
         self._loop.add_reader(sock.fileno(), self._from_client)
 
     def _from_client(self) -> None:
@@ -33,24 +43,23 @@ class DatagramRelay:
         except OSError:
             return
         message = Message("udp", data)
-        route = tape.onlooker.route(message)
+        route = tape.frontend.route(message)
         try:
             upstream = self._upstreams.pop((client, route), None) or self._open(client, route)
             sock, exchange = self._upstreams[client, route] = upstream
             sock.sendto(data, route or self._device)
         except (OSError, UsageError) as error:
-            tape.onlooker.problem(f"a datagram is not recorded: can't reach {join(*self._device)}: {error}")
+            tape.frontend.problem(f"a datagram is not recorded: can't reach {join(*self._device)}: {error}")
             return
         if exchange:
             tape.add_frame(exchange, True, data)
-            tape.onlooker.saw(exchange.entry, "udp", join(*client[:2]), message, None)
+            tape.frontend.saw(exchange.entry, "udp", join(*client[:2]), message, None)
 
-    def _open(self, client: Any, route: tuple[str, int] | None) -> tuple[socket.socket, Udp | None]:
+    def _open(self, client: Any, route: Route) -> tuple[socket.socket, Udp | None]:
         if len(self._upstreams) >= _SOCKETS:
             self._shut(self._upstreams.pop(next(iter(self._upstreams)))[0])
         tape, (host, port) = self._tape, route or self._device
-        # Not connected, because some devices answer from another port.
-        sock = bind(host if is_loopback(host) else "::" if ":" in host else "0.0.0.0", 0, socket.SOCK_DGRAM)
+        sock = socket_towards(host)
         exchange = (
             None if route else tape.add(Udp, port=port, time=tape.now(), entry=tape.entry("UDP"), frames=[])
         )
@@ -62,14 +71,14 @@ class DatagramRelay:
             data, source = sock.recvfrom(65536)
         except OSError:
             return
-        if source[0].partition("%")[0] != host.partition("%")[0]:
+        if not is_from(host, source):
             return
         self._unsent.append((data, client))
         if not exchange:
             self._send_oldest()
             return
         self._tape.add_frame(exchange, False, data)
-        self._tape.onlooker.saw(
+        self._tape.frontend.saw(
             exchange.entry, "udp", join(*client[:2]), None, Reply(bytes=data, binary=False)
         )
         self._tape.saved().add_done_callback(self._send_oldest)

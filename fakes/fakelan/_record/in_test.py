@@ -1,7 +1,7 @@
 """`lan.add(name, record=...)`: replays the recording, or makes it, as the mode says."""
 
 import os
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from time import perf_counter_ns
@@ -20,7 +20,7 @@ from .._fixtures.fixture import Fixture
 from .._lan.device import Device
 from .._lan.station import Station
 from .options import Record
-from .tape import Onlooker
+from .tape import Frontend, Route
 from .target import Target
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ class RecordingDevice(Device):
     fault = push = disconnect = offline = reboot = reset = wait_for_subscriber = _refuse
 
 
-class InTest(Onlooker):
+class InTest(Frontend):
     """One device's recording. A fake behind the proxy answers what it has a rule for, and keeps the journal."""
 
     insecure_option = "Record(url, insecure=True)"
@@ -67,10 +67,11 @@ class InTest(Onlooker):
                 f"{shown(self.folder)} has not been recorded yet. To record it from {self._target},"
                 " run pytest with --fakelan-record=once"
             )
+        # A recording that an earlier test of this run began goes on.
         self.is_wanted = mode != "none" and (mode != "once" or not exists or self.folder in lan._takes)
         self._is_adding = exists and mode == "new_episodes"
         self._cut_off: list[str] | None = None  # requests that the end of the test cuts short
-        self._fakes: dict[str, int] = {}
+        self._fake_ports: dict[str, int] = {}
 
     def start(
         self, name: str | None, fixtures: Any, state: Any, host: str | None, ports: Any, own_address: bool
@@ -94,19 +95,14 @@ class InTest(Onlooker):
         device = lan._start(fixture, name, state, bound, tls=bool(target.tls))
         device.__class__, station = RecordingDevice, device._station
         self._station = station
-        try:
+        with ExitStack() as undo:
+            undo.callback(lan.remove, device)
             earlier = [] if self._is_adding else take.exchanges
             self._recording = Recording(options, target, self.folder, self, earlier, self._is_adding)
-        except BaseException:
-            lan.remove(device)
-            raise
-        try:
+            undo.callback(self._recording.abandon)
             tls = station.ports.tls
             self._proxy = Proxy(self._recording.tape, lan._loop, station.host, wanted or {}, options.udp, tls)
-        except BaseException:
-            self._recording.abandon()
-            lan.remove(device)
-            raise
+            undo.pop_all()
         take.is_open, lan._recordings[device] = True, self.finish
         lan._loop.call(self._stand_behind_proxy, settle=False)
         if services := [_advert(each) for each in self._recording.services]:
@@ -122,9 +118,10 @@ class InTest(Onlooker):
         return fixture
 
     def _stand_behind_proxy(self) -> None:
+        """The device gives out the proxy's ports as its own."""
         station = self._station
         station.ports.open(set(self._proxy.ports))
-        self._fakes = dict(station.ports.numbers)
+        self._fake_ports = dict(station.ports.numbers)
         station.ports.numbers.update(self._proxy.ports)
         station.network.changes += 1
         station._describe()
@@ -143,11 +140,11 @@ class InTest(Onlooker):
         earlier = self._take.summary.splitlines() if self._is_adding else []
         self._take.summary = "\n".join(dict.fromkeys(earlier + report + cut_off))
 
-    def route(self, message: Message) -> tuple[str, int] | None:
+    def route(self, message: Message) -> Route:
         engine = self._station.engine
-        for rule in engine.rules.find(message) if self._fakes else ():
+        for rule in engine.rules.find(message) if self._fake_ports else ():
             if rule is not engine.rules.guard and engine.uses.get(rule, 0) != rule.times:
-                return self._station.host, self._fakes[message.protocol]
+                return self._station.host, self._fake_ports[message.protocol]
         return None
 
     def saw(self, entry: str, protocol: str, peer: str, request: Message | None, reply: Reply | None) -> None:

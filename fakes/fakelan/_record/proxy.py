@@ -10,9 +10,9 @@ from .._transports.loop import Loop
 from .._transports.sockets import bind, join
 from .datagrams import DatagramRelay
 from .links import Links
-from .passage import Side
 from .relay import Relay
 from .tape import Tape
+from .transfer import Side
 
 if TYPE_CHECKING:
     from .._transports.tls import Tls

@@ -82,6 +82,8 @@ def _marked(spec: Device) -> Iterator[tuple[str, schema.Rule]]:
 
 
 def _fill(read: Read, when: schema.When, values: Mapping[str, str]) -> None:
+    """Make `read` the one request that `when` describes, or raise `_Unsendable`."""
+
     def exact(value: Any, name: str) -> Any:
         if name in values and (not isinstance(value, dict | list) or _is_operator(value)):
             return values[name]
@@ -93,12 +95,15 @@ def _fill(read: Read, when: schema.When, values: Mapping[str, str]) -> None:
             return {key: exact(each, key) for key, each in value.items() if each != {"$present": False}}
         return [exact(each, name) for each in value] if isinstance(value, list) else value
 
+    def required(name: str) -> Any:
+        return exact({"$present": True}, name)
+
     def capture(found: re.Match[str]) -> str:
-        return quote(exact({"$present": True}, found[1]), safe="/" * ("*" in found[0]))
+        return quote(required(found[1]), safe="/" if "*" in found[0] else "")
 
     def segment(text: str) -> str:
         if STAND_IN.search(text):  # the real device would not know it
-            return quote(exact({"$present": True}, text), safe=":")
+            return quote(required(text), safe=":")
         return quote(_CAPTURE.sub(capture, text), safe="/%:@!$&'()*+,;=")
 
     if read.protocol not in ("http", "udp"):
@@ -129,9 +134,7 @@ def _fill(read: Read, when: schema.When, values: Mapping[str, str]) -> None:
 
 
 def _is_operator(value: Any) -> bool:
-    return (
-        len(value) == 1 and isinstance(value, dict) and next(iter(value)) in ("$exact", "$regex", "$present")
-    )
+    return isinstance(value, dict) and list(value) in (["$exact"], ["$regex"], ["$present"])
 
 
 def _form(fields: Mapping[str, Any]) -> str:
@@ -147,8 +150,9 @@ def _replies(station: Station, rule: Rule, read: Read) -> list[Reply]:
     message.method = read.method
     message._raw_headers = [(name.encode(), value.encode()) for name, value in read.headers.items()]
     replies: list[Reply] = []
+    default = [Reply()] if read.protocol == "http" else []
     for step in rule.steps:
         scope = station.engine.scope(rule.matcher.with_captures(message))
         scope.update((name, render(scope)) for name, render in step.lets)
-        replies += steps.replies(step, scope)[:1] or [Reply()] * (read.protocol == "http")
+        replies += steps.replies(step, scope)[:1] or default
     return replies

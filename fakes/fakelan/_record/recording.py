@@ -9,10 +9,10 @@ from .._capture.exchange import Exchange, Mdns
 from .._capture.path import Options
 from .._errors import UsageError
 from .._fixtures.files import shown
-from .heir import Heir
-from .keeper import Keeper
+from .autosave import Autosaver
 from .options import Record
-from .tape import Onlooker, Tape
+from .standby import Standby
+from .tape import Frontend, Tape
 from .target import Target
 from .writer import Writer
 
@@ -28,11 +28,11 @@ class Recording:
         record: Record,
         target: Target,
         path: Path,
-        onlooker: Onlooker,
+        frontend: Frontend,
         earlier: Sequence[Exchange] = (),
         is_adding: bool = False,
     ) -> None:
-        self._path, self._onlooker = path, onlooker
+        self._path, self._frontend = path, frontend
         address = target.addresses[0]
         options = Options(
             origin=record.origin,
@@ -51,39 +51,39 @@ class Recording:
             self.exchanges += self.services
             if not self.services:
                 raise UsageError(f"{target.host} named no mDNS service when asked at port {record.mdns_port}")
-        self._heir = Heir(self._writer.catch_up)
+        self._standby = Standby(self._writer.catch_up)
         for exchange in self.exchanges:
-            self._heir.tell(exchange)
-        self._keeper = Keeper(self.exchanges, self._writer.save, onlooker.cannot_save)
-        self.tape = Tape(target, self._keeper, self._heir, onlooker)
+            self._standby.update(exchange)
+        self._autosaver = Autosaver(self.exchanges, self._writer.save, frontend.cannot_save)
+        self.tape = Tape(target, self._autosaver, self._standby, frontend)
         if self.services:
-            self._keeper.changed()
+            self._autosaver.changed()
 
     @property
     def is_written(self) -> bool:
         return self._writer.saved is not None
 
     def abandon(self) -> None:
-        self._keeper.close()
-        self._heir.dismiss()
+        self._autosaver.close()
+        self._standby.cancel()
 
     def finish(self, agrees: Callable[[str], bool] = lambda entries: False) -> list[str]:
         """Save for the last time, and say what was written, replaced and left out.
 
         `agrees` is asked whether the named payloads, which can't be searched for secrets, may be written.
         """
-        self._keeper.close()
+        self._autosaver.close()
         writer = self._writer
         try:
             writer.save(self.exchanges)
         finally:
-            self._heir.dismiss()
+            self._standby.cancel()
         unreadable = ", ".join(entry for entry, _ in writer.report.unreadable)
         if unreadable and not writer.options.keep_unreadable and agrees(unreadable):
             writer.options = replace(writer.options, keep_unreadable=True)
             writer.save(self.exchanges)
-        lines = writer.report.lines(self._onlooker.agree_option)
-        return [f"wrote {shown(self._path)}"] * self.is_written + lines
+        lines = writer.report.lines(self._frontend.agree_option)
+        return [f"wrote {shown(self._path)}", *lines] if self.is_written else lines
 
 
 def _names(names: Sequence[str]) -> Sequence[str]:

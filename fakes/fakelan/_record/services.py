@@ -5,10 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 from .._capture.exchange import Mdns
 from .._capture.importers.pcap import services as described
-from .._lan.discover import ask
+from .._lan.discover import ask, service_types
 
 _SECONDS = 1
-_TYPES = 50
 
 
 def services(address: str, port: int) -> list[Mdns]:
@@ -18,7 +17,6 @@ def services(address: str, port: int) -> list[Mdns]:
 
 
 async def _browse(address: str, port: int) -> list[Mdns]:
-    listed = await ask("_services._dns-sd._udp.local", address, port, _SECONDS)
-    kinds = sorted({record.data for record in listed if record.type == "PTR"})[:_TYPES]
+    kinds = await service_types(address, port, _SECONDS)
     answers = await asyncio.gather(*(ask(kind, address, port, _SECONDS) for kind in kinds))
     return described([record for records in answers for record in records], address, entry="mDNS")

@@ -6,12 +6,13 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 _TYPES = {dict: "object", list: "list", str: "string", int: "number", float: "number", bool: "boolean"}
+# What redaction puts in a secret's place.
 STAND_IN = re.compile(
     r"(?i)02\W?fa\W?ce|^face[-0]{3}|redacted|(?:network|user)-\d|203\.0\.113\.|^[X0]{6,}\d+$"
 )
 
 
-def type_name(value: Any) -> str:
+def _type_name(value: Any) -> str:
     return _TYPES.get(type(value), "null")
 
 
@@ -21,7 +22,7 @@ def changes(recorded: list[Any], live: list[Any], path: str = "") -> Iterator[st
     A reading may be null on either side, and a list may be empty. The items of a list count as one place,
     and a field that only some recorded objects have is optional.
     """
-    was, now = ({type_name(each) for each in values} - {"null"} for values in (recorded, live))
+    was, now = ({_type_name(each) for each in values} - {"null"} for values in (recorded, live))
     if was and now - was:
         yield f"{path or 'body'}: was {_either(was)}, now {_either(now - was)}"
     old, new = ([each for each in values if type(each) is dict] for values in (recorded, live))
@@ -35,7 +36,7 @@ def changes(recorded: list[Any], live: list[Any], path: str = "") -> Iterator[st
             place = f"{path}.{name}" if name.isidentifier() else f"{path}[{json.dumps(name)}]"
             place = place.removeprefix(".")
             if name not in old_fields:
-                yield f"{place}: new ({_either(map(type_name, values))})"
+                yield f"{place}: new ({_either(map(_type_name, values))})"
             elif name in new_fields:
                 yield from changes(old_fields[name], values, place)
             elif len(values) == len(old):

@@ -1,4 +1,4 @@
-"""What the relays of one recording share: the device, the exchanges so far, and whoever looks on."""
+"""What the relays of one recording share: the device, the exchanges so far, and the front end."""
 
 import asyncio
 import time
@@ -10,20 +10,21 @@ from typing import Any, TypeVar
 from .._capture.exchange import EventStream, Exchange, Frame, Mdns, Udp, WebSocket
 from .._engine.message import Message
 from .._engine.reply import Reply
-from .heir import Heir
-from .keeper import Keeper
+from .autosave import Autosaver
+from .standby import Standby
 from .target import Target
 
 E = TypeVar("E", bound=Exchange)
+Route = tuple[str, int] | None  # a fake's address, or None for the real device
 
 
-class Onlooker:
+class Frontend:
     """What the command line and pytest each add to a recording. Called on the proxy's loop."""
 
     insecure_option = "--insecure"
     agree_option = "--keep-unreadable"
 
-    def route(self, message: Message) -> tuple[str, int] | None:
+    def route(self, message: Message) -> Route:
         """The address of a fake that answers this message in the real device's place."""
         return None
 
@@ -42,10 +43,12 @@ class Onlooker:
 
 
 class Tape:
-    def __init__(self, target: Target, keeper: Keeper, heir: Heir, onlooker: Onlooker) -> None:
-        self.target, self.onlooker = target, onlooker
-        self._keeper, self._heir = keeper, heir
-        self._numbers = count(sum(not isinstance(each, Mdns) for each in keeper.exchanges) + 1)
+    """Use it on the proxy's loop. After `add`, or a change to an exchange, call `changed` or `saved`."""
+
+    def __init__(self, target: Target, autosaver: Autosaver, standby: Standby, frontend: Frontend) -> None:
+        self.target, self.frontend = target, frontend
+        self._autosaver, self._standby = autosaver, standby
+        self._numbers = count(sum(not isinstance(each, Mdns) for each in autosaver.exchanges) + 1)
         self._host = target.addresses[0]
         self._bodies: dict[bytes, bytes] = {}
         self._last = 0.0
@@ -66,8 +69,8 @@ class Tape:
 
     def add(self, kind: Callable[..., E], **fields: Any) -> E:
         exchange = kind(**{"host": self._host, "port": self.target.port, **fields})
-        self._keeper.exchanges.append(exchange)
-        self._heir.tell(exchange)
+        self._autosaver.exchanges.append(exchange)
+        self._standby.update(exchange)
         return exchange
 
     def add_frame(
@@ -77,12 +80,12 @@ class Tape:
         self.changed(stream)
 
     def changed(self, exchange: Exchange) -> None:
-        self._heir.tell(exchange)
-        self._keeper.changed()
+        self._standby.update(exchange)
+        self._autosaver.changed()
 
     def saved(self) -> "asyncio.Future[None]":
         """Await this before the client learns that an exchange is over, so that the folder is up to date."""
-        saved, stack = asyncio.wrap_future(self._keeper.changed()), ExitStack()
-        stack.enter_context(self.onlooker.waiting())
+        saved, stack = asyncio.wrap_future(self._autosaver.changed()), ExitStack()
+        stack.enter_context(self.frontend.waiting())
         saved.add_done_callback(lambda _: stack.close())
         return saved

@@ -9,8 +9,8 @@ from .._capture.exchange import WebSocket
 from .._capture.websocket_stream import Unit, WebSocketStream
 from .._engine.message import Message
 from .._engine.reply import Reply
-from .passage import Side
 from .tape import Tape
+from .transfer import Side
 
 _NO_CODE = 1005
 
@@ -63,7 +63,7 @@ class Tunnel:
                     if not from_client:
                         await self._tape.saved()
             if stream.failure and self._exchange:
-                self._tape.onlooker.problem(
+                self._tape.frontend.problem(
                     f"{self._exchange.entry}: the rest is not recorded: {stream.failure}"
                 )
                 self._exchange = None
@@ -93,4 +93,4 @@ class Tunnel:
 
     def _tell(self, request: Message | None, reply: Reply | None) -> None:
         if self._exchange:
-            self._tape.onlooker.saw(self._exchange.entry, "websocket", self._peer, request, reply)
+            self._tape.frontend.saw(self._exchange.entry, "websocket", self._peer, request, reply)

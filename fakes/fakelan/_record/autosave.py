@@ -7,16 +7,23 @@ from time import monotonic
 
 from msgspec.structs import replace
 
-from .._capture.exchange import Exchange
+from .._capture.exchange import EventStream, Exchange, Udp, WebSocket
 
 # Each save distils the whole recording, since a secret found late may be in an early file. So saving gets a
 # fixed share of the time that passes, and a long recording is saved less often.
 _SHARE = 0.2
-_BURST_SECONDS = 3.0
-_PROMPT_SECONDS = 0.25
+_BURST_SECONDS = 3.0  # of saving, before that share applies
+_PROMPT_SECONDS = 0.25  # clients wait for saves only while one takes less than this
 
 
-class Keeper:
+def snapshot(exchange: Exchange, first_frame: int = 0) -> Exchange:
+    """A copy that stays as it is. A frame that came after the search for secrets would not be redacted."""
+    if isinstance(exchange, WebSocket | EventStream | Udp):
+        return replace(exchange, frames=exchange.frames[first_frame:])
+    return replace(exchange)
+
+
+class Autosaver:
     """Add to `exchanges` or change one, then call `changed`. `on_error` hears of a save that failed."""
 
     def __init__(
@@ -59,7 +66,7 @@ class Keeper:
             start = monotonic()
             credit = min(_BURST_SECONDS, credit + (start - since) * _SHARE)
             try:
-                self._save(self._snapshot())
+                self._save([snapshot(each) for each in list(self.exchanges)])
                 failure = ""
             except Exception as error:  # the recording goes on, and a later save may work
                 if str(error) != failure:
@@ -72,13 +79,6 @@ class Keeper:
                     waiting, self._waiting = waiting + self._waiting, []
             for saved in waiting:
                 saved.set_result(None)
-
-    def _snapshot(self) -> list[Exchange]:
-        """A frame that arrived between the search for secrets and the writing would not be redacted."""
-        return [
-            replace(each, **({"frames": list(each.frames)} if hasattr(each, "frames") else {}))
-            for each in list(self.exchanges)
-        ]
 
     def close(self) -> None:
         """Stop saving. The last save is the caller's."""

@@ -1,7 +1,7 @@
 """A second process that saves a recording if the recorder is killed before its own saves catch up.
 
 Exchanges that are not redacted yet may never touch the disk, so there is no log to recover from. They go
-through a pipe into the heir's memory instead, and the pipe's end tells it that the recorder has gone.
+through a pipe into this process's memory instead, and the pipe's end tells it that the recorder has gone.
 """
 
 import io
@@ -14,16 +14,17 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from .._capture.exchange import Exchange
+from .autosave import snapshot
 
 # It reads before it imports, so that the pipe does not hold the recorder up.
-_PROGRAM = f"import sys; data = sys.stdin.buffer.read(); import {__name__} as heir; heir.inherit(data)"
+_PROGRAM = f"import sys; data = sys.stdin.buffer.read(); import {__name__} as module; module.take_over(data)"
 
 
-class Heir:
-    """`save` must pickle. It is called there with all that was told, unless `dismiss` comes first."""
+class Standby:
+    """`save` must pickle. It is called there with all the exchanges, unless `cancel` comes first."""
 
     def __init__(self, save: Callable[[list[Exchange]], object]) -> None:
-        self._told: dict[int, int] = {}  # by an exchange's identity, how many of its frames
+        self._frames_sent: dict[int, int] = {}  # by an exchange's identity
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-c", _PROGRAM],
             stdin=subprocess.PIPE,
@@ -35,26 +36,25 @@ class Heir:
         self._pickler = pickle.Pickler(self._pipe)  # it remembers, so a repeated body is sent once
         self._send(save)
 
-    def tell(self, exchange: Exchange) -> None:
-        """Of a new exchange, or of a change to one."""
-        start = self._told.get(key := id(exchange), 0)
-        frames = getattr(exchange, "frames", [])[start:]
-        self._told[key] = start + len(frames)
-        self._send((key, replace(exchange, **({"frames": frames} if hasattr(exchange, "frames") else {}))))
+    def update(self, exchange: Exchange) -> None:
+        """Send a new or changed exchange, with only those frames that have not been sent."""
+        key = id(exchange)
+        self._send((key, snapshot(exchange, self._frames_sent.get(key, 0))))
+        self._frames_sent[key] = len(getattr(exchange, "frames", ()))
 
     def _send(self, value: object) -> None:
         with suppress(BrokenPipeError):  # the recorder's own saves go on
             self._pickler.dump(value)
             self._pipe.flush()
 
-    def dismiss(self) -> None:
+    def cancel(self) -> None:
         self._process.kill()
         self._process.wait()
         with suppress(BrokenPipeError):
             self._pipe.close()
 
 
-def inherit(data: bytes) -> None:
+def take_over(data: bytes) -> None:
     stream, exchanges = pickle.Unpickler(io.BytesIO(data)), dict[int, Exchange]()
     save = None
     with suppress(EOFError, pickle.UnpicklingError):  # the kill may have cut the last one short

@@ -19,7 +19,7 @@ from .links import Links
 # it is large, or may be a stream that never ends.
 _HELD_BYTES = 4 * MIB
 _HELD_SECONDS = 0.25
-_SIZED_SECONDS = 1
+_HELD_SECONDS_WITH_LENGTH = 1
 
 
 class Side:
@@ -57,7 +57,7 @@ class Side:
         await self.writer.drain()
 
 
-class Passage:
+class Transfer:
     """`raw` and `body` are the message as it came, so far. `end` is set once it is all there."""
 
     def __init__(self, side: Side, head: Head) -> None:
@@ -90,12 +90,12 @@ class Passage:
         if self.end or self.on_data or header(self.head.headers, "expect") or self.head.length > _HELD_BYTES:
             return
         with suppress(TimeoutError):
-            async with real_timeout(_SIZED_SECONDS if self.head.length else _HELD_SECONDS):
+            async with real_timeout(_HELD_SECONDS_WITH_LENGTH if self.head.length else _HELD_SECONDS):
                 while not self.end and len(self.raw) < _HELD_BYTES:
                     await self._side.fill()
                     self._collect()
 
-    async def carry(self, to: Side, is_verbatim: bool = False) -> bytes:
+    async def carry(self, to: Side, *, is_verbatim: bool) -> bytes:
         """Pass the message on as it comes, all but its last bytes. Those are returned."""
         while not self.end:
             await to.write(self._wire(is_verbatim))
@@ -107,7 +107,7 @@ class Passage:
         pieces, self._unsent = self._unsent, []
         is_first, self._has_begun = not self._has_begun, True
         if is_verbatim:
-            return self.head.raw * is_first + b"".join(piece.raw for piece in pieces)
+            return (self.head.raw if is_first else b"") + b"".join(piece.raw for piece in pieces)
         head = self._side.links.swap_head(self.head.raw, bool(self.head.method)) if is_first else b""
         if is_first and self.end == End() and not self.on_data:
             return self._swapped_whole(head) or head + b"".join(piece.raw for piece in pieces)
