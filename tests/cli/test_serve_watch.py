@@ -57,6 +57,14 @@ def test_a_broken_edit_keeps_the_last_good_version(folder, name, text, error):
         served.wait_for_line("Reloaded")
 
 
+def test_naming_a_definition_watches_its_folder(folder):
+    lamp = folder(files={"device.json": '{"format": 1}', "a.txt": "one"})
+    with server(lamp / "device.json", "--watch") as served:
+        save(lamp / "a.txt", "two")
+        served.wait_for_line("Reloaded")
+        assert requests.get(f"{served.ready['devices'][0]['url']}/a").text == "two"
+
+
 def test_a_file_that_the_rules_name_is_checked_too(folder):
     lamp = folder("http: [{when: GET /, reply: {file: body.json}}]", {"body.json": "[1]", "bad.json": "{"})
     with server(lamp, "--watch") as served:

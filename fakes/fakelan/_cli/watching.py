@@ -86,7 +86,7 @@ class Watcher:
 
 
 def _root(source: Source) -> Path:
-    return source.path.parent if source.path.name in _DEVICE_FILES else source.path
+    return next(iter(source.found.values())).folder or source.path
 
 
 def _has_device_file(source: Source) -> bool:
