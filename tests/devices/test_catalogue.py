@@ -71,11 +71,8 @@ def test_mdns_finds_each_copy(lan, name, service, key, first):
 def test_hue_config_spells_the_bridges_identity(lan):
     bridge = lan.add("hue")
     config = requests.get(f"{bridge.url}/api/config", verify=bridge.tls.ca_file).json()
-    assert (config["mac"], config["apiversion"], config["swversion"]) == (
-        "02:fa:00:00:00:05",
-        "1.70.0",
-        "1970084010",
-    )
+    assert config["mac"] == "02:fa:00:00:00:05"
+    assert (config["apiversion"], config["swversion"]) == ("1.70.0", "1970084010")
 
 
 @pytest.mark.parametrize("name", ["wled", "elgato", "shelly", "fronius", "upnp"])

@@ -94,6 +94,15 @@ async def test_a_change_by_the_test_is_pushed_as_a_delta(lan, session):
     assert (notice["dst"], notice["params"]["switch:0"]) == ("me", {"id": 0, "apower": 9.5})
 
 
+async def test_a_call_that_fails_also_names_the_caller(lan, session):
+    shelly = lan.add("shelly")
+    async with session.ws_connect(f"{shelly.url}/rpc") as socket:
+        await socket.send_json({"id": 1, "src": "me", "method": "Switch.Toggle"})
+        assert (await socket.receive_json())["error"]["code"] == -103
+        shelly.state["status"]["switch:0"]["apower"] = 9.5
+        assert (await socket.receive_json())["dst"] == "me"
+
+
 def test_rpc_over_http(lan):
     rpc = f"{lan.add('shelly').url}/rpc"
     assert requests.get(f"{rpc}/Switch.Set?id=0&on=true").json() == {"was_on": False}

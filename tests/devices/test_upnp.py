@@ -8,11 +8,28 @@ from async_upnp_client.aiohttp import AiohttpNotifyServer, AiohttpRequester
 from async_upnp_client.client_factory import UpnpFactory
 from async_upnp_client.exceptions import UpnpActionResponseError
 from async_upnp_client.profiles.dlna import DmrDevice, TransportState
-from async_upnp_client.search import async_search
+from async_upnp_client.search import SsdpSearchListener
 
 from support import needs
 
 RENDERER = "urn:schemas-upnp-org:device:MediaRenderer:1"
+
+
+async def search(device):
+    """The first answer, however long it takes: async_search listens for a fixed time."""
+    answers = asyncio.Queue()
+    listener = SsdpSearchListener(
+        callback=answers.put_nowait,
+        search_target=RENDERER,
+        source=("127.0.0.1", 0),
+        target=(device.host, device.ports["ssdp"]),
+    )
+    await listener.async_start()
+    try:
+        listener.async_search()
+        return await asyncio.wait_for(answers.get(), 20)
+    finally:
+        listener.async_stop()
 
 
 @asynccontextmanager
@@ -42,15 +59,9 @@ async def subscribed(location):
 )
 async def test_client_searches_commands_and_listens(serve, dump, name, volume):
     needs.isolation()
-    device, answers = serve("upnp", dump), []
-
-    async def found(headers):
-        answers.append(headers)
-
-    target = (device.host, device.ports["ssdp"])
-    await async_search(found, timeout=1, search_target=RENDERER, source=("127.0.0.1", 0), target=target)
-    async with subscribed(answers[0]["location"]) as (client, until):
-        assert (client.name, answers[0]["usn"]) == (name, f"{client.udn}::{RENDERER}")
+    answer = await search(serve("upnp", dump))
+    async with subscribed(answer["location"]) as (client, until):
+        assert (client.name, answer["usn"]) == (name, f"{client.udn}::{RENDERER}")
         await until(
             lambda: client.volume_level == volume and client.transport_state and client.sink_protocol_info
         )

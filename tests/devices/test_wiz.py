@@ -56,12 +56,14 @@ async def test_client_reads_commands_and_listens(serve, connect, dump, mac, modu
     assert (pilot.get_colortemp(), pilot.get_scene_id(), pilot.get_state()) == (3000, 0, True)
     await client.reboot()
 
+    await client.turn_on(PilotBuilder(colortemp=4000))  # the client drops a push that tells it nothing new
     pushes = asyncio.Queue()
     assert await client.start_push(pushes.put_nowait)
-    await client.turn_off()
     async with asyncio.timeout(20):
-        [pilot] = await pushes.get()
-    assert (pilot.get_state(), pilot.get_mac()) == (False, mac)
+        [on_registering] = await pushes.get()
+        await client.turn_off()
+        [on_change] = await pushes.get()
+    assert (on_registering.get_state(), on_change.get_state(), on_change.get_mac()) == (True, False, mac)
 
 
 def test_discovery_is_answered_and_subscribes_nobody(lan):

@@ -10,8 +10,10 @@ state:
 
 fleet:
   resources[type=bridge].bridge_id: "{{ (device.mac[:8] ~ 'fffe' ~ device.mac[8:]) | replace(':', '') }}"
+  # The name belongs to the device that owns the bridge resource.
   resources[id={{ (state.resources | find(type='bridge')).owner.rid }}].metadata.name: Hue Bridge {{ device.number }}
 
+# In YAML, &name marks a value and *name repeats it.
 http:
   tls: true
   files: false
@@ -22,18 +24,22 @@ http:
     open: [GET /api/config, GET /api/0/config, POST /api]
     reply: {status: 403, json: {errors: [{description: unauthorized user}], data: []}}
   rules:
+    # What is left of API v1: who the bridge is, and pairing.
+
     - when: {method: GET, path: {$regex: ^/api(/0)?/config$}}
       let:
         bridge: "{{ state.resources | find(type='bridge') }}"
-        box: "{{ state.resources | find(id=bridge.owner.rid) }}"
+        owner: "{{ state.resources | find(id=bridge.owner.rid) }}"
+        mac: "{{ bridge.bridge_id[:6] ~ bridge.bridge_id[-6:] }}"  # the id is the MAC address around fffe
+        version: "{{ owner.product_data.software_version | split('.') | list }}"
       reply:
         json:
-          name: "{{ box.metadata.name }}"
+          name: "{{ owner.metadata.name }}"
           bridgeid: "{{ bridge.bridge_id | upper }}"
-          mac: "{{ (bridge.bridge_id[:6] ~ bridge.bridge_id[-6:]) | batch(2) | map('join') | join(':') }}"
-          modelid: "{{ box.product_data.model_id }}"
-          swversion: "{{ box.product_data.software_version | split('.') | last }}"
-          apiversion: "{{ (box.product_data.software_version | split('.') | list)[:2] | join('.') }}.0"
+          mac: "{{ mac | batch(2) | map('join') | join(':') }}"
+          modelid: "{{ owner.product_data.model_id }}"
+          swversion: "{{ version | last }}"
+          apiversion: "{{ version[:2] | join('.') }}.0"
 
     - when: {request: POST /api, json: {devicetype: {$present: true}}}
       reply:
@@ -42,18 +48,29 @@ http:
         - if: not state.link_button
           json: [{error: {type: 101, address: "", description: link button not pressed}}]
 
+    # Listing and adding resources.
+
     - when: GET /clip/v2/resource
       reply: {json: {errors: [], data: "{{ state.resources }}"}}
 
     - when: GET /clip/v2/resource/{type}
-      reply: {json: {errors: [], data: "{{ state.resources | selectattr('type', 'eq', request.params.type) | list }}"}}
+      let:
+        found: "{{ state.resources | selectattr('type', 'eq', request.params.type) | list }}"
+      reply: {json: {errors: [], data: "{{ found }}"}}
 
     # aiohue adds a geofence client after a minute, and renames it to keep the event stream alive.
-    - when: {request: "POST /clip/v2/resource/{type}", json: {}}
-      let: {id: "00000000-0000-4000-9000-{{ '%012d' | format(count) }}"}
-      merge: {resources: ["{{ request.json | merge({'id': id, 'type': request.params.type}) }}"]}
-      lists: {resources: id}
-      reply: {json: {errors: [], data: [{rid: "{{ id }}", rtype: "{{ request.params.type }}"}]}}
+    - when:
+        request: POST /clip/v2/resource/{type}
+        json: {}
+      let:
+        id: "00000000-0000-4000-9000-{{ '%012d' | format(count) }}"
+        added: "{{ request.json | merge({'id': id, 'type': request.params.type}) }}"
+      merge: {resources: ["{{ added }}"]}
+      lists: {resources: id}  # an item with a new id is appended
+      reply:
+        json: {errors: [], data: [{rid: "{{ id }}", rtype: "{{ request.params.type }}"}]}
+
+    # One resource. After this first rule, the others know that it exists.
 
     - when:
         path: /clip/v2/resource/{type}/{id}
@@ -61,27 +78,34 @@ http:
       reply: &not_found {status: 404, json: {errors: [{description: Not Found}], data: []}}
 
     - when: GET /clip/v2/resource/{type}/{id}
-      reply: {json: {errors: [], data: ["{{ state.resources | find(id=request.params.id) }}"]}}
+      let:
+        target: &target "{{ state.resources | find(id=request.params.id) }}"
+      reply: {json: {errors: [], data: ["{{ target }}"]}}
 
     - when: DELETE /clip/v2/resource/{type}/{id}
       delete: resources[id={{ request.params.id }}]
-      reply: &done {json: {errors: [], data: [{rid: "{{ request.params.id }}", rtype: "{{ request.params.type }}"}]}}
+      reply: &done
+        json: {errors: [], data: [{rid: "{{ request.params.id }}", rtype: "{{ request.params.type }}"}]}
 
-    - when: {request: "PUT /clip/v2/resource/{type}/{id}", json: {recall: {}}, if: request.params.type == 'scene'}
+    # Recalling a scene applies each of its actions whose light still exists.
+    - when:
+        request: PUT /clip/v2/resource/{type}/{id}
+        json: {recall: {}}
+        if: request.params.type == 'scene'
       let:
-        scene: "{{ state.resources | find(id=request.params.id) }}"
+        scene: *target
+        recall: "{{ request.json.recall }}"
         ids: "{{ state.resources | map(attribute='id') | list }}"
       each: "{{ scene.actions | selectattr('target.rid', 'in', ids) | list }}"
       merge:
         resources[id={{ item.target.rid }}]: >-
-          {{ item.action | pick('on', 'dimming', 'color', 'color_temperature')
-             | merge(request.json.recall | pick('dimming')) }}
+          {{ item.action | pick('on', 'dimming', 'color', 'color_temperature') | merge(recall | pick('dimming')) }}
         resources[id={{ scene.id }}].status:
-          active: "{{ 'dynamic_palette' if request.json.recall.get('action') == 'dynamic_palette' else 'static' }}"
+          active: "{{ 'dynamic_palette' if recall.get('action') == 'dynamic_palette' else 'static' }}"
       reply: *done
 
     - when:
-        request: "PUT /clip/v2/resource/{type}/{id}"
+        request: PUT /clip/v2/resource/{type}/{id}
         json: {recall: {action: {$present: true}}}
         if: request.params.type == 'smart_scene'
       set:
@@ -89,27 +113,41 @@ http:
           {{ 'active' if request.json.recall.action == 'activate' else 'inactive' }}
       reply: *done
 
-    # A grouped light passes the command on to the lights of its room or zone. Each takes the features that it has.
-    - when: {request: "PUT /clip/v2/resource/{type}/{id}", json: {}}
+    # A grouped light passes the command on: a zone lists its lights, and a room the devices that own them.
+    - when:
+        request: PUT /clip/v2/resource/{type}/{id}
+        json: {}
+        if: request.params.type == 'grouped_light'
       let:
-        target: "{{ state.resources | find(id=request.params.id) }}"
-        group: "{{ state.resources | find(id=target.owner.rid) if target.type == 'grouped_light' else none }}"
-        members: "{{ group.children | map(attribute='rid') | list if group else [] }}"
-        lights: "{{ state.resources | selectattr('type', 'eq', 'light') | list if group else [] }}"
-        asked: >-
+        # The command, with what a light then reports: whether it shows a white, and which effect runs.
+        asked: &asked >-
           {{ request.json
              | merge({'color_temperature': {'mirek_valid': true}} if 'color_temperature' in request.json
                      else {'color_temperature': {'mirek_valid': false, 'mirek': none}} if 'color' in request.json
                      else {})
              | merge({'effects': {'status': request.json.effects.effect}} if 'effects' in request.json else {}) }}
-      each: >-
-        {{ [target] + lights | selectattr('id', 'in', members) | list
-           + lights | selectattr('owner.rid', 'in', members) | list }}
+        target: *target
+        group: "{{ state.resources | find(id=target.owner.rid) }}"
+        members: "{{ group.children | map(attribute='rid') | list if group else [] }}"
+        lights: "{{ state.resources | selectattr('type', 'eq', 'light') | list }}"
+        in_zone: "{{ lights | selectattr('id', 'in', members) | list }}"
+        in_room: "{{ lights | selectattr('owner.rid', 'in', members) | list }}"
+      each: "{{ in_zone + in_room }}"
       merge:
-        resources[id={{ item.id }}]: >-
-          {{ asked | pick('on', 'dimming') if item.type == 'grouped_light' else asked | pick(*(item | list)) }}
-      # Transitions and alerts pass, and leave no state.
-      ignore: [id, type, dynamics, alert, identify, signaling, dimming_delta, color_temperature_delta]
+        resources[id={{ target.id }}]: "{{ asked | pick('on', 'dimming') }}"
+        resources[id={{ item.id }}]: "{{ asked | pick(*(item | list)) }}"  # the features that this light has
+      # Transitions and alerts are accepted, and leave no state.
+      ignore: &not_stored [id, type, dynamics, alert, identify, signaling, dimming_delta, color_temperature_delta]
+      reply: *done
+
+    # Any other resource takes the features that it has.
+    - when:
+        request: PUT /clip/v2/resource/{type}/{id}
+        json: {}
+      let: {asked: *asked, target: *target}
+      merge:
+        resources[id={{ target.id }}]: "{{ asked | pick(*(target | list)) }}"
+      ignore: *not_stored
       reply: *done
 
     - when: PUT /clip/v2/resource/{type}/{id}
@@ -122,6 +160,7 @@ sse:
   on_connect:
     reply: {text: ": hi\n\n", raw: true}
 
+# An event carries what identifies the resource, and each feature that changed.
 on_change:
   of: resources.*
   let:

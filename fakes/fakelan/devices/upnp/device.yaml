@@ -5,7 +5,7 @@ ports: {http: 49152}
 
 state:
   description: {file: device.xml}
-  first_volume: {file: action_GetVolume.xml}
+  first_volume: {file: action_GetVolume.xml}  # a file, so that a real device's answer can replace it
   # Each service's variables. A change is sent to the service's subscribers.
   RenderingControl: {Volume: "{{ (state.first_volume | xml).CurrentVolume | int }}", Mute: 0}
   AVTransport:
@@ -27,7 +27,7 @@ state:
   position: 0:00:00  # UPnP sends no event for it
   subscriptions: {}
 
-fleet:
+fleet:  # another UDN and another name
   description: >-
     {% set own = state.description | xml %}{{ state.description
       | replace(own.UDN, own.UDN[:-12] ~ device.mac | replace(':', ''))
@@ -42,6 +42,7 @@ ssdp:
     - urn:schemas-upnp-org:service:RenderingControl:1
     - urn:schemas-upnp-org:service:ConnectionManager:1
 
+# In YAML, &name marks a value and *name repeats it. "<<: *name" repeats a mapping's keys.
 http:
   files: false
   rules:
@@ -51,91 +52,141 @@ http:
     - when: GET /{service}_1.xml
       reply: {file: "{{ request.params.service }}_1.xml"}
 
-    # A service's actions share one URL. Each names its `out` arguments, and response.xml wraps them.
-    - when: {request: &sound POST /upnp/control/RenderingControl1, headers: {SOAPAction: {$regex: '#GetVolume"'}}}
-      let: {out: {CurrentVolume: "{{ state.RenderingControl.Volume }}"}}
-      reply: &response {template: response.xml}
+    # A service's actions share one URL, and the SOAPAction header tells them apart.
+    # Each rule names its `out` arguments, and response.xml wraps them.
+
+    # Volume and mute.
 
     - when:
-        request: *sound
+        request: POST /upnp/control/RenderingControl1
+        headers: {SOAPAction: {$regex: '#GetVolume"'}}
+      let: {out: {CurrentVolume: "{{ state.RenderingControl.Volume }}"}}
+      reply: {template: response.xml}
+
+    - when:
+        request: POST /upnp/control/RenderingControl1
         headers: {SOAPAction: {$regex: '#SetVolume"'}}
         xml: {DesiredVolume: {$regex: '^(\d\d?|100)$'}}
       set: {RenderingControl.Volume: "{{ request.xml.DesiredVolume | int }}"}
       reply: {file: action_SetVolume.xml}
 
-    - when: {request: *sound, headers: {SOAPAction: {$regex: '#GetMute"'}}}
+    - when:
+        request: POST /upnp/control/RenderingControl1
+        headers: {SOAPAction: {$regex: '#GetMute"'}}
       let: {out: {CurrentMute: "{{ state.RenderingControl.Mute }}"}}
-      reply: *response
-
-    - when: {request: *sound, headers: {SOAPAction: {$regex: '#SetMute"'}}, xml: {DesiredMute: {$present: true}}}
-      set: {RenderingControl.Mute: "{{ 1 if request.xml.DesiredMute | lower in ['1', 'true', 'yes'] else 0 }}"}
-      <<: &done {let: {out: {}}, reply: *response}
-
-    - when: {request: *sound, headers: {SOAPAction: {$regex: '#Set(Volume|Mute)"'}}}
-      reply: {status: 500, file: action_GetVolumeError.xml}  # 402, Invalid Args
+      reply: {template: response.xml}
 
     - when:
-        request: &transport POST /upnp/control/AVTransport1
+        request: POST /upnp/control/RenderingControl1
+        headers: {SOAPAction: {$regex: '#SetMute"'}}
+        xml: {DesiredMute: {$present: true}}
+      let: {out: {}}
+      set: {RenderingControl.Mute: "{{ 1 if request.xml.DesiredMute | lower in ['1', 'true', 'yes'] else 0 }}"}
+      reply: {template: response.xml}
+
+    - when:
+        request: POST /upnp/control/RenderingControl1
+        headers: {SOAPAction: {$regex: '#Set(Volume|Mute)"'}}
+      reply: {status: 500, file: action_GetVolumeError.xml}  # 402, Invalid Args
+
+    # Choosing the media and playing it.
+
+    - when:
+        request: POST /upnp/control/AVTransport1
         headers: {SOAPAction: {$regex: '#SetAVTransportURI"'}}
+      let: {out: {}}
       merge:
         AVTransport:
-          AVTransportURI: &uri "{{ request.xml.CurrentURI }}"
-          AVTransportURIMetaData: &metadata "{{ request.xml.CurrentURIMetaData }}"
-          CurrentTrackURI: *uri
-          CurrentTrackMetaData: *metadata
-          <<: &stopped {TransportState: STOPPED, CurrentTransportActions: "Play,Seek"}
-      set: &rewind {position: 0:00:00}
-      <<: *done
+          AVTransportURI: "{{ request.xml.CurrentURI }}"
+          AVTransportURIMetaData: "{{ request.xml.CurrentURIMetaData }}"
+          CurrentTrackURI: "{{ request.xml.CurrentURI }}"
+          CurrentTrackMetaData: "{{ request.xml.CurrentURIMetaData }}"
+          TransportState: STOPPED
+          CurrentTransportActions: Play,Seek
+      set: {position: 0:00:00}
+      reply: {template: response.xml}
 
-    - when: {request: *transport, headers: {SOAPAction: {$regex: '#SetNextAVTransportURI"'}}}
+    - when:
+        request: POST /upnp/control/AVTransport1
+        headers: {SOAPAction: {$regex: '#SetNextAVTransportURI"'}}
+      let: {out: {}}
       merge:
         AVTransport:
           NextAVTransportURI: "{{ request.xml.NextURI }}"
           NextAVTransportURIMetaData: "{{ request.xml.NextURIMetaData }}"
-      <<: *done
+      reply: {template: response.xml}
 
     - when:
-        request: *transport
+        request: POST /upnp/control/AVTransport1
         headers: {SOAPAction: {$regex: '#(Play|Pause|Stop|Seek|Next|Previous)"'}}
         state: {AVTransport.TransportState: NO_MEDIA_PRESENT}
-      reply: {status: 500, file: fault.xml, replace: {"401": "701", Invalid Action: Transition not available}}
+      reply:
+        status: 500
+        file: fault.xml  # which holds the error 401, Invalid Action
+        replace: {"401": "701", Invalid Action: Transition not available}
 
-    - when: {request: *transport, headers: {SOAPAction: {$regex: '#Play"'}}}
+    - when:
+        request: POST /upnp/control/AVTransport1
+        headers: {SOAPAction: {$regex: '#Play"'}}
+      let: {out: {}}
       merge: {AVTransport: {TransportState: PLAYING, CurrentTransportActions: "Pause,Stop,Seek"}}
-      <<: *done
+      reply: {template: response.xml}
 
-    - when: {request: *transport, headers: {SOAPAction: {$regex: '#Pause"'}}}
+    - when:
+        request: POST /upnp/control/AVTransport1
+        headers: {SOAPAction: {$regex: '#Pause"'}}
+      let: {out: {}}
       merge: {AVTransport: {TransportState: PAUSED_PLAYBACK, CurrentTransportActions: "Play,Stop,Seek"}}
-      <<: *done
+      reply: {template: response.xml}
 
-    - when: {request: *transport, headers: {SOAPAction: {$regex: '#Stop"'}}}
-      merge: {AVTransport: *stopped}
-      set: *rewind
-      <<: *done
+    - when:
+        request: POST /upnp/control/AVTransport1
+        headers: {SOAPAction: {$regex: '#Stop"'}}
+      let: {out: {}}
+      merge: {AVTransport: {TransportState: STOPPED, CurrentTransportActions: "Play,Seek"}}
+      set: {position: 0:00:00}
+      reply: {template: response.xml}
 
-    - when: {request: *transport, headers: {SOAPAction: {$regex: '#Seek"'}}}
+    - when:
+        request: POST /upnp/control/AVTransport1
+        headers: {SOAPAction: {$regex: '#Seek"'}}
+      let: {out: {}}
       set: {position: "{{ request.xml.Target }}"}
-      <<: *done
+      reply: {template: response.xml}
 
-    - when: {request: *transport, headers: {SOAPAction: {$regex: '#(Next|Previous)"'}}}  # there is one track
-      reply: {status: 500, file: fault.xml, replace: {"401": "711", Invalid Action: Illegal seek target}}
+    - when:
+        request: POST /upnp/control/AVTransport1
+        headers: {SOAPAction: {$regex: '#(Next|Previous)"'}}  # there is one track
+      reply:
+        status: 500
+        file: fault.xml
+        replace: {"401": "711", Invalid Action: Illegal seek target}
 
-    - when: {request: *transport, headers: {SOAPAction: {$regex: '#SetPlayMode"'}}}
+    - when:
+        request: POST /upnp/control/AVTransport1
+        headers: {SOAPAction: {$regex: '#SetPlayMode"'}}
+      let: {out: {}}
       set: {AVTransport.CurrentPlayMode: "{{ request.xml.NewPlayMode }}"}
-      <<: *done
+      reply: {template: response.xml}
 
-    - when: {request: *transport, headers: {SOAPAction: {$regex: '#GetTransportInfo"'}}}
+    # What is playing.
+
+    - when:
+        request: POST /upnp/control/AVTransport1
+        headers: {SOAPAction: {$regex: '#GetTransportInfo"'}}
       let:
         out:
           CurrentTransportState: "{{ state.AVTransport.TransportState }}"
           CurrentTransportStatus: "{{ state.AVTransport.TransportStatus }}"
           CurrentSpeed: 1
-      reply: *response
+      reply: {template: response.xml}
 
-    - when: {request: *transport, headers: {SOAPAction: {$regex: '#GetPositionInfo"'}}}
+    - when:
+        request: POST /upnp/control/AVTransport1
+        headers: {SOAPAction: {$regex: '#GetPositionInfo"'}}
       let:
         out:
-          Track: &tracks "{{ 1 if state.AVTransport.AVTransportURI else 0 }}"
+          Track: "{{ 1 if state.AVTransport.AVTransportURI else 0 }}"
           TrackDuration: "{{ state.AVTransport.CurrentTrackDuration }}"
           TrackMetaData: "{{ state.AVTransport.CurrentTrackMetaData }}"
           TrackURI: "{{ state.AVTransport.CurrentTrackURI }}"
@@ -143,12 +194,14 @@ http:
           AbsTime: "{{ state.position }}"
           RelCount: 2147483647  # "not implemented"
           AbsCount: 2147483647
-      reply: *response
+      reply: {template: response.xml}
 
-    - when: {request: *transport, headers: {SOAPAction: {$regex: '#GetMediaInfo"'}}}
+    - when:
+        request: POST /upnp/control/AVTransport1
+        headers: {SOAPAction: {$regex: '#GetMediaInfo"'}}
       let:
         out:
-          NrTracks: *tracks
+          NrTracks: "{{ 1 if state.AVTransport.AVTransportURI else 0 }}"
           MediaDuration: "{{ state.AVTransport.CurrentTrackDuration }}"
           CurrentURI: "{{ state.AVTransport.AVTransportURI }}"
           CurrentURIMetaData: "{{ state.AVTransport.AVTransportURIMetaData }}"
@@ -157,44 +210,67 @@ http:
           PlayMedium: NETWORK
           RecordMedium: NOT_IMPLEMENTED
           WriteStatus: NOT_IMPLEMENTED
-      reply: *response
-
-    - when: {request: *transport, headers: {SOAPAction: {$regex: '#GetTransportSettings"'}}}
-      let: {out: {PlayMode: "{{ state.AVTransport.CurrentPlayMode }}", RecQualityMode: NOT_IMPLEMENTED}}
-      reply: *response
-
-    - when: {request: *transport, headers: {SOAPAction: {$regex: '#GetDeviceCapabilities"'}}}
-      let: {out: {PlayMedia: NETWORK, RecMedia: NOT_IMPLEMENTED, RecQualityModes: NOT_IMPLEMENTED}}
-      reply: *response
-
-    - when: {request: *transport, headers: {SOAPAction: {$regex: '#GetCurrentTransportActions"'}}}
-      let: {out: {Actions: "{{ state.AVTransport.CurrentTransportActions }}"}}
-      reply: *response
+      reply: {template: response.xml}
 
     - when:
-        request: &manager POST /upnp/control/ConnectionManager1
+        request: POST /upnp/control/AVTransport1
+        headers: {SOAPAction: {$regex: '#GetTransportSettings"'}}
+      let: {out: {PlayMode: "{{ state.AVTransport.CurrentPlayMode }}", RecQualityMode: NOT_IMPLEMENTED}}
+      reply: {template: response.xml}
+
+    - when:
+        request: POST /upnp/control/AVTransport1
+        headers: {SOAPAction: {$regex: '#GetDeviceCapabilities"'}}
+      let: {out: {PlayMedia: NETWORK, RecMedia: NOT_IMPLEMENTED, RecQualityModes: NOT_IMPLEMENTED}}
+      reply: {template: response.xml}
+
+    - when:
+        request: POST /upnp/control/AVTransport1
+        headers: {SOAPAction: {$regex: '#GetCurrentTransportActions"'}}
+      let: {out: {Actions: "{{ state.AVTransport.CurrentTransportActions }}"}}
+      reply: {template: response.xml}
+
+    # What it can play.
+
+    - when:
+        request: POST /upnp/control/ConnectionManager1
         headers: {SOAPAction: {$regex: '#GetProtocolInfo"'}}
       let:
         out:
           Source: "{{ state.ConnectionManager.SourceProtocolInfo }}"
           Sink: "{{ state.ConnectionManager.SinkProtocolInfo }}"
-      reply: *response
+      reply: {template: response.xml}
 
-    - when: {request: *manager, headers: {SOAPAction: {$regex: '#GetCurrentConnectionIDs"'}}}
+    - when:
+        request: POST /upnp/control/ConnectionManager1
+        headers: {SOAPAction: {$regex: '#GetCurrentConnectionIDs"'}}
       let: {out: {ConnectionIDs: "{{ state.ConnectionManager.CurrentConnectionIDs }}"}}
-      reply: *response
+      reply: {template: response.xml}
 
-    - when: {request: *manager, headers: {SOAPAction: {$regex: '#GetCurrentConnectionInfo"'}}}
+    - when:
+        request: POST /upnp/control/ConnectionManager1
+        headers: {SOAPAction: {$regex: '#GetCurrentConnectionInfo"'}}
       let:
-        out: {RcsID: 0, AVTransportID: 0, ProtocolInfo: "", PeerConnectionManager: "", PeerConnectionID: -1,
-              Direction: Input, Status: OK}
-      reply: *response
+        out:
+          RcsID: 0
+          AVTransportID: 0
+          ProtocolInfo: ""
+          PeerConnectionManager: ""
+          PeerConnectionID: -1
+          Direction: Input
+          Status: OK
+      reply: {template: response.xml}
+
+    # Events. Each service is a channel, and event.xml reads `service` and `values`.
 
     # A new subscriber gets all the service's values at once.
     - when:
         method: SUBSCRIBE
         path: &events {$regex: '^/upnp/event/(?P<service>AVTransport|RenderingControl|ConnectionManager)1$'}
-        headers: {NT: "upnp:event", CALLBACK: {$regex: '<(?P<url>http://[^>]+)>'}, SID: {$present: false}}
+        headers:
+          NT: upnp:event
+          CALLBACK: {$regex: '<(?P<url>http://[^>]+)>'}
+          SID: {$present: false}
       let:
         sid: "uuid:{{ '%08d' | format(count) }}-0000-4000-8000-{{ device.mac | replace(':', '') }}"
         service: "{{ request.params.service }}"
@@ -207,14 +283,19 @@ http:
         connection: {sid: "{{ sid }}"}
         push: &notify
           method: NOTIFY
-          headers: {NT: "upnp:event", NTS: "upnp:propchange", SID: "{{ connection.sid }}", SEQ: "{{ peer.pushes }}"}
+          headers:
+            NT: upnp:event
+            NTS: upnp:propchange
+            SID: "{{ connection.sid }}"
+            SEQ: "{{ peer.pushes }}"
           template: event.xml
       reply: {headers: {SID: "{{ sid }}", TIMEOUT: Second-1800}}
 
-    - when: {method: SUBSCRIBE, path: *events, if: &is_known request.headers.sid in state.subscriptions}
+    # A renewal.
+    - when: {method: SUBSCRIBE, path: *events, if: request.headers.sid in state.subscriptions}
       reply: {headers: {SID: "{{ request.headers.sid }}", TIMEOUT: Second-1800}}
 
-    - when: {method: UNSUBSCRIBE, path: *events, if: *is_known}
+    - when: {method: UNSUBSCRIBE, path: *events, if: request.headers.sid in state.subscriptions}
       delete: subscriptions.{{ request.headers.sid }}
       unsubscribe: "{{ request.headers.sid }}"
 
@@ -226,6 +307,7 @@ http:
     - {if: request.method == 'POST', status: 500, file: fault.xml}
     - {if: "'SUBSCRIBE' in request.method", status: 412}
 
+# A change goes to the channel named like its part of the state. Only services have subscribers.
 on_change:
   of: "*"
   let: {service: "{{ change.key }}", values: "{{ change.delta }}"}

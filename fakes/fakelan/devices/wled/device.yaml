@@ -11,6 +11,7 @@ fleet:
   json.info.name: "{{ state.json.info.name }} {{ device.number }}"
   json.info.mac: "{{ device.mac | replace(':', '') }}"
 
+# In YAML, &name marks a value and *name repeats it. "<<: *name" repeats a mapping's keys.
 http:
   files: false
   rules:
@@ -27,7 +28,9 @@ http:
         set: *live
 
     - when: GET /json/info
-      reply: {json: "{{ state.json.info }}", set: {uptime: *uptime, ip: "{{ device.host }}"}}
+      reply:
+        json: "{{ state.json.info }}"
+        set: {uptime: *uptime, ip: "{{ device.host }}"}
 
     - when: GET /json/state
       reply: {json: "{{ state.json.state }}"}
@@ -45,54 +48,72 @@ http:
     - when: {method: GET, path: {$regex: ^/json/(fxdata|cfg)$}}
       reply: &not_found {status: 404, text: Not Found}
 
-    - when: {method: POST, path: &json_api {$regex: ^/json(/state|/si)?/?$}, json: {psave: {$present: true}}}
+    # Saving and deleting a preset.
+    - when:
+        method: POST
+        path: &json_api {$regex: ^/json(/state|/si)?/?$}
+        json: {psave: {$present: true}}
+      let:
+        look: "{{ state.json.state | pick('on', 'bri', 'seg') }}"
+        name: "{{ request.json | pick('n') }}"
       set:
-        presets.{{ request.json.psave }}: >-
-          {{ state.json.state | pick('on', 'bri', 'seg') | merge(request.json | pick('n')) }}
+        presets.{{ request.json.psave }}: "{{ look | merge(name) }}"
       reply: {json: {success: true}}
 
     - when: {method: POST, path: *json_api, json: {pdel: {$present: true}}}
       delete: presets.{{ request.json.pdel }}
       reply: {json: {success: true}}
 
+    # Any other command is merged into the state. `set` then does what the firmware does beyond that.
     - &command
       when:
         method: POST
         path: *json_api
         json: {}
-        if: &is_plain "'\"~' not in request.text"  # steps such as "~10" are not covered
+        if: &has_no_steps |-  # relative steps, such as "~10", are not covered
+          '"~' not in request.text
       let:
         was: "{{ state.json.state }}"
-        # A preset is a saved command. A playlist starts with its first preset.
+        # `ps` chooses a preset, which is a saved command, or a playlist, which starts with its first preset.
         chosen: "{{ state.presets.get(request.json.get('ps') | string, {}) }}"
-        preset: "{{ chosen.playlist.ps[0] if 'playlist' in chosen else request.json.ps if chosen else -1 }}"
-        asked: "{{ state.presets.get(preset | string, {}) | merge(request.json) }}"
-        is_by_hand: "{{ 'bri' in asked or 'seg' in asked }}"
+        chosen_id: "{{ request.json.ps if chosen else -1 }}"
+        preset_id: "{{ chosen.playlist.ps[0] if 'playlist' in chosen else chosen_id }}"
+        playlist_id: "{{ chosen_id if 'playlist' in chosen else -1 }}"
+        asked: "{{ state.presets.get(preset_id | string, {}) | merge(request.json) }}"
+        # Without `on`, a brightness turns the strip on, and a brightness of 0 turns it off.
         power: "{{ asked.get('on', asked.bri != 0 if 'bri' in asked else was.on) }}"
+        # The AudioReactive usermod takes `enabled` and reports `on`.
+        audio: "{{ asked.get('AudioReactive', {}) }}"
+        usermods: "{{ {'AudioReactive': {'on': audio.enabled}} if 'enabled' in audio else {} }}"
       merge:
         json.state: "{{ asked }}"
-        json: >-
-          {{ {'state': {'AudioReactive': {'on': asked.AudioReactive.enabled}}}
-             if 'enabled' in asked.get('AudioReactive', {}) else {} }}
+        json: {state: "{{ usermods }}"}
       lists: {seg: id, col: index}
-      ignore: [v, tt, np, rb, time, n, ql, ps, pl, AudioReactive]
+      ignore: [v, tt, np, rb, time, n, ql, ps, pl, AudioReactive]  # these are not stored as they come
       each: "{{ state.json.state.seg }}"
       set:
-        json.state.seg: "{{ state.json.state.seg | selectattr('stop') | list }}"  # stop 0 deletes a segment
+        # Segments. A `stop` of 0 deletes one, and "t" toggles.
+        json.state.seg: "{{ state.json.state.seg | selectattr('stop') | list }}"
         json.state.seg[id={{ item.id }}].len: "{{ item.stop - item.get('start', 0) }}"
         json.state.seg[id={{ item.id }}].on: >-
           {{ not (was.seg | find(id=item.id)).on if item.get('on') == 't' else item.get('on', true) }}
-        json.state.on: "{{ not was.on if power == 't' else power }}"  # "t" toggles
-        json.state.bri: "{{ asked.get('bri') or was.bri }}"  # 0 turns off, and the last brightness stays
-        json.state.ps: "{{ preset if chosen or is_by_hand else was.ps }}"
-        json.state.pl: "{{ request.json.ps if 'playlist' in chosen else -1 if chosen else was.pl }}"
+        # The whole strip. Turned off by a brightness of 0, it keeps its last brightness.
+        json.state.on: "{{ not was.on if power == 't' else power }}"
+        json.state.bri: "{{ asked.get('bri') or was.bri }}"
+        # Changing the brightness or a segment by hand leaves the preset.
+        json.state.ps: "{{ preset_id if chosen or 'bri' in asked or 'seg' in asked else was.ps }}"
+        json.state.pl: "{{ playlist_id if chosen else was.pl }}"
+        # Sync is received while it has a group, and the nightlight reports its seconds left.
         json.state.udpn.recv: >-
           {{ asked.udpn.rgrp != 0 if 'rgrp' in asked.get('udpn', {}) else state.json.state.udpn.recv }}
         json.state.nl.rem: "{{ state.json.state.nl.dur * 60 if state.json.state.nl.on else -1 }}"
-      reply:
-        - {if: not request.json.v | default(false), json: {success: true}}
-        - {if: request.json.v and 'state' in request.path, json: "{{ state.json.state }}"}
-        - {if: request.json.v and 'state' not in request.path, <<: *status}
+      reply:  # `v` asks for the new state
+        - if: not request.json.v
+          json: {success: true}
+        - if: request.json.v and 'state' in request.path
+          json: "{{ state.json.state }}"
+        - if: request.json.v and 'state' not in request.path
+          <<: *status
 
     - when: {method: POST, path: *json_api, if: request.json is not mapping}
       reply: {status: 400, json: {error: 9}}
@@ -114,11 +135,14 @@ websocket:
     - when: p
       reply: {text: pong}
 
+    # The same commands as by POST. One that changes something has no reply: on_change tells everyone.
     - <<: *command
-      when: {json: {}, if: *is_plain}
-      reply:  # only if nothing changed: a change is pushed to everyone
-        - {if: state.json.state == was and request.json.v, <<: *status}
-        - {if: state.json.state == was and not request.json.v | default(false), json: {success: true}}
+      when: {json: {}, if: *has_no_steps}
+      reply:
+        - if: state.json.state == was and not request.json.v
+          json: {success: true}
+        - if: state.json.state == was and request.json.v
+          <<: *status
 
 on_change:
   - of: json
