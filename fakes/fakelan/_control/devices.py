@@ -6,9 +6,8 @@ from weakref import WeakKeyDictionary
 
 import msgspec
 
-from .._engine.data import Merge
+from .._engine.data import Merge, parse_hex
 from .._engine.faults import ActiveFault
-from .._engine.match import parse_hex
 from .._errors import UsageError
 from .._fixtures import schema, sections
 from .._fixtures.when import protocol_of

@@ -5,7 +5,8 @@ import secrets
 import socket
 import threading
 
-from .._transports.sockets import allow_rebinding, bind, is_loopback, join, literal
+from .._transports.addresses import is_loopback, join, literal
+from .._transports.sockets import allow_rebinding, bind
 from .catalog import Catalog
 
 

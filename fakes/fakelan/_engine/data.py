@@ -42,6 +42,13 @@ def as_text(value: Any) -> str:
     return value if isinstance(value, str) else encode(value).decode()
 
 
+def parse_hex(text: Any) -> bytes:
+    try:
+        return bytes.fromhex(text)
+    except (ValueError, TypeError):
+        raise UsageError(f'expected bytes as hex in quotes, such as "00 ff", got {text!r:.80}') from None
+
+
 def spell(path: Path) -> str:
     return "".join(str(step) if type(step) is Select else f".{step}" for step in path).removeprefix(".")
 

@@ -7,8 +7,7 @@ from typing import Any
 
 from msgspec import UNSET
 
-from .._engine.data import MISSING, encode, put
-from .._engine.match import parse_hex
+from .._engine.data import MISSING, encode, parse_hex, put
 from .._engine.reply import BYTES, JSON, TEXT, Pairs, Reply, check_close, header, one_line
 from .._engine.rule import Declined
 from .._engine.scope import Scope

@@ -5,9 +5,10 @@ from typing import Any
 
 from msgspec import UNSET
 
-from .._engine.match import Check, Condition, Equal, If, Matcher, conditions, line_conditions, path_conditions
+from .._engine.match import Check, Condition, Equal, If, Matcher
 from .._engine.template import Compiler, Fixed
 from .._errors import UsageError
+from .conditions import conditions, line_conditions, path_conditions
 from .document import Document, Place
 from .schema import When
 

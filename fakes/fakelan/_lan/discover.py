@@ -11,8 +11,9 @@ from .._codecs import dns
 from .._errors import UsageError
 from .._time.timeout import real_timeout
 from .._time.units import Duration, seconds
+from .._transports.addresses import family, is_loopback, literal
 from .._transports.mdns import ENUMERATION
-from .._transports.sockets import bind, family, is_loopback, literal
+from .._transports.sockets import bind
 from .journal import caller
 from .lan import Lan, _open
 from .waiting import block_or_await

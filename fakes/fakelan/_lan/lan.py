@@ -19,8 +19,9 @@ from .._reach.own import own_address as new_address
 from .._reach.own import ports_to_bind
 from .._reach.reach import Reach, allowed_by
 from .._time.clock import Clock
+from .._transports.addresses import dialled, literal
 from .._transports.loop import Loop
-from .._transports.sockets import literal, out_of_descriptors
+from .._transports.sockets import out_of_descriptors
 from . import report
 from .device import Device
 from .journal import caller, selector
@@ -183,7 +184,7 @@ class Lan:
         return device
 
     def _given_out(self, host: str) -> str:
-        return self._advertise or {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+        return self._advertise or dialled(host)
 
     def _free_name(self, name: str | None, default: str, number: int) -> str:
         taken = self._network.stations

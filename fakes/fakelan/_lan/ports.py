@@ -14,10 +14,11 @@ from .._engine.problem import Problem
 from .._engine.rule import Endpoint
 from .._errors import UsageError
 from .._fixtures.fixture import Fixture
+from .._transports.addresses import is_allowed, join
 from .._transports.datagram import DatagramPeer, DatagramService, Port
 from .._transports.http import HttpConnection
 from .._transports.listener import Listener
-from .._transports.sockets import bind, is_allowed, join
+from .._transports.sockets import bind
 from .._transports.stream import Stream
 from .._transports.tcp import TcpConnection
 from .._transports.webhooks import Outbox, WebhookPeer

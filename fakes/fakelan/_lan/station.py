@@ -14,8 +14,8 @@ from .._engine.rules import Rules
 from .._errors import FakelanError, FixtureError, UsageError
 from .._fixtures.build import spoken_by
 from .._fixtures.fixture import Fixture
+from .._transports.addresses import join
 from .._transports.mdns import Advert
-from .._transports.sockets import join
 from .adverts import advert
 from .network import Network
 from .ports import PROTOCOLS, Ports

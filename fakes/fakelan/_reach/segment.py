@@ -11,7 +11,7 @@ from ipaddress import ip_address
 from typing import Any
 from weakref import WeakKeyDictionary, WeakSet
 
-from .._transports.sockets import is_loopback
+from .._transports.addresses import dialled, is_loopback
 from .claims import MDNS_PORT, SSDP_PORT, Claims, Target
 from .guard import Guard
 from .names import Names, spelt
@@ -138,7 +138,7 @@ class Segment:
                 if network in self.ending:
                     continue
                 port = (network.responder or network.loop.call(network.mdns, settle=False)).port
-                found.append(({"0.0.0.0": "127.0.0.1", "::": "::1"}.get(port.host, port.host), port.port))
+                found.append((dialled(port.host), port.port))
         return found
 
     def audience(self, sock: socket.socket, host: str, port: int) -> dict[Target, Target | None]:

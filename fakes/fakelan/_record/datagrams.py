@@ -9,7 +9,8 @@ from .._capture.exchange import Udp
 from .._engine.message import Message
 from .._engine.reply import Reply
 from .._errors import UsageError
-from .._transports.sockets import bind, is_loopback, join
+from .._transports.addresses import is_loopback, join
+from .._transports.sockets import bind
 from .tape import Route, Tape
 
 _SOCKETS = 256  # beyond these, the client that has been quiet the longest loses its socket

@@ -6,8 +6,9 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
+from .._transports.addresses import join
 from .._transports.loop import Loop
-from .._transports.sockets import bind, join
+from .._transports.sockets import bind
 from .datagrams import DatagramRelay
 from .links import Links
 from .relay import Relay

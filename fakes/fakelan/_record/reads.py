@@ -10,8 +10,7 @@ from msgspec import UNSET
 from msgspec.structs import replace
 
 from .._engine import steps
-from .._engine.data import as_text, encode
-from .._engine.match import parse_hex
+from .._engine.data import as_text, encode, parse_hex
 from .._engine.message import Message, parse_fields
 from .._engine.reply import JSON, Reply
 from .._engine.rule import Rule

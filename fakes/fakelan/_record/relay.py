@@ -11,7 +11,7 @@ from .._capture.exchange import header
 from .._codecs import http_reply
 from .._engine.reply import Reply
 from .._time.timeout import real_timeout
-from .._transports.sockets import join
+from .._transports.addresses import join
 from .links import Links
 from .tape import Route, Tape
 from .transfer import Side, Transfer

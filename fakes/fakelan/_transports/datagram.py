@@ -15,9 +15,9 @@ from .._engine.problem import Unreadable
 from .._engine.reply import Reply
 from .._errors import UsageError
 from .._limits import DATAGRAM_BYTES, PENDING_REPLIES, SUBSCRIBERS
+from .addresses import join
 from .loop import Loop
 from .runner import Runner
-from .sockets import join
 
 Address = tuple[Any, ...]
 

@@ -1,0 +1,108 @@
+"""Turns the values that an author expects, such as "GET /a/{id}" or {$regex: x}, into conditions."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
+
+from .._engine.data import MISSING, Path, as_text, parse_hex, plain, spell
+from .._engine.match import TEXT_FIELDS, Check, Condition, Equal, Regex
+from .._engine.message import decode_path, parse_fields
+from .._errors import UsageError
+
+_CAPTURE = re.compile(r"\{(\*?)([A-Za-z_]\w*)\}")
+_NO_QUERY = Equal(("query",), {})
+
+
+def _as_texts(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _as_texts(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return as_text(value[0]) if len(value) == 1 else [as_text(item) for item in value]
+    return as_text(value)
+
+
+def _equal(key: Path, value: Any) -> Equal:
+    if key[0] == "bytes":
+        return Equal(key, value if isinstance(value, bytes) else parse_hex(value))
+    if type(value) is not str:
+        value = plain(value)
+    if type(value) is list and key[0] in ("method", "path", "text"):
+        raise UsageError(f"{key[0]} takes one value; for several, use a regex")
+    return Equal(key, _as_texts(value) if key[0] in TEXT_FIELDS else value)
+
+
+def _operator(key: Path, name: str, value: Any) -> Condition:
+    if name == "$exact":
+        return _equal(key, value)
+    if name == "$present" and isinstance(value, bool):
+        return Check(key, "any value" if value else "nothing", lambda got: (got is not MISSING) == value)
+    if name == "$regex" and isinstance(value, str):
+        try:
+            return Regex(key, f"/{value}/", re.compile(value))
+        except (re.error, RecursionError, OverflowError) as error:
+            raise UsageError(f"bad regex {value!r}: {error}") from None
+    raise UsageError(f"expected $regex with a string, $present with true or false, or $exact; got {name}")
+
+
+def conditions(key: Path, expected: Any) -> Iterator[Condition]:
+    """The conditions for "the value at `key` is like `expected`"."""
+    if isinstance(expected, re.Pattern):
+        yield Regex(key, f"/{expected.pattern}/", expected)
+    elif isinstance(expected, dict):
+        if len(expected) == 1 and str(next(iter(expected))).lower().startswith(("$exa", "$reg", "$pre")):
+            yield _operator(key, *next(iter(expected.items())))
+        elif key[0] in ("method", "path", "text", "bytes") or (key[0] in TEXT_FIELDS and len(key) > 1):
+            raise UsageError(f"{spell(key)} takes a value, or one of $regex, $exact and $present")
+        elif expected:
+            for name, value in expected.items():
+                yield from conditions((*key, name.lower() if key == ("headers",) else name), value)
+        elif key[0] not in TEXT_FIELDS:
+            yield Check(key, "a mapping", lambda got: type(got) is dict)
+    elif isinstance(expected, list | tuple) and key[0] not in TEXT_FIELDS:
+        size = len(expected)
+        yield Check(key, f"a list of {size}", lambda got: type(got) is list and len(got) == size)
+        for number, item in enumerate(expected):
+            yield from conditions((*key, number), item)
+    else:
+        yield _equal(key, expected)
+
+
+def path_conditions(path: str) -> list[Condition]:
+    """For a path in which {name} captures part of a segment, and {*name} the rest."""
+    if path[:1] != "/" and path != "*":
+        raise UsageError(f"a path starts with /, got {path!r}")
+    if "{" not in path or not _CAPTURE.search(path):
+        return [Equal(("path",), decode_path(path))]
+    parts = _CAPTURE.split(path)
+    pattern = re.escape(decode_path(parts[0]))
+    for rest, name, literal in zip(parts[1::3], parts[2::3], parts[3::3], strict=True):
+        pattern += f"(?P<{name}>{'.*' if rest else '[^/]+'}){re.escape(decode_path(literal))}"
+    try:
+        found: list[Condition] = [Regex(("path",), path, re.compile(rf"\A{pattern}\Z", re.DOTALL))]
+    except re.error as error:
+        raise UsageError(f"bad path {path!r}: {error}") from None
+    # Implied by the pattern; they are here for the index.
+    for number, segment in enumerate(path.partition("{*")[0].split("/")[: -1 if "{*" in path else None]):
+        if segment and not _CAPTURE.search(segment):
+            found.append(Equal(("segments", number), decode_path(segment)))
+    return found
+
+
+@lru_cache(maxsize=64)
+def _method(name: str) -> Equal:
+    return Equal(("method",), name.upper())
+
+
+def line_conditions(line: str) -> list[Condition]:
+    """For "GET /path?query", or the same without its method."""
+    method, _, target = ("", "", line) if line[:1] == "/" else line.partition(" ")
+    if not target or not (method.isalpha() or re.fullmatch(r"[A-Za-z_-]*", method)):
+        raise UsageError(f'expected a request such as "GET /status", got {line!r:.80}')
+    path, mark, query = target.strip().partition("?")
+    found = path_conditions(path)
+    if method:
+        found.append(_method(method))
+    if mark:
+        found.append(Equal(("query",), parse_fields(query)) if query else _NO_QUERY)
+    return found
