@@ -48,6 +48,17 @@ def test_it_says_what_to_try_and_stops_on_an_interrupt(plug):
     assert f"Try:  curl {text.split()[1]}/status" in text
 
 
+def test_the_line_to_try_runs_where_fakelan_is_not_on_the_path():
+    options = {"text": True, "env": {"PATH": "/nowhere"}}
+    with subprocess.Popen([*COMMAND, "serve", "wled"], stdout=subprocess.PIPE, **options) as process:
+        try:
+            line = next(line for line in process.stdout if " discover " in line)
+        finally:
+            process.terminate()
+    usage = subprocess.check_output(f"{line.removeprefix('Try:').strip()} --help", shell=True, **options)
+    assert "fakelan discover [OPTIONS]" in usage
+
+
 def test_traffic_is_logged_with_its_near_miss(plug):
     with server(plug) as served:
         requests.get(f"{served.url}/status")

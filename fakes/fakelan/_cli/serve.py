@@ -1,6 +1,8 @@
 """fakelan serve: devices until a signal."""
 
 import json
+import shlex
+import shutil
 import sys
 from contextlib import redirect_stdout
 
@@ -27,7 +29,9 @@ def _announce(served: Served, is_token_new: bool) -> None:
     click.echo(f"\nDashboard:  {served.control}/{fragment}")
     tries = [line for line in map(something_to_try, listed) if line][:1]
     if any("mdns" in device.ports for device in devices):
-        tries.append("fakelan discover --address {} --port {}".format(*served.lan.mdns))
+        host, port = served.lan.mdns
+        program = "fakelan" if shutil.which("fakelan") else shlex.join([sys.executable, "-m", "fakelan"])
+        tries.append(f"{program} discover --address {host} --port {port}")
     click.echo("".join(f"Try:  {line}\n" for line in tries) + "Ctrl-C stops.\n")
 
 

@@ -94,7 +94,7 @@ class Builder:
             raise at.error(
                 f"device.py defines no {name!r}"
                 if self.code
-                else f"{name!r} needs a device.py, which only a device's own file can use"
+                else f"{name!r} needs a device.py beside the device file; other rules can't run code"
             )
         if lacking := [method for method in methods if not hasattr(self.code[name], method)]:
             raise at.error(f"{name} in device.py has no {' or '.join(lacking)}")
