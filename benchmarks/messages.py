@@ -6,7 +6,7 @@ import time
 from functools import partial
 
 import servers
-from servers import interleaved, rates
+from servers import interleaved, rates, row
 from websockets.sync.client import connect
 
 COUNT = 20_000
@@ -39,6 +39,14 @@ async def main():
     print("ready")
     await asyncio.Event().wait()
 asyncio.run(main())
+"""
+BARE_READER = """
+import asyncio, socket, sys
+sock, loop = socket.socket(type=socket.SOCK_DGRAM), asyncio.new_event_loop()
+sock.bind(("127.0.0.1", int(sys.argv[1])))
+loop.add_reader(sock.fileno(), lambda: sock.sendto(*sock.recvfrom(65536)))
+print("ready")
+loop.run_forever()
 """
 HANDSHAKE = (
     b"GET / HTTP/1.1\r\nHost: a\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n"
@@ -87,4 +95,6 @@ def run() -> list[dict]:
         with servers.fakelan(device, None) as ours, servers.script(source) as peer:
             result = interleaved(7, ours=partial(client, ours), peer=partial(client, peer))
         rows += rates(work, result["ours"], peer_name, result["peer"])
-    return rows
+    with servers.script(BARE_READER) as floor:
+        _, cpu = interleaved(7, floor=partial(_bare, socket.SOCK_DGRAM, floor))["floor"]
+    return [*rows, row("For scale: a UDP echo of one line on asyncio's loop: server CPU", cpu, "µs")]
