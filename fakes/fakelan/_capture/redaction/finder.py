@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from .forms import by_form
-from .layers import BACKSLASH, ENTITY, PERCENT, base64_texts, text
+from .layers import BACKSLASH, ENTITY, JSON_START, PERCENT, base64_texts, text
 from .markup import labelled
 from .names import MAC, Fields, Meaning, Pair
 from .spaced import spaced
@@ -48,10 +48,13 @@ _PARAMETER = re.compile(rb"""(?:[^\s&;"'<>\\#,]|[,'](?=[\w%])|\\/|\\u(?!0026|003
 _LINE = re.compile(rb"[ \t]*([^\r\n]*[^\s])")
 _LINE_END = re.compile(rb"""["']?(?:[,;]?[ \t]*(?:[\r\n]|\Z)|[,;] |;(?:var|let|const|\w+ ?=))""")
 _WORD = re.compile(rb"""[ \t]*([^\s"'<>\\,;&{}\[\]()]{1,2000})""")
-_YAML_BELOW = re.compile(rb"[ \t]*+(?:[&!]\S++ ++)?(?P<block>[|>][-+\d]{0,2})?[ \t]*+(?:#[^\n]*+)?(?=\r?\n)")
+_YAML_BELOW = re.compile(
+    rb"[ \t]*+(?:[&!]\S{1,80}+ ++)?(?P<block>[|>][-+\d]{0,2})?[ \t]*+(?:#.{0,300}+)?(?=\r?\n)"
+)
 _YAML_ITEM = re.compile(
     rb"""\n *+(?:- ++)?(["']?)([^\s"'#<{\[](?:[^\s:(]|:\S| (?!#))*?)\1(?<![,;])(?= #|\r?\n|\Z)"""
 )
+_YAML_MORE = rb"(?:(?:[ \r]*+\n)++ {%d}(?: ++(?!#)(?:[^\s:<]|:(?=\S))++)++(?<![,;{])(?= *+(?:[\r\n#]|\Z)))++"
 _ELEMENT = re.compile(
     rb"(?:[^<>]{0,300}>)??\s*+(?:<!\[CDATA\[(.{0,4096}?)\]\]>|((?:\s*+[^<>\s]++)++))\s*+</", re.S
 )
@@ -166,7 +169,7 @@ def _places(data: bytes, name: re.Match[bytes], meaning: Meaning) -> list[Place]
     group = _GROUP.match(data, at)
     end = scalar[0][1] if scalar else group.end() if group else at
     if opens_line and not quoted and not _LINE_END.match(data, end):
-        return _line(data, at)
+        return _folded(data, name, meaning)
     if scalar:
         return scalar
     if group:
@@ -178,17 +181,28 @@ def _places(data: bytes, name: re.Match[bytes], meaning: Meaning) -> list[Place]
     if sign == b":" and _LINE_START.search(data, max(0, start - 60), start):
         line = _LINE.match(data, at, at + 4096)
         if line and not re.search(rb"[<{(]|[,;]$", line[1]):
-            return _line(data, at)
+            return _folded(data, name, meaning)
     # In prose and scripts, what follows a name is as often code as a value.
     word = _WORD.match(data, at)
     return [(*word.span(1), bytes)] if word and re.search(rb"\d", word[1]) else []
+
+
+def _folded(data: bytes, name: re.Match[bytes], meaning: Meaning) -> list[Place]:
+    """The rest of the line and, for a password or a token, the deeper lines on which YAML lets it go on."""
+    line = _line(data, name.end())
+    if not (line and name[0].endswith(b":") and meaning.kind in ("password", "token")):
+        return line
+    [(start, end, decode)] = line
+    indent = len(data[max(0, name.start() - 200) : name.start()].rpartition(b"\n")[2])
+    more = re.compile(_YAML_MORE % indent).match(data, end)
+    return [(start, more.end() if more else end, decode)]
 
 
 def _yaml_below(data: bytes, key: int, at: int) -> list[Place] | None:
     """A block scalar, or else a list's items or a plain value, on the lines under a key."""
     head = _YAML_BELOW.match(data, at)
     before = data[max(0, key - 200) : key].rpartition(b"\n")[2]
-    if not head or not (head["block"] or re.fullmatch(rb"[ -]*", before)):
+    if not head or not (head["block"] or re.fullmatch(rb"[ -]*", before)) or JSON_START.match(data):
         return None
     deeper = rb" {%d}(?: |- )" % len(before)
     lines = re.compile(rb"(?:(?:[ \r]*+\n)++%b[^\r\n]*+)*+" % deeper).match(data, head.end())
@@ -196,8 +210,8 @@ def _yaml_below(data: bytes, key: int, at: int) -> list[Place] | None:
     if head["block"]:
         start = lines.end() - len(lines[0].lstrip())
         return [(start, start + len(lines[0].strip()), bytes)]
-    if re.match(rb"[^\n]*:\s", lines[0].lstrip() + b"\n"):
-        return None  # a mapping, whose own keys say what they hold
+    if re.match(rb"[\[{]|[^\n]*:\s", lines[0].lstrip() + b"\n"):
+        return None  # a group, or a mapping, whose own keys say what they hold
     return [(*item.span(2), bytes) for item in _YAML_ITEM.finditer(data, *lines.span())] or None
 
 

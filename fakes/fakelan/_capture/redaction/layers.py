@@ -11,6 +11,7 @@ from functools import lru_cache
 
 _CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
 _STRING = re.compile(rb'(?<!\\)"((?:[^"\\\n]|\\.)*+)"')
+JSON_START = re.compile(rb'\s{0,99}+(?:\{\s{0,99}+"|\[\s{0,99}+["\[{])')
 _BASE64 = re.compile(rb"[A-Za-z0-9+/_-]{12,}={0,2}")
 
 

@@ -15,7 +15,7 @@ EUI64 = re.compile(r"(?:[0-9a-f]{2}[:-]){7}[0-9a-f]{2}|(?:0x)?[0-9a-f]{16}", re.
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 # Clients branch on these, and none is anyone's secret.
 _NO_VALUE = re.compile(
-    r"|0|true|false|null|none|undefined|on|off|yes|no|ok|(?:en|dis)abled|required|success|failed|[*-]+|\{\{.*\}\}",
+    r"|0|true|false|null|none|undefined|on|off|yes|no|ok|(?:en|dis)abled|required|success|failed|[*:-]+|\{\{.*\}\}",
     re.I,
 )
 _ORDINARY = re.compile(
@@ -69,8 +69,8 @@ def _scaled_degrees(value: str) -> object:
 # The first pattern that matches the end of the name wins. The name is as `words_of` gives it.
 _TABLE: list[tuple[Any, ...]] = [
     (
-        r"(?:pass_?(?:wor[dt]|wd|phrase|code|key)|pwd|pswd|psk|secret|kennwort"
-        r"|(?:\b|_|wifi|wlan|admin|mqtt|user|ap|sta|ota|web|http|ftp|login|old|new)(?:pass|pw))(?:e?s|_hash)?",
+        r"(?:pass_?(?:wor[dt]|wd|phrase|code|key)|pwd|pswd|psk|secret|kennwort|masterauth"
+        r"|(?:\b|_|wifi|wlan|admin|mqtt|user|ap|sta|ota|web|http|ftp|login|old|new|require)(?:pass|pw))(?:e?s|_hash)?",
         "password",
     ),
     (r"(?:\b|_)(?:ha|(?:setup|pairing|access|auth|authorization|pin|security)_?code)", "password", r".{4,}"),

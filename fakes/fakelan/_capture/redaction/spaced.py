@@ -11,15 +11,21 @@ _NAME = re.compile(
     rb"""(?<![^\s"'`>])(?P<option>--?)?(?P<name>[A-Za-z][\w.-]{1,60}+(?: (?i:number|key|name)\b)?+)"""
     rb"""(?:(?:[ \t]|\\\n)++|(?(option)",\s*+(?=")|(?!)))"""
 )
+# What follows a quote that closes a string or an attribute, in JSON, markup or a script.
+_AFTER_STRING = (
+    rb"""\s*+(?:[}\]](?![^\s,}\]])|[,:][\s\[{]*+(?:"|[\w.-]*+\s*+[,}\]])|/>|>\s*+<)| \+ | [\w:-]++=["']"""
+)
 # Before a password, routers put a digit for how it is encoded.
 _VALUE = re.compile(
-    rb"""(?:[05789] (?=\S))?(?:(\\?["'])(?P<quoted>[^\r\n]{1,2000}?)\1(?!\w)"""
-    rb"""|(?P<bare>(?![-=:(\[])(?:[^\s"'`<>\\,;&]|[,;'](?=\w)|&(?!\w+=))++))"""
+    rb"""(?:[05789] (?=\S))?(?:(\\?"|\\?')(?!%b)(?P<quoted>(?:\\["\\]|(?!\\["\\]|"(?:%b)|</[\w:-]++>)[^\r\n]){1,2000}?)"""
+    rb"""\1(?!\w|\s?:)|(?P<bare>(?![-=:(\[])(?:[^\s"'`<>\\,;&]|[,;'](?=\w)|&(?!\w+=))++))"""
+    % (_AFTER_STRING, _AFTER_STRING)
 )
 _TAB_AND_HEADING = re.compile(rb"\t(?:[A-Za-z_ ()-]+(?:[\r\n]|\Z)|[^\t\n]*\t)")
-_LINE_REST = re.compile(rb"[^\r\n]{0,300}?(?=[ \t;]*(?:[ \t]#|[\r\n]|\Z))")
+_LINE_REST = re.compile(rb"[^\r\n]{0,300}?(?=[ \t;]*(?:[ \t]#|[\r\n]|\Z|</[\w:-]+>|<br\b|\]\]>))")
 _COMMAND_STRING = re.compile(r'.*": ?"([a-z -]*)')
-_STRING_REST = re.compile(rb'[^"\r\n]{0,300}(?=")')
+_OUTCOME = re.compile(r'(?i)(?:error|message|msg|status|result|reason|detail|description)": ?"[^"]*$')
+_STRING_REST = re.compile(rb'(?:[^"\\\r\n]|\\.){0,300}+(?=")')
 _SETTING = re.compile(r"[\w./@ \t-]*")
 _SENTENCE = re.compile(r"[A-Z][a-z]+(?:(?: [A-Z][a-z]+)+|(?: [a-z]+){2,})|.* [a-z]+[.:?](?: .*)?")
 _NOT_A_WORD = re.compile(rb"(?=.*\d)(?![\d.-]{1,7}$|\d+-?[a-z]+$|.*/\D*$)[^=(]{6,}=*")
@@ -56,7 +62,8 @@ def _setting_end(data: bytes, name: re.Match[bytes], value: re.Match[bytes], kin
     before = text(data[max(0, name.start() - 200) : name.start()]).rpartition("\n")[2]
     if not before and _TAB_AND_HEADING.match(data, name.end("name")):
         return None
-    if kind == "password" and field.islower() and (command := _COMMAND_STRING.fullmatch(before)):
+    may_be_command = kind == "password" and field.islower() and not _OUTCOME.search(before)
+    if may_be_command and (command := _COMMAND_STRING.fullmatch(before)):
         before, rest = command[1], _STRING_REST.match(data, value.end())
     if not rest:
         return None
