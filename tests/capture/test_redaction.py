@@ -240,6 +240,12 @@ def test_check_warns_of_a_secret_without_showing_it(tmp_path):
     assert "9f86" not in result.output
 
 
+def test_check_reads_the_whole_folder_of_a_named_definition(tmp_path):
+    (tmp_path / "device.json").write_text('{"format": 1}')
+    (tmp_path / "status.json").write_text('{"apiKey": "Zq81xK4mPw77"}')
+    assert "status.json, line 1: likely a real token" in run("check", tmp_path / "device.json").output
+
+
 def b64(value):
     return base64.b64encode(value.encode()).decode()
 

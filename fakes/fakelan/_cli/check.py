@@ -15,7 +15,7 @@ from .._fixtures.files import scan, shown
 def _warnings(name: str) -> Iterator[str]:
     """Likely secrets, in every file that would be committed with the device."""
     path = sources.locate(name)
-    if path.name in ("device.yaml", "device.yml"):
+    if sources.is_definition(path):
         path = path.parent
     if path.parent == sources.BUNDLED:
         return

@@ -59,7 +59,7 @@ def load(path: Path, fixtures: str | os.PathLike[str] | None = None) -> dict[str
     """The devices at `path`: one for a folder, under "", and one for each host of a capture."""
     if fixtures is None and path.parent == BUNDLED:
         return {"": _bundled_fixture(path)}
-    if _is_definition(path):
+    if is_definition(path):
         path = path.parent
     overlay = _overlay(Path(fixtures)) if fixtures is not None else {}
     if path.is_file() or _is_wiremock(path):
@@ -129,7 +129,7 @@ def _json_definition(label: str, contents: Contents) -> Document | None:
     return None
 
 
-def _is_definition(path: Path) -> bool:
+def is_definition(path: Path) -> bool:
     if path.name == "device.json" and path.is_file():
         return _json_definition(shown(path.parent), scan(path.parent)) is not None
     return path.name in _YAML
