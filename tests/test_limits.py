@@ -1,9 +1,10 @@
-"""Input far past each limit is refused in a process that has little memory and little time."""
+"""With little memory and little time, input far past each limit is refused, and large input is served."""
 
 import resource
 import subprocess
 import sys
 from pathlib import Path
+from textwrap import dedent
 
 import pytest
 
@@ -88,19 +89,64 @@ CASES = {
 }
 
 
+# Each of these would take minutes if its cost grew as the square of its size.
+LARGE = {
+    "merged list": """
+        device.overlay(http=[{"merge": {"doc": "{{ request.json }}"}, "lists": {"a": "id"}}])
+        device.state["doc"]["a"] = []
+        post(b'{"a": [%b]}' % b",".join(b'{"id": %d}' % (n // 2) for n in range(100_000)))
+        assert len(device.state["doc"]["a"]) == 50_000
+    """,
+    "digest": r"""
+        device.overlay(http={"auth": {"scheme": "digest", "user": "a"}})
+        for _ in range(5):
+            post(b"", b"Authorization: Digest %b\r\n" % (b"a" * 60_000))
+        assert [entry.reply.status for entry in device.journal] == [401] * 5
+    """,
+    "txt record": r"""
+        device.overlay(mdns={"type": "_a._tcp"})
+        query = struct.pack("!6H", 1, 0, 1, 1, 0, 0) + b"\2_a\4_tcp\5local\0\0\x0c\0\1"
+        with udp(device, "mdns") as sock:
+            for _ in range(20):
+                sock.send(query + struct.pack("!3HIH", 0xC00C, 16, 1, 9, 60_000) + bytes(60_000))
+                assert b"device" in sock.recv(1000)
+    """,
+    "overlays": """
+        for number in range(10_000):
+            device.overlay(http=[{"when": f"POST /{number}"}])
+        send(b"POST /7 HTTP/1.1\\r\\n\\r\\n")
+    """,
+}
+
+
 def cap():
     resource.setrlimit(resource.RLIMIT_DATA, (2**30, 2**30))
     resource.setrlimit(resource.RLIMIT_CPU, (15, 15))
 
 
-@pytest.mark.parametrize("case", CASES)
-def test_refused_within_a_gigabyte_and_fifteen_processor_seconds(case, tmp_path, monkeypatch):
-    action, cause = CASES[case]
+@pytest.fixture
+def capped(tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parent))
-    script = f"{PRELUDE}\ntry:\n    {action}\n    lan.check()\nexcept fakelan.FakelanError as error:\n    print(error)"
-    result = subprocess.run(
-        [sys.executable, "-c", script], cwd=tmp_path, preexec_fn=cap, capture_output=True, text=True
+
+    def run(script):
+        command = [sys.executable, "-c", PRELUDE + script]
+        result = subprocess.run(command, cwd=tmp_path, preexec_fn=cap, capture_output=True, text=True)
+        assert result.returncode == 0, result.stderr[-2000:]
+        return result.stdout
+
+    return run
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_refused_within_a_gigabyte_and_fifteen_processor_seconds(case, capped):
+    action, cause = CASES[case]
+    output = capped(
+        f"try:\n    {action}\n    lan.check()\nexcept fakelan.FakelanError as error:\n    print(error)"
     )
-    assert result.returncode == 0, result.stderr[-2000:]
-    assert cause in result.stdout
-    assert "MemoryError" not in result.stdout
+    assert cause in output
+    assert "MemoryError" not in output
+
+
+@pytest.mark.parametrize("case", LARGE)
+def test_large_input_is_served_within_the_same_cap(case, capped):
+    assert capped(f"{dedent(LARGE[case])}\nlan.check()\nprint('served')") == "served\n"

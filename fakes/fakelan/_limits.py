@@ -14,6 +14,7 @@ YAML_ALIAS_NODES = 100_000  # values that a file's aliases may add
 TEMPLATE_FUEL = 1_000_000  # instructions in one rendering
 UNSENT_BYTES = 16 * MIB  # pushes that wait for one client before it is dropped
 PENDING_REPLIES = 10_000  # delayed or held replies on one socket
+PENDING_BYTES = 64 * MIB  # of those replies, on one connection
 SUBSCRIBERS = 1_000  # UDP addresses and callback URLs of one device
 JOURNAL_ENTRIES = 10_000
 JOURNAL_BYTES = 64 * MIB

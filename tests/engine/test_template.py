@@ -128,3 +128,8 @@ def test_a_broken_template_is_refused_on_load(answer, template, cause):
 def test_a_large_document_with_nulls_passes_through_an_expression(answer):
     body = [None] * 100_000
     assert answer({"reply": {"json": "{{ [request.json] }}"}}, body)[0].json() == [body]
+
+
+def test_multiplying_an_item_does_not_put_a_large_result_on_the_budget(answer):
+    response, _ = answer({"reply": {"json": "{{ [request.json[0] * 2, request.json] }}"}}, [1] * 200_000)
+    assert response.json() == [2, [1] * 200_000]

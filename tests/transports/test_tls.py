@@ -7,7 +7,7 @@ import requests
 from websockets.sync.client import connect
 
 import fakelan
-from support.wire import read_until, tcp
+from support.wire import read_all, read_until, tcp
 
 BRIDGE = {"http": {"tls": True, "rules": [{"reply": {"text": "x" * 100_000}}]}, "websocket": {"path": "/ws"}}
 
@@ -63,3 +63,9 @@ def test_tls_can_be_switched_for_one_device_and_the_ca_file_goes_with_the_lan():
             plain.tls  # noqa: B018
         assert os.path.exists(file := secured.tls.ca_file)
     assert not os.path.exists(file)
+
+
+def test_a_greeting_that_closes_arrives_over_tls(lan):
+    device = lan.add({"tcp": {"on_connect": {"reply": {"text": "busy", "close": True}}}}, tls=True)
+    with device.tls.context.wrap_socket(tcp(device, "tcp"), server_hostname=device.host) as sock:
+        assert read_all(sock) == b"busy\n"

@@ -1,5 +1,6 @@
 """mDNS packets. The only module that touches zeroconf's packet classes, which are semi-private."""
 
+import io
 import ipaddress
 import itertools
 from collections.abc import Iterable, Sequence
@@ -67,9 +68,8 @@ def _read(record: DNSRecord) -> Record | None:
     elif isinstance(record, DNSService):
         data = record.server.removesuffix("."), record.port
     elif isinstance(record, DNSText):
-        data, rest = (), record.text
-        while rest:
-            data, rest = (*data, rest[1 : 1 + rest[0]]), rest[1 + rest[0] :]
+        text = io.BytesIO(record.text)
+        data = tuple(text.read(size[0]) for size in iter(lambda: text.read(1), b""))
     elif isinstance(record, DNSAddress) and len(record.address) in (4, 16):
         data = str(ipaddress.ip_address(record.address))
     else:

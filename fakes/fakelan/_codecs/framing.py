@@ -24,6 +24,10 @@ class Codec(Protocol):
 class Delimited:
     delimiter: bytes
 
+    def ends_after(self, buffer: bytearray, searched: int) -> bool:
+        """Whether a delimiter has come, given that the first `searched` bytes hold none."""
+        return buffer.find(self.delimiter, max(0, searched - len(self.delimiter))) >= 0
+
     def split(self, buffer: bytearray) -> tuple[bytes, int] | None:
         end = buffer.find(self.delimiter)
         if end < 0:

@@ -26,7 +26,11 @@ class Continue:
     """The client waits for "100 Continue" before it sends the body."""
 
 
-Event = Message | Bad | Continue
+class Resume:
+    """Bytes followed a WebSocket handshake. If it was refused, `resume` reads them."""
+
+
+Event = Message | Bad | Continue | Resume
 
 
 class RequestReader:
@@ -46,19 +50,24 @@ class RequestReader:
 
     def feed(self, data: bytes) -> list[Event]:
         if self.held is not None:
+            is_first = not self.held
             self.held += data
-            return []
+            return [Resume()] if is_first else []
         was_idle = self.idle
         events: list[Event] = []
         self._events = events
-        self._fed += len(data)
-        try:
-            self._parser.feed_data(data)
-        except httptools.HttpParserUpgrade as upgrade:
-            return self._upgrade(events, data[upgrade.args[0] :])
-        except httptools.HttpParserError as error:
-            hint = " (this looks like TLS)" if data.startswith(b"\x16\x03") else ""
-            return [*events, Bad(400, f"{error}{hint}, in {data[:60]!r}")]
+        while True:
+            self._fed += len(data)
+            try:
+                self._parser.feed_data(data)
+                break
+            except httptools.HttpParserUpgrade as upgrade:
+                data, was_idle = self._upgrade(events, data[upgrade.args[0] :]), False
+                if not data:
+                    return events
+            except httptools.HttpParserError as error:
+                hint = " (this looks like TLS)" if data.startswith(b"\x16\x03") else ""
+                return [*events, Bad(400, f"{error}{hint}, in {data[:60]!r}")]
         if not self.idle:
             return events + self._unfinished()
         if was_idle and len(events) == 1 and len(data) < _REMEMBERED_BYTES:
@@ -74,18 +83,22 @@ class RequestReader:
         held, self.held = self.held, None
         return self.feed(held) if held else []
 
-    def _upgrade(self, events: list[Event], rest: bytes) -> list[Event]:
+    def _upgrade(self, events: list[Event], rest: bytes) -> bytes:
+        """The last of `events` asks for another protocol. Gives the bytes to go on reading as HTTP."""
         self._parser = httptools.HttpRequestParser(self)
         request = events[-1]
         if type(request) is not Message or request.method == "CONNECT":
-            return events
+            return b""
         if request.headers.get("upgrade", "").lower() == "websocket":
             self.held = rest
-            return events
+            if rest:
+                events.append(Resume())
+            return b""
         # The parser skips the body of any upgrade. Offers such as h2c are declined by reading it again without.
         lines = [b"%b: %b\r\n" % pair for pair in self._headers if pair[0].lower() != b"upgrade"]
         head = b"%b %b HTTP/1.1\r\n%b\r\n" % (str(request.method).encode(), self._url, b"".join(lines))
-        return events[:-1] + self.feed(head + rest)
+        events.pop()
+        return head + rest
 
     def _unfinished(self) -> list[Event]:
         if self._head_size is None:
@@ -117,8 +130,8 @@ class RequestReader:
         self._headers.append((name, value))
 
     def on_headers_complete(self) -> None:
-        self._head_size = self._fed
-        if self._fed > HEAD_BYTES // 16:
+        self._head_size = self._fed  # near enough for a small head that came by itself
+        if self._events or self._fed > HEAD_BYTES // 16:
             self._head_size = len(self._url) + sum(
                 len(name) + len(value) + 4 for name, value in self._headers
             )
@@ -165,4 +178,5 @@ def _unpacked(stream: io.BytesIO, headers: list[tuple[bytes, bytes]]) -> bytes |
                 body = gzip.GzipFile(fileobj=io.BytesIO(body)).read(BODY_BYTES + 1)
             except (OSError, EOFError, zlib.error) as error:
                 return Bad(400, f"its body is labelled gzip, but can't be unpacked: {error}")
+            break  # once only, or one read could hold gigabytes
     return _BODY_TOO_LARGE if len(body) > BODY_BYTES else body

@@ -186,10 +186,14 @@ class Merge(NamedTuple):
 
     def _merged_list(self, old: list[Any], patch: list[Any], name: str) -> list[Any]:
         key, new = self.lists[name], old.copy()
+        places: dict[str, int] = {}  # of the first item with each value of the key
+        for number, item in enumerate(old):
+            if type(item) is dict and key in item:
+                places.setdefault(as_text(item[key]), number)
         for number, item in enumerate(patch):
             keyed = key != "index" and type(item) is dict and key in item
-            position = _position(new, Select(key, item[key]) if keyed else number)
-            if position is None:
+            position = places.setdefault(as_text(item[key]), len(new)) if keyed else number
+            if position >= len(new):
                 new.append(item)
             else:
                 new[position] = self._merged(new[position], item, name)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from enum import Enum
+from itertools import chain
 from typing import NamedTuple
 
 
@@ -45,3 +46,16 @@ Effects = Iterable[Effect]
 
 class Urgent(tuple[Effect, ...]):
     """Effects that need not wait behind a delayed reply, such as a pong."""
+
+
+class Struck(chain[Effect]):
+    """A reply's effects after faults. They may be made only as they are needed, so `size` is given."""
+
+    size: int
+
+
+def size_of(effects: Effects) -> int:
+    """The bytes that these effects keep in memory while they wait."""
+    if type(effects) is Struck:
+        return effects.size
+    return sum(len(effect) for effect in effects if type(effect) is bytes)

@@ -59,7 +59,7 @@ class Engine:
             turn = peer.endpoint.conversation[peer.position]
             if turn.matcher.fits(message):
                 rules = sorted([turn, *rules], key=lambda rule: rule.order >= 0)  # after the test's rules
-        declined: tuple[tuple[Rule, str], ...] = ()
+        declined: dict[Rule, str] = {}
         for rule in rules:
             if rule.rendered is not None:
                 out = self.send(peer, message, rule.rendered, rule)
@@ -67,14 +67,13 @@ class Engine:
             try:
                 out = self.run(rule, message, peer)
             except Declined as why:
-                declined += ((rule, str(why)),)
+                declined[rule] = str(why)
                 continue
             if rule is turn:
                 peer.position += 1
                 out += self._converse(peer)
             return out
-        known = [[turn] if turn else [], *self.rules.so_far()]
-        miss = Miss(message, self.scope(message, peer).frozen(), known, dict(declined))
+        miss = Miss(message, self.scope(message, peer).frozen(), turn, self.rules.so_far(), declined)
         return self.flush(self._fall_back(message, peer, miss))
 
     def _fall_back(self, message: Message, peer: Peer, problem: Problem) -> Deliveries:

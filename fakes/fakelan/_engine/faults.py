@@ -2,11 +2,10 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from itertools import chain
 from random import Random
 
 from .._errors import UsageError
-from .effects import Effect, Effects, End, Gate, Swap, Wait
+from .effects import Effect, Effects, End, Gate, Struck, Swap, Wait, size_of
 from .match import Matcher
 from .message import Message
 from .rule import Rule
@@ -174,7 +173,9 @@ def striking(
     return [taken[group] for group in ("hold", "delay", "other") if group in taken]
 
 
-def apply(faults: list[ActiveFault], effects: list[Effect], protocol: str) -> Iterator[Effect]:
+def apply(faults: list[ActiveFault], effects: list[Effect], protocol: str) -> Struck:
     """The effects of a reply that these faults struck. Chance is drawn at once, so runs repeat."""
     leads = [fault.lead() for fault in faults if fault.plan.kind in ("hold", "delay")]
-    return chain(leads, faults[-1].spoil(effects, protocol))
+    struck = Struck(leads, faults[-1].spoil(effects, protocol))
+    struck.size = size_of(effects)
+    return struck

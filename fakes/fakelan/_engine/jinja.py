@@ -24,6 +24,7 @@ _MUTATION = re.compile(
 _TEXT_AS_NUMBER = re.compile(r"(request\.(?:query|form|params|headers|xml)\.\w+)\s*(?:[<>]=?|[=!]=)\s*-?\d")
 _COLLECTS = re.compile(r"(?<![\w\])])\[|\{|\b(?:dict|map)\(")
 _REPEATS = re.compile(r"\]\s*\*|\*\s*\[")  # [0] * n takes no fuel, whatever n is
+_SUBSCRIPT = re.compile(r"(?<=[\w\])])\[[^\[\]]*\]")
 # Looks at each part of a value, which costs fuel and finds what is undefined. Giving it to Python does neither.
 _VISIT = """
     {% for part in [(VALUE)] recursive %}
@@ -146,7 +147,7 @@ class Expression:
     def __init__(self, source: str, shown: str, lenient: bool) -> None:
         self._source, self._shown, self._lenient = source, shown, lenient
         self._collects = bool(_COLLECTS.search(source))
-        self._repeats = self._collects and bool(_REPEATS.search(source))
+        self._repeats = self._collects and bool(_REPEATS.search(_SUBSCRIPT.sub("", source)))
 
     def evaluate(self, values: dict[str, Any]) -> Any:
         try:

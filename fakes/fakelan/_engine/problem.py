@@ -1,9 +1,8 @@
 """What went wrong with a message, in words that say what to change."""
 
 import traceback
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from itertools import chain
 from typing import Any, NamedTuple
 
 from .._errors import FakelanError
@@ -78,10 +77,16 @@ class Miss(Problem):
     unmatched = True
 
     def __init__(
-        self, message: Message, scope: Mapping[str, Any], rules: list[list[Rule]], declined: dict[Rule, str]
+        self,
+        message: Message,
+        scope: Mapping[str, Any],
+        turn: Rule | None,
+        rules: Callable[[], list[Rule]],
+        declined: dict[Rule, str],
     ) -> None:
         self._message = message
         self._scope = scope
+        self._turn = turn  # of a conversation
         self._rules = rules
         self._declined = declined
 
@@ -92,8 +97,8 @@ class Miss(Problem):
     @lazy
     def _nearest(self) -> tuple[Rule, list[tuple[Condition, Any]]] | None:
         best, least = None, 100.0
-        for rule in chain(*self._rules):
-            if rule.hidden:
+        for rule in [self._turn, *self._rules()]:
+            if rule is None or rule.hidden:
                 continue
             with suppress(FakelanError):
                 failed = rule.matcher.failures(self._message, self._scope)

@@ -1,5 +1,7 @@
 """One device's rules in the order they are tried: its guard, the test's layers from the newest, the fixture."""
 
+from collections.abc import Callable
+
 from .index import Index
 from .message import Message
 from .rule import Layer, Rule
@@ -38,6 +40,7 @@ class Rules:
         message._rules, message._stamp = found, self.stamp
         return found
 
-    def so_far(self) -> list[list[Rule]]:
-        """The rules as they are now. The fixture's never change, so they need no copy."""
-        return [self._over.copy(), self._base]
+    def so_far(self) -> Callable[[], list[Rule]]:
+        """Gives, later, the rules as they are now. Rules are only ever added, so their number is enough."""
+        laid = len(self._over)
+        return lambda: self._over[:laid] + self._base

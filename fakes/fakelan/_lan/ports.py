@@ -110,6 +110,7 @@ class Ports:
 
     def _accepted(self, protocol: str, sock: socket.socket, host: str, port: int) -> None:
         address, streams = join(host, port), self.listeners[protocol].streams
+        begin = partial(self._begin, protocol, host, address)
         if self.tls and protocol in self.secured:
             from .._transports.tls import TlsStream
 
@@ -119,11 +120,11 @@ class Ports:
             note = partial(self.engine.note, "tls", peer=address)
             if fault:
                 note(f"[fault: {fault}]")
-            stream: Stream = TlsStream(
-                self._network.loop.aio, sock, streams, self.tls._server_context(fault), note
-            )
+            TlsStream(self._network.loop.aio, sock, streams, self.tls._server_context(fault), begin, note)
         else:
-            stream = Stream(self._network.loop.aio, sock, streams)
+            begin(Stream(self._network.loop.aio, sock, streams))
+
+    def _begin(self, protocol: str, host: str, address: str, stream: Stream) -> None:
         if protocol == "http":
             HttpConnection(self.engine, stream, host, address, self._seen)
         else:

@@ -74,14 +74,24 @@ class Station:
         state = self.prepare(fixture)
         self.fixture = fixture
         self.ports.use(fixture)
-        self.layers = [fixture]
-        self.network.changes += 1
+        self.layers: list[Fixture] = []
+        self.websockets: list[Endpoint] = []
+        self.channels: set[str] = set()
+        self._spoken: set[str] = set()
+        self._add_layer(fixture)
         self.engine.rules = Rules(fixture.layer, fixture.index)
         self.engine.faults = []
         self._faults_added = 0
         for plan in fixture.layer.faults:
             self.add_fault(plan)
         self._boot(state)
+
+    def _add_layer(self, fixture: Fixture) -> None:
+        self.layers.append(fixture)
+        self.websockets += fixture.websockets
+        self.channels |= fixture.channels
+        self._spoken |= spoken_by(fixture) - {"tls"}
+        self.network.changes += 1
 
     def _open(self, fixture: Fixture, secured: set[str]) -> None:
         self.ports.open(fixture.protocols)
@@ -171,8 +181,7 @@ class Station:
         self._open(fixture, self.ports.secured | fixture.tls)
         self.ports.set_online(self.is_online)
         self.ports.tcp_endpoint = fixture.tcp or self.ports.tcp_endpoint
-        self.layers.append(fixture)
-        self.network.changes += 1
+        self._add_layer(fixture)
         self.engine.rules.lay(fixture.layer)
         for plan in fixture.layer.faults:
             self.add_fault(plan)
@@ -182,16 +191,7 @@ class Station:
 
     @property
     def spoken(self) -> set[str]:
-        spoken = {protocol for fixture in self.layers for protocol in spoken_by(fixture)} - {"tls"}
-        return spoken | self.ports.numbers.keys() | ({"tls"} if self.ports.secured else set())
-
-    @property
-    def websockets(self) -> list[Endpoint]:
-        return [endpoint for fixture in self.layers for endpoint in fixture.websockets]
-
-    @property
-    def channels(self) -> set[str]:
-        return {channel for fixture in self.layers for channel in fixture.channels}
+        return self._spoken | self.ports.numbers.keys() | ({"tls"} if self.ports.secured else set())
 
     def write(self, change: Callable[[dict[str, Any]], dict[str, Any]]) -> None:
         self.engine.state = change(self.engine.state)

@@ -9,7 +9,7 @@ from .._engine.message import Message
 from .._engine.peer import deliver
 from .._engine.problem import Unreadable
 from .._engine.rule import Endpoint
-from .._limits import PENDING_REPLIES, UNSENT_BYTES
+from .._limits import PENDING_BYTES, PENDING_REPLIES, UNSENT_BYTES
 from .runner import Runner
 from .stream import Stream
 
@@ -45,7 +45,10 @@ class Connection(Runner):
         self._pumping = True
         try:
             while self.inbox and not (
-                self.stopped or self.stream.congested or self.pending >= self._most_pending
+                self.stopped
+                or self.stream.congested
+                or self.pending >= self._most_pending
+                or self.pending_bytes >= PENDING_BYTES
             ):
                 self.take(self.inbox.popleft())
         finally:
@@ -88,7 +91,11 @@ class Subscriber(Connection):
         deliver(self.engine.connect(self))
 
     def perform(self, effects: Effects) -> None:
-        if self.stream.unsent > UNSENT_BYTES or len(self.queue) > 2 * PENDING_REPLIES:
+        # Replies stop at the limits on what is pending, so only pushes can reach twice those.
+        if self.stream.unsent > UNSENT_BYTES or (
+            (self.queue or self._held)
+            and (self.pending > 2 * PENDING_REPLIES or self.pending_bytes > 2 * PENDING_BYTES)
+        ):
             self.engine.note(
                 self.protocol, f"dropped {self.address}, which has too much unread", self.address
             )

@@ -153,7 +153,7 @@ class DatagramService:
         peer = self.peers.get(address)
         if peer is None:
             if len(self.peers) >= SUBSCRIBERS:
-                del self.peers[next(iter(self.peers))]
+                self._forget_one()
             peer = self.peers[address] = DatagramPeer(self.port, address, self._protocol, self.codec)
         try:
             if not data:
@@ -168,3 +168,12 @@ class DatagramService:
             return
         for each, effects in self._engine.receive(message, peer):
             each.perform(effects)
+
+    def _forget_one(self) -> None:
+        """The oldest sender that has no state of its own or, if all have, the oldest."""
+        peers = self.peers.values()
+        peer = next((each for each in peers if not each.values), None) or next(iter(peers))
+        del self.peers[peer.target]
+        if peer.values:
+            why = f"forgot the state of {peer.address}: a device keeps that of {SUBSCRIBERS} senders"
+            self._engine.note(self._protocol, why, peer.address)

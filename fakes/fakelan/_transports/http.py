@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from functools import partial
 
 from .._codecs import http_reply, sse
-from .._codecs.http_request import OLD, Bad, Event, RequestReader
+from .._codecs.http_request import OLD, Bad, Event, RequestReader, Resume
 from .._engine.effects import Effect, End
 from .._engine.engine import Engine
 from .._engine.message import Message
 from .._engine.peer import deliver
 from .._engine.problem import Unreadable
 from .._engine.reply import Reply
-from .._limits import HEAD_BYTES
 from .connection import Connection, Subscriber
 from .stream import Stream
 
@@ -45,17 +44,6 @@ class HttpConnection(Connection):
         self.inbox += events
         self.pump()
 
-    def pump(self) -> None:
-        super().pump()
-        held = self._reader.held
-        if held is None or self.stopped or self._pumping:
-            return
-        if not (self.inbox or self.queue):
-            self.inbox += self._reader.resume()
-            self.pump()
-        elif len(held) > HEAD_BYTES:
-            self.stream.read(False)
-
     def unfinished(self) -> str:
         return "" if self._reader.idle or self._broken else "a request that has not all arrived"
 
@@ -67,6 +55,8 @@ class HttpConnection(Connection):
             deliver(
                 self.engine.send(self, None, [Reply(status=item.status, text=f"{problem}\n")], None, problem)
             )
+        elif isinstance(item, Resume):
+            self.inbox += self._reader.resume()
         else:
             self.write(b"HTTP/1.1 100 Continue\r\n\r\n")
 

@@ -7,7 +7,7 @@ from functools import partial
 from itertools import chain
 from typing import Any
 
-from .._engine.effects import Effect, Effects, End, Gate, Urgent, Wait
+from .._engine.effects import Effect, Effects, End, Gate, Urgent, Wait, size_of
 from .._engine.peer import Peer
 
 
@@ -17,13 +17,14 @@ class Runner(Peer):
     # Whether a held reply keeps later ones back too, as HTTP demands.
     in_turn = False
     stopped = False
+    pending_bytes = 0
     _timer: TimerHandle | None = None
     _gate: Gate | None = None
     _mid_frame = False
 
     def __init__(self, loop: AbstractEventLoop) -> None:
         self.loop = loop
-        # What is still to do for each reply, with the time from which its next wait counts.
+        # What is still to do for each reply, the time from which its next wait counts, and its size.
         self.queue: deque[list[Any]] = deque()
         self._held: dict[object, Gate] = {}
 
@@ -54,17 +55,20 @@ class Runner(Peer):
                 return
         elif (effect := next(rest, None)) is None:  # type: ignore[assignment]
             return
+        size = size_of(effects)
+        self.pending_bytes += size
         if type(effect) is Gate and not effect.is_open and not self.in_turn:
             self._held[rest] = effect
-            effect.waiting[rest] = partial(self._release, rest)
+            effect.waiting[rest] = partial(self._release, rest, size)
             return
-        self.queue.append([chain([effect], rest), self.loop.time()])
+        self.queue.append([chain([effect], rest), self.loop.time(), size])
         if len(self.queue) == 1:
             self._advance()
 
-    def _release(self, rest: Iterator[Effect]) -> None:
+    def _release(self, rest: Iterator[Effect], size: int) -> None:
         del self._held[rest]
-        self.perform(rest)
+        self.pending_bytes -= size
+        Runner.perform(self, rest)  # past a subclass's limits, which it has met already
         if not self.pending:
             self.idle()
 
@@ -98,7 +102,7 @@ class Runner(Peer):
                     self.finish(effect)
             if self.stopped:
                 return
-            self.queue.popleft()
+            self.pending_bytes -= self.queue.popleft()[2]
         self.idle()
 
     @property

@@ -9,6 +9,7 @@ from typing import Protocol
 
 _READ_BYTES = 64 * 1024
 _CONGESTED_BYTES = 1024 * 1024
+_JOINED_BYTES = 4096  # small writes wait in one piece, since each piece costs some 200 bytes
 
 
 class Reader(Protocol):
@@ -96,7 +97,10 @@ class Stream:
             if sent == len(data):
                 return
             self.loop.add_writer(self._fd, self._writable)
-        self._buffer.append(memoryview(data)[sent:])
+        if self._buffer and len(self._buffer[-1]) + len(data) <= _JOINED_BYTES:
+            self._buffer[-1] = memoryview(bytes(self._buffer[-1]) + data)
+        else:
+            self._buffer.append(memoryview(data)[sent:])
         self.unsent += len(data) - sent
         self.congested |= self.unsent > _CONGESTED_BYTES
 

@@ -24,10 +24,13 @@ class TcpConnection(Subscriber):
         self._buffer = bytearray()
 
     def received(self, data: bytes) -> None:
-        buffer = self._buffer
+        buffer, framing = self._buffer, self.framing
+        searched = len(buffer)
         buffer += data
+        # A long line comes in many pieces, and must not be searched from its start for each.
+        goes_on = searched and isinstance(framing, Delimited) and not framing.ends_after(buffer, searched)
         try:
-            while buffer and (found := self.framing.split(buffer)):
+            while buffer and not goes_on and (found := framing.split(buffer)):
                 body, used = found
                 if not 0 < used <= len(buffer):
                     raise UsageError(f"split() took {used} of {len(buffer)} bytes")

@@ -79,9 +79,12 @@ class Tls:
 
 
 class TlsStream(Stream):
-    """Sits between the socket and `inner`, the reader of the plain bytes."""
+    """Sits between the socket and `inner`, the reader of the plain bytes.
 
-    inner: Reader
+    `on_ready` attaches that reader once the handshake is done, so nothing is written before then.
+    """
+
+    inner: Reader | None = None
 
     def __init__(
         self,
@@ -89,14 +92,14 @@ class TlsStream(Stream):
         sock: socket.socket,
         streams: set[Stream],
         context: ssl.SSLContext,
+        on_ready: Callable[[Stream], None],
         on_failure: Callable[[str], None],
     ) -> None:
         super().__init__(loop, sock, streams)
         self.reader = self
         self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
         self._tls = context.wrap_bio(self._incoming, self._outgoing, server_side=True)
-        self._on_failure = on_failure
-        self._early: list[bytes] | None = []  # what the device said before the handshake was done
+        self._on_ready, self._on_failure = on_ready, on_failure
 
     def attach(self, reader: Reader) -> None:
         self.inner = reader
@@ -105,14 +108,12 @@ class TlsStream(Stream):
         self._incoming.write(data)
         parts, is_over = [], False
         try:
-            if self._early is not None:
+            if self.inner is None:
                 self._tls.do_handshake()
-                early, self._early = self._early, None
-                for each in early:
-                    self.write(each)
-            while part := self._tls.read(65536):
+                self._on_ready(self)
+            while not self.closing and (part := self._tls.read(65536)):
                 parts.append(part)
-            is_over = True
+            is_over = not self.closing
         except ssl.SSLWantReadError:
             pass
         except ssl.SSLError as error:
@@ -121,7 +122,7 @@ class TlsStream(Stream):
             super().close()
             return
         self._flush()
-        if parts and not self.closing:
+        if parts and self.inner and not self.closing:
             self.inner.received(b"".join(parts))
         if is_over:
             self._end()
@@ -131,9 +132,7 @@ class TlsStream(Stream):
             super().write(self._outgoing.read())
 
     def write(self, data: bytes) -> None:
-        if self._early is not None:
-            self._early.append(data)
-        elif data and not self.closing:
+        if data and not self.closing:
             self._tls.write(data)
             self._flush()
 
@@ -144,13 +143,18 @@ class TlsStream(Stream):
         super().close()
 
     def ended(self) -> None:
-        self.inner.ended()
+        if self.inner:
+            self.inner.ended()
+        else:
+            self.abort()
 
     def unfinished(self) -> str:
-        return self.inner.unfinished()
+        return self.inner.unfinished() if self.inner else "a TLS handshake"
 
     def drained(self) -> None:
-        self.inner.drained()
+        if self.inner:
+            self.inner.drained()
 
     def lost(self) -> None:
-        self.inner.lost()
+        if self.inner:
+            self.inner.lost()

@@ -29,12 +29,15 @@ class Outbox(Runner):
         self._replies: deque[Reply] = deque()
         self._task: asyncio.Task[None] | None = None
 
-    def post(self, reply: Reply) -> None:
-        if len(self._replies) >= PENDING_REPLIES:
+    def perform(self, effects: Effects) -> None:
+        if len(self._replies) + self.pending < PENDING_REPLIES:
+            super().perform(effects)
+        else:
             self._engine.note(
                 "webhook", f"not sent: {PENDING_REPLIES} requests wait for {self._url}", self._url
             )
-            return
+
+    def post(self, reply: Reply) -> None:
         self._replies.append(reply)
         self._task = self._task or self.loop.create_task(self._send_all())
 
