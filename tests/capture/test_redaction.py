@@ -91,6 +91,7 @@ CASES = {
     "password p(a)ss;w'rd <of> mine\n": "password redacted-1\n",
     "Joined with password hunter22.": "Joined with password redacted-1.",
     "requirepass x\nmasterauth y\n": "requirepass redacted-1\nmasterauth redacted-2\n",
+    '<a b="\nssid home5">x</a>': '<a b="\nssid network-1">x</a>',
     "<r>\npassword a1</r>": "<r>\npassword redacted-1</r>",
     '["--password", "a\\"", "-v"]': '["--password", "redacted-1", "-v"]',
     "option psk 'a\"b\\'\n": "option psk 'redacted-1'\n",
@@ -125,6 +126,7 @@ HARMLESS = [
     '{"flag": "--password", "help": "x"}',
     '{"status": "password set", "error": "need password first", "requirePass": 1}',
     '<a b="--password " c="d"/><a b="--token ">x</a><a b="y"/>',
+    '<a b="--password ">"quoted" text</a>',
     '{"access": "read-write-v2", "refresh": "30000ms", "last_access": "2026-01-01T10:00:00Z"}',
     '{"access": "READ_WRITE_EVERYTHING", "refresh": "/api/v1/refresh", "a": {"refresh": 30000000}}',
 ]

@@ -22,6 +22,9 @@ _VALUE = re.compile(
     rb"""\1(?!\w|\s?:)|(?P<bare>(?![-=:(\[])(?:[^\s"'`<>\\,;&]|[,;'](?=\w)|&(?!\w+=))++))"""
     % (_AFTER_STRING, _AFTER_STRING)
 )
+_IN_ATTRIBUTE = re.compile(
+    rb"""<[\w:-]++(?:\s++[\w:-]++=(?:"[^"<]*+"|'[^'<]*+'))*\s++[\w:-]++=(["'])(?:(?!\1)[^<])*+\Z"""
+)
 _TAB_AND_HEADING = re.compile(rb"\t(?:[A-Za-z_ ()-]+(?:[\r\n]|\Z)|[^\t\n]*\t)")
 _LINE_REST = re.compile(rb"[^\r\n]{0,300}?(?=[ \t;]*(?:[ \t]#|[\r\n]|\Z|</[\w:-]+>|<br\b|\]\]>))")
 _COMMAND_STRING = re.compile(r'.*": ?"([a-z -]*)')
@@ -49,12 +52,17 @@ def spaced(data: bytes, fields: Fields) -> Iterator[Pair]:
         if text(data[start:end]).lower() in _PROSE or not re.search(rb"[\w\x80-\xff]", data[start:end]):
             continue
         if name["option"]:
-            if data[start] != ord("-"):
-                yield field, start, end
+            end = start if data[start] == ord("-") else end
         elif setting_end := _setting_end(data, name, value, meaning.kind):
-            yield field, start, end if value["quoted"] else setting_end
-        elif _NOT_A_WORD.fullmatch(word := data[start:end].rstrip(b".)")):
-            yield field, start, start + len(word)
+            end = end if value["quoted"] else setting_end
+        else:
+            word = data[start:end].rstrip(b".)")
+            end = start + len(word) if _NOT_A_WORD.fullmatch(word) else start
+        if attribute := _IN_ATTRIBUTE.search(data, max(0, name.start() - 1000), name.start()):
+            closing = data.find(attribute[1], name.start(), end)
+            end = end if closing < 0 else closing
+        if start < end:
+            yield field, start, end
 
 
 def _setting_end(data: bytes, name: re.Match[bytes], value: re.Match[bytes], kind: str) -> int | None:
