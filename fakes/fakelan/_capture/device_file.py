@@ -7,6 +7,7 @@ import msgspec
 import yaml
 
 from .._fixtures.document import Document, parse_json
+from .._fixtures.files import YAML_NAMES
 from .folder import Folder
 
 
@@ -52,7 +53,7 @@ def _json(value: Any, depth: int) -> bytes:
 def parse_folder(folder: Mapping[str, bytes]) -> tuple[dict[str, Any], Folder]:
     """What the device file holds, and the other files."""
     files = dict(folder)
-    for name in ("device.yaml", "device.yml"):
+    for name in YAML_NAMES:
         if name in files:
             return Document.from_yaml(name, files.pop(name)).data or {}, files
     if b'"format"' in files.get("device.json", b""):

@@ -9,11 +9,11 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from .._errors import FixtureError, UsageError
-from .._fixtures.files import read, scan
+from .._fixtures.files import YAML_NAMES, read, scan
 
 Folder = dict[str, bytes]
 BODIES = "bodies"
-_DEVICE_FILES = ("device.yaml", "device.yml", "device.json")
+_DEVICE_FILES = (*YAML_NAMES, "device.json")
 
 
 def load(path: Path) -> Folder:

@@ -17,12 +17,11 @@ import click
 
 from .._control.catalog import Catalog, Source, read_all
 from .._errors import FakelanError, FixtureError
-from .._fixtures.files import scan, shown
+from .._fixtures.files import YAML_NAMES, scan, shown
 
 _PAUSE_SECONDS = 0.1
 _CPU_SHARE = 0.05  # at most, so a large folder is listed less often
 _SETTLING_PAUSES = 10  # a file that never stops changing must not put a reload off for good
-_DEVICE_FILES = ("device.yaml", "device.yml")
 _EDITORS_FILE = re.compile(r"(^|/)#|~(/|$)")
 
 File = TypeVar("File", str, int)  # a path or a descriptor
@@ -90,7 +89,7 @@ def _root(source: Source) -> Path:
 
 
 def _has_device_file(source: Source) -> bool:
-    return any(os.path.isfile(_root(source) / name) for name in _DEVICE_FILES)
+    return any(os.path.isfile(_root(source) / name) for name in YAML_NAMES)
 
 
 def _listing(source: Source) -> Listing:

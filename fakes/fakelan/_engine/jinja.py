@@ -156,7 +156,7 @@ class Expression:
             if self._repeats:
                 self._visit(_environments.strict, values)
             result = plain(_environments.strict.eval_expr(self._source, **values))
-            if result is None or (self._collects and b"null" in encode(result)):
+            if not self._repeats and (result is None or (self._collects and b"null" in encode(result))):
                 self._visit(_environments.unlimited, values)
             return result
         except Exception as error:

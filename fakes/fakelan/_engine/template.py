@@ -31,7 +31,7 @@ class Fixed:
         return self.value
 
 
-def _is_template(text: str) -> bool:
+def is_template(text: str) -> bool:
     return "{{" in text or "{%" in text
 
 
@@ -45,7 +45,7 @@ class Compiler:
     def value(self, value: Any) -> Render:
         """JSON data whose strings and keys may be templates. {$exact: x} is x as it stands."""
         if type(value) is str:
-            return self._string(value) if _is_template(value) else Fixed(value)
+            return self._string(value) if is_template(value) else Fixed(value)
         if type(value) is list:
             items = [self.value(item) for item in value]
             if all(type(item) is Fixed for item in items):
@@ -74,7 +74,7 @@ class Compiler:
 
     def text(self, value: Any, markup: bool = False) -> Render:
         """A template whose result is text. In `markup`, what it inserts is escaped for XML and HTML."""
-        if markup and type(value) is str and _is_template(value):
+        if markup and type(value) is str and is_template(value):
             return self._text(value, markup)
         render = self.value(value)
         return Fixed(as_text(render({}))) if type(render) is Fixed else lambda scope: as_text(render(scope))

@@ -10,7 +10,7 @@ from .._engine.match import TEXT_FIELDS, Check, Condition, Equal, Regex
 from .._engine.message import decode_path, parse_fields
 from .._errors import UsageError
 
-_CAPTURE = re.compile(r"\{(\*?)([A-Za-z_]\w*)\}")
+CAPTURE = re.compile(r"\{(\*?)([A-Za-z_]\w*)\}")
 _NO_QUERY = Equal(("query",), {})
 
 
@@ -72,9 +72,9 @@ def path_conditions(path: str) -> list[Condition]:
     """For a path in which {name} captures part of a segment, and {*name} the rest."""
     if path[:1] != "/" and path != "*":
         raise UsageError(f"a path starts with /, got {path!r}")
-    if "{" not in path or not _CAPTURE.search(path):
+    if "{" not in path or not CAPTURE.search(path):
         return [Equal(("path",), decode_path(path))]
-    parts = _CAPTURE.split(path)
+    parts = CAPTURE.split(path)
     pattern = re.escape(decode_path(parts[0]))
     for rest, name, literal in zip(parts[1::3], parts[2::3], parts[3::3], strict=True):
         pattern += f"(?P<{name}>{'.*' if rest else '[^/]+'}){re.escape(decode_path(literal))}"
@@ -84,7 +84,7 @@ def path_conditions(path: str) -> list[Condition]:
         raise UsageError(f"bad path {path!r}: {error}") from None
     # Implied by the pattern; they are here for the index.
     for number, segment in enumerate(path.partition("{*")[0].split("/")[: -1 if "{*" in path else None]):
-        if segment and not _CAPTURE.search(segment):
+        if segment and not CAPTURE.search(segment):
             found.append(Equal(("segments", number), decode_path(segment)))
     return found
 

@@ -28,7 +28,8 @@ _MEDIA_TYPES = {
     "gif": "image/gif",
     "ico": "image/x-icon",
 }
-_DEFINITIONS = ("device.yaml", "device.yml", "device.py")
+YAML_NAMES = ("device.yaml", "device.yml")
+_DEFINITIONS = (*YAML_NAMES, "device.py")
 _NOT_DATA = re.compile(r"^#?device\b.*\.(ya?ml|py)|^#?device\.json.|\.pyc?$", re.IGNORECASE)
 
 

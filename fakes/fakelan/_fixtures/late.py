@@ -8,7 +8,7 @@ from typing import Any
 from .._engine.message import lazy
 from .._engine.reply import Reply, header
 from .._engine.scope import Scope
-from .._engine.template import Compiler
+from .._engine.template import Compiler, is_template
 from .._errors import UsageError
 from . import schema
 from .document import Place
@@ -25,7 +25,7 @@ def is_literal(rule: dict[str, Any]) -> bool:
     if type(reply) is not dict or not (_RULE_KEYS.issuperset(rule) and _REPLY_KEYS.issuperset(reply)):
         return False
     text, headers = reply.get("text"), reply.get("headers", {})
-    if type(text) is not str or "{{" in text or "{%" in text:
+    if type(text) is not str or is_template(text):
         return False
     if type(reply.get("status")) is str or type(headers) is not dict:
         return False

@@ -50,6 +50,12 @@ class Section(Spec):
     fallback: Reply | list[Reply] | None = None
 
 
+def rules_of(section: Section | list[Rule] | None) -> list[Rule]:
+    """In order, whichever way the section is written."""
+    items = section.rules if isinstance(section, Section) else section or []
+    return [rule for item in items for rule in (item if isinstance(item, list) else [item])]
+
+
 class Http(Section):
     """HTTP. Below the rules, each file that no reply names answers a GET of its path, unless `files: false`."""
 

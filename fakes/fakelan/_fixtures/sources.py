@@ -17,14 +17,13 @@ from .._errors import FixtureError, UsageError
 from .build import build
 from .bulk import no_collection
 from .document import Document, parse_json
-from .files import Files, is_data, read, scan, shown
+from .files import YAML_NAMES, Files, is_data, read, scan, shown
 from .fixture import Fixture
 
 Source = str | os.PathLike[str] | Mapping[str, Any]
 Contents = Mapping[str, "os.DirEntry[str] | bytes"]
 
 BUNDLED = Path(__file__).parent.parent / "devices"
-_YAML = ("device.yaml", "device.yml")
 FOLDERS = ("test/fixtures", "tests/fixtures")
 
 
@@ -96,7 +95,7 @@ def from_contents(name: str, label: str, contents: Contents, overlay: Contents, 
     """A fixture from a folder's files, on disk or in memory."""
     data = {file: source for file, source in contents.items() if is_data(file)}
     documents = [
-        Document.from_yaml(f"{label}/{file}", read(contents[file])) for file in _YAML if file in contents
+        Document.from_yaml(f"{label}/{file}", read(contents[file])) for file in YAML_NAMES if file in contents
     ]
     if as_json := _json_definition(label, data):
         documents.append(as_json)
@@ -132,7 +131,7 @@ def _json_definition(label: str, contents: Contents) -> Document | None:
 def is_definition(path: Path) -> bool:
     if path.name == "device.json" and path.is_file():
         return _json_definition(shown(path.parent), scan(path.parent)) is not None
-    return path.name in _YAML
+    return path.name in YAML_NAMES
 
 
 def _overlay(folder: Path) -> Contents:

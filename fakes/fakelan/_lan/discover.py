@@ -1,7 +1,6 @@
 """Browses mDNS with one question, as a plugin's discovery does."""
 
 import asyncio
-import socket
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -11,9 +10,9 @@ from .._codecs import dns
 from .._errors import UsageError
 from .._time.timeout import real_timeout
 from .._time.units import Duration, seconds
-from .._transports.addresses import family, is_loopback, literal
+from .._transports.addresses import literal
 from .._transports.mdns import ENUMERATION
-from .._transports.sockets import bind
+from .._transports.sockets import socket_towards
 from .journal import caller
 from .lan import Lan, _open
 from .waiting import block_or_await
@@ -62,8 +61,7 @@ async def ask(name: str, address: str, port: int, timeout: float) -> list[dns.Re
     """Send one PTR question, and pool the records of all the answers."""
     address, loop = literal(address), asyncio.get_running_loop()
     records: list[dns.Record] = []
-    anywhere = "::" if family(address) == socket.AF_INET6 else "0.0.0.0"
-    with bind(address if is_loopback(address) else anywhere, 0, socket.SOCK_DGRAM) as sock:
+    with socket_towards(address) as sock:
 
         def read() -> None:
             with suppress(OSError):

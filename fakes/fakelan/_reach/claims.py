@@ -7,8 +7,7 @@ from functools import cached_property
 from ipaddress import IPv4Address
 from typing import NamedTuple
 
-from .._fixtures.schema import Rule
-from .._fixtures.sections import Udp
+from .._fixtures.sections import rules_of
 from .views import Network, Station
 
 DNS_PORT, MDNS_PORT, SSDP_PORT = 53, 5353, 1900
@@ -42,11 +41,6 @@ def real_ports(station: Station) -> dict[str, int]:
     return {protocol: port for protocol, port in ports.items() if protocol in station.ports.numbers}
 
 
-def _rules(section: Udp | list[Rule] | None) -> list[Rule]:
-    items = section.rules if isinstance(section, Udp) else section or []
-    return [rule for item in items for rule in (item if isinstance(item, list) else [item])]
-
-
 class _Index:
     def __init__(self, networks: list[Network], version: object) -> None:
         self.version = version
@@ -61,7 +55,7 @@ class _Index:
     @cached_property
     def callback_ports(self) -> set[int]:
         """The fixed ports at which devices expect their UDP subscribers to listen."""
-        rules = (rule for each in self.stations for layer in each.layers for rule in _rules(layer.spec.udp))
+        rules = (rule for each in self.stations for layer in each.layers for rule in rules_of(layer.spec.udp))
         found = (_FIXED_PORT.fullmatch(rule.subscribe.to) for rule in rules if rule.subscribe)
         return {int(match[1]) for match in found if match}
 

@@ -9,17 +9,11 @@ from .._capture.exchange import Udp
 from .._engine.message import Message
 from .._engine.reply import Reply
 from .._errors import UsageError
-from .._transports.addresses import is_loopback, join
-from .._transports.sockets import bind
+from .._transports.addresses import join
+from .._transports.sockets import socket_towards
 from .tape import Route, Tape
 
 _SOCKETS = 256  # beyond these, the client that has been quiet the longest loses its socket
-
-
-def socket_towards(host: str) -> socket.socket:
-    """Not connected, because some devices answer from another port. Check what arrives with `is_from`."""
-    anywhere = "::" if ":" in host else "0.0.0.0"
-    return bind(host if is_loopback(host) else anywhere, 0, socket.SOCK_DGRAM)
 
 
 def is_from(host: str, source: tuple[str, int]) -> bool:

@@ -13,7 +13,8 @@ from yarl import URL
 from .._capture.bodies import decoded
 from .._errors import UsageError
 from .._limits import BODY_BYTES
-from .datagrams import is_from, socket_towards
+from .._transports.sockets import socket_towards
+from .datagrams import is_from
 from .drift import Answer
 from .reads import Read
 from .target import Target

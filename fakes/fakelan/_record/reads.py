@@ -15,13 +15,12 @@ from .._engine.message import Message, parse_fields
 from .._engine.reply import JSON, Reply
 from .._engine.rule import Rule
 from .._fixtures import schema
+from .._fixtures.conditions import CAPTURE
 from .._fixtures.fixture import Fixture
-from .._fixtures.sections import Device, Section
+from .._fixtures.sections import Device, rules_of
 from .._lan.lan import Lan
 from .._lan.station import Station
 from .shapes import STAND_IN
-
-_CAPTURE = re.compile(r"\{\*?([A-Za-z_]\w*)\}")
 
 
 class _Unsendable(Exception):
@@ -73,11 +72,7 @@ def _marked(spec: Device) -> Iterator[tuple[str, schema.Rule]]:
     sockets = spec.websocket if isinstance(spec.websocket, list) else [spec.websocket]
     sections = [*(("websocket", each) for each in sockets), ("http", spec.http), ("udp", spec.udp)]
     for protocol, section in [*sections, ("tcp", spec.tcp)]:
-        rules = section.rules if isinstance(section, Section) else section or []
-        for group in rules:
-            yield from (
-                (protocol, rule) for rule in (group if isinstance(group, list) else [group]) if rule.read
-            )
+        yield from ((protocol, rule) for rule in rules_of(section) if rule.read)
 
 
 def _fill(read: Read, when: schema.When, values: Mapping[str, str]) -> None:
@@ -98,12 +93,12 @@ def _fill(read: Read, when: schema.When, values: Mapping[str, str]) -> None:
         return exact({"$present": True}, name)
 
     def capture(found: re.Match[str]) -> str:
-        return quote(required(found[1]), safe="/" if "*" in found[0] else "")
+        return quote(required(found[2]), safe="/" if found[1] else "")
 
     def segment(text: str) -> str:
         if STAND_IN.search(text):  # the real device would not know it
             return quote(required(text), safe=":")
-        return quote(_CAPTURE.sub(capture, text), safe="/%:@!$&'()*+,;=")
+        return quote(CAPTURE.sub(capture, text), safe="/%:@!$&'()*+,;=")
 
     if read.protocol not in ("http", "udp"):
         raise _Unsendable("only HTTP and UDP are compared")

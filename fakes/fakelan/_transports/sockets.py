@@ -5,7 +5,7 @@ import socket
 from contextlib import suppress
 
 from .._errors import UsageError
-from .addresses import family
+from .addresses import family, is_loopback
 
 _DATAGRAM_BUFFER = 4 * 1024 * 1024  # the kernel may grant less
 
@@ -38,6 +38,12 @@ def bind(host: str, port: int, kind: socket.SocketKind) -> socket.socket:
         cause = isinstance(error, OSError) and (out_of_descriptors(error) or error.strerror)
         name = "UDP" if kind == socket.SOCK_DGRAM else "TCP"
         raise UsageError(f"can't open {name} port {port} on {host}: {cause or error}") from None
+
+
+def socket_towards(host: str) -> socket.socket:
+    """A UDP socket that can reach `host`. Not connected, because some devices answer from another port."""
+    anywhere = "::" if ":" in host else "0.0.0.0"
+    return bind(host if is_loopback(host) else anywhere, 0, socket.SOCK_DGRAM)
 
 
 def allow_rebinding(sock: socket.socket, allowed: bool) -> None:

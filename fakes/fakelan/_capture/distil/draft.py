@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 from ..._engine.data import decode
+from ..._engine.template import is_template
 from ..address import TEMPLATES
 from ..exchange import Headers
 from ..folder import BODIES, Folder
@@ -65,7 +66,7 @@ def utf8(data: bytes) -> str | None:
 
 
 def _exact(value: str) -> Any:
-    return {"$exact": value} if "{{" in value or "{%" in value else value
+    return {"$exact": value} if is_template(value) else value
 
 
 def literal(value: str) -> Any:
