@@ -6,8 +6,9 @@ from typing import Any
 import msgspec
 import yaml
 
-from .._fixtures.document import Document, parse_json
+from .._fixtures.document import Document
 from .._fixtures.files import YAML_NAMES
+from .._fixtures.sources import json_definition
 from .folder import Folder
 
 
@@ -56,6 +57,7 @@ def parse_folder(folder: Mapping[str, bytes]) -> tuple[dict[str, Any], Folder]:
     for name in YAML_NAMES:
         if name in files:
             return Document.from_yaml(name, files.pop(name)).data or {}, files
-    if b'"format"' in files.get("device.json", b""):
-        return parse_json(files.pop("device.json"), "device.json"), files
+    if definition := json_definition(".", files):
+        del files["device.json"]
+        return definition.data, files
     return {}, files

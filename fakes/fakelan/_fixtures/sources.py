@@ -97,7 +97,7 @@ def from_contents(name: str, label: str, contents: Contents, overlay: Contents, 
     documents = [
         Document.from_yaml(f"{label}/{file}", read(contents[file])) for file in YAML_NAMES if file in contents
     ]
-    if as_json := _json_definition(label, data):
+    if as_json := json_definition(label, data):
         documents.append(as_json)
         del data["device.json"]
     if len(documents) > 1:
@@ -118,7 +118,7 @@ def from_contents(name: str, label: str, contents: Contents, overlay: Contents, 
     return fixture
 
 
-def _json_definition(label: str, contents: Contents) -> Document | None:
+def json_definition(label: str, contents: Contents) -> Document | None:
     """Without a format version, device.json is a body like any other."""
     if "device.json" not in contents or b'"format"' not in (raw := read(contents["device.json"])):
         return None
@@ -130,13 +130,13 @@ def _json_definition(label: str, contents: Contents) -> Document | None:
 
 def is_definition(path: Path) -> bool:
     if path.name == "device.json" and path.is_file():
-        return _json_definition(shown(path.parent), scan(path.parent)) is not None
+        return json_definition(shown(path.parent), scan(path.parent)) is not None
     return path.name in YAML_NAMES
 
 
 def _overlay(folder: Path) -> Contents:
     contents = {name: entry for name, entry in scan(folder.absolute()).items() if is_data(name)}
-    if _json_definition(shown(folder), contents):
+    if json_definition(shown(folder), contents):
         del contents["device.json"]
     if not contents:
         raise FixtureError(f"{folder}: no data files to lay over the device")
