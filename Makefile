@@ -3,13 +3,17 @@ PYTHON2 ?= python2.7
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint bench autobahn
+.PHONY: demo test interop lint bench autobahn
 
 demo: $(VENV)/.installed
 	@$(BIN)/fakelan serve wled shelly elgato wiz fronius
 
 test: $(VENV)/.installed-dev
-	tests/isolated.sh $(BIN)/pytest -n auto $(ARGS)
+	tests/isolated.sh $(BIN)/pytest -n auto --ignore tests/interop $(ARGS)
+
+# The slow tests, against other people's programs. `.ci/install.d` installs those.
+interop: $(VENV)/.installed-dev
+	tests/isolated.sh $(BIN)/pytest -n auto tests/interop $(ARGS)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

@@ -9,20 +9,20 @@ ROOT = Path(__file__).parents[1]
 # A part may import only from the lines above its own.
 LAYERS = [
     {"_errors", "_limits"},
-    {"_time"},
+    {"_clock"},
     {"_engine"},
     {"_codecs"},
-    {"_transports"},
-    {"_fixtures"},
-    {"_capture", "_reach"},
+    {"_net"},
+    {"_format"},
+    {"_recording", "_intercept"},
     {"_lan"},
     {"_record", "_control"},
     {"_cli", "pytest_plugin"},
     {"__init__", "__main__", "devices"},
 ]
-APART = [("_fixtures", "_transports")]
+APART = [("_format", "_net")]
 # Features that a lower part offers and a higher one provides. They load inside a function, when asked for.
-ON_DEMAND = {("_fixtures", "_capture"), ("_lan", "_record")}
+ON_DEMAND = {("_format", "_recording"), ("_lan", "_record")}
 RANK = {part: rank for rank, layer in enumerate(LAYERS) for part in layer}
 
 

@@ -7,6 +7,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from ._clock.clock import Clock as Clock
+    from ._clock.timeout import real_timeout as real_timeout
+    from ._clock.virtual import TestClock as TestClock
     from ._engine.journal import Entry as Entry
     from ._engine.message import Request as Request
     from ._engine.reply import Reply as Reply
@@ -21,12 +24,9 @@ if TYPE_CHECKING:
     from ._lan.handles import Fault as Fault
     from ._lan.lan import Lan as Lan
     from ._record.options import Record as Record
-    from ._time.clock import Clock as Clock
-    from ._time.timeout import real_timeout as real_timeout
-    from ._time.virtual import TestClock as TestClock
 
 _HOMES = {
-    "Clock": "_time.clock",
+    "Clock": "_clock.clock",
     "Device": "_lan.device",
     "Entry": "_engine.journal",
     "FakelanError": "_errors",
@@ -37,12 +37,12 @@ _HOMES = {
     "Reply": "_engine.reply",
     "Request": "_engine.message",
     "Service": "_lan.discover",
-    "TestClock": "_time.virtual",
+    "TestClock": "_clock.virtual",
     "TrafficError": "_errors",
     "UsageError": "_errors",
     "WaitTimeout": "_errors",
     "discover": "_lan.discover",
-    "real_timeout": "_time.timeout",
+    "real_timeout": "_clock.timeout",
 }
 __all__ = list(_HOMES)
 

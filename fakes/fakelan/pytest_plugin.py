@@ -10,7 +10,7 @@ import pytest
 if TYPE_CHECKING:
     from ._lan.lan import Lan
 
-pytest_plugins = ["fakelan._time.pytest_clock", "fakelan._reach.pytest_reach"]
+pytest_plugins = ["fakelan._clock.pytest_clock", "fakelan._intercept.pytest_reach"]
 
 _LAN = pytest.StashKey["Lan"]()
 
@@ -52,10 +52,10 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 @pytest.fixture
 def lan(request: pytest.FixtureRequest) -> Iterator["Lan"]:
     """A `fakelan.Lan` of this test's own. An unmatched message or a failed rule fails the test."""
-    from ._fixtures.sources import FOLDERS
+    from ._clock.clock import Clock
+    from ._format.sources import FOLDERS
+    from ._intercept.pytest_reach import lan_arguments
     from ._lan.lan import Lan
-    from ._reach.pytest_reach import lan_arguments
-    from ._time.clock import Clock
 
     config = request.config
     clock = request.getfixturevalue("clock") if "clock" in request.fixturenames else None

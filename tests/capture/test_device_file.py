@@ -1,6 +1,6 @@
 """Reading the folder that a recording adds to."""
 
-from fakelan._capture.device_file import parse_folder
+from fakelan._recording.device_file import parse_folder
 
 
 def test_a_device_json_with_a_format_version_is_the_definition():

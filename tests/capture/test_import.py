@@ -10,10 +10,10 @@ import pytest
 import requests
 
 from fakelan import FixtureError, UsageError
-from fakelan._capture import bodies, folder, importers
-from fakelan._capture.exchange import Http, Mdns, WebSocket
-from fakelan._capture.path import Distiller, Options
-from fakelan._capture.report import Report
+from fakelan._recording import bodies, folder, importers
+from fakelan._recording.exchange import Http, Mdns, WebSocket
+from fakelan._recording.path import Distiller, Options
+from fakelan._recording.report import Report
 from support.captures import Wire, contents, entry, har, imported, run
 
 CASSETTE = """interactions:

@@ -11,11 +11,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from websockets.sync.client import connect
 
-from fakelan._capture.exchange import Frame, Http, Mdns, Udp, WebSocket
-from fakelan._capture.path import Distiller, Options
-from fakelan._capture.redaction import Fields, Redactor, likely_secrets
-from fakelan._capture.redaction.spellings import distinctive
-from fakelan._capture.report import Report
+from fakelan._recording.exchange import Frame, Http, Mdns, Udp, WebSocket
+from fakelan._recording.path import Distiller, Options
+from fakelan._recording.redaction import Fields, Redactor, likely_secrets
+from fakelan._recording.redaction.spellings import distinctive
+from fakelan._recording.report import Report
 from support.captures import contents, entry, har, imported, run, websocket
 
 

@@ -7,7 +7,7 @@ import pytest
 import requests
 
 import fakelan
-from fakelan._fixtures import sources
+from fakelan._format import sources
 from support import needs
 
 # Where each device keeps its name and its MAC address, or the id that stands in for it.

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from fakelan._engine.match import Equal
 from fakelan._engine.message import Message
-from fakelan._fixtures.sources import from_data
+from fakelan._format.sources import from_data
 
 NAMES = st.sampled_from("abc")
 SCALARS = st.sampled_from([0, 1, True, "1", None])

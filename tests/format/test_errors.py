@@ -7,7 +7,7 @@ import jsonschema
 import pytest
 
 import fakelan
-from fakelan._fixtures import sources, yaml
+from fakelan._format import sources, yaml
 from support.cli import fakelan as cli
 
 BOMB = "state:\n  a0: &a0 [1]\n" + "".join(f"  a{n}: &a{n} [{f'*a{n - 1},' * 9}]\n" for n in range(1, 30))

@@ -154,7 +154,7 @@ def test_trouble_with_a_file_is_not_taken_for_drift(folder, monkeypatch):
     def load(path):
         raise PermissionError(13, "Permission denied", "lamp")
 
-    monkeypatch.setattr("fakelan._fixtures.sources.load", load)  # root, who may run this, can read anything
+    monkeypatch.setattr("fakelan._format.sources.load", load)  # root, who may run this, can read anything
     assert diff(folder(READ), "http://127.0.0.1") == (2, ["Error: [Errno 13] Permission denied: 'lamp'"])
 
 

@@ -3,8 +3,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fakelan._capture.http_stream import End, HttpStream
-from fakelan._capture.websocket_stream import WebSocketStream
+from fakelan._recording.http_stream import End, HttpStream
+from fakelan._recording.websocket_stream import WebSocketStream
 
 HTTP = [
     *(b"HTTP/1.1 200 OK", b"HTTP/1.1 204", b"GET / HTTP/1.1", b"\r\n", b"\n", b"\r\n\r\n", b"hi", b"\xff"),

@@ -12,8 +12,8 @@ from functools import partial
 from pathlib import Path
 
 import fakelan
-from fakelan._fixtures import sources
-from fakelan._fixtures.check import mistakes
+from fakelan._format import sources
+from fakelan._format.check import mistakes
 
 from . import captures
 from .wire import read_all, read_until, tcp, udp

@@ -107,7 +107,7 @@ def test_all_held_replies_come_when_released_however_large(lan):
 
 @pytest.mark.parametrize(("limit", "value"), [("PENDING_REPLIES", 5), ("PENDING_BYTES", 10)])
 def test_a_subscriber_with_too_many_held_pushes_is_dropped(lan, monkeypatch, limit, value):
-    monkeypatch.setattr(f"fakelan._transports.connection.{limit}", value)
+    monkeypatch.setattr(f"fakelan._net.connection.{limit}", value)
     device = lan.add({"tcp": []})
     device.fault("hold", protocol="tcp")
     with tcp(device, "tcp"):
@@ -118,7 +118,7 @@ def test_a_subscriber_with_too_many_held_pushes_is_dropped(lan, monkeypatch, lim
 
 
 def test_held_webhooks_are_bounded(lan, monkeypatch):
-    monkeypatch.setattr("fakelan._transports.webhooks.PENDING_REPLIES", 5)
+    monkeypatch.setattr("fakelan._net.webhooks.PENDING_REPLIES", 5)
     device, receiver = lan.add(), lan.add({"http": [{}]})
     with device.fault("hold", protocol="webhook"):
         for _ in range(6):
@@ -128,7 +128,7 @@ def test_held_webhooks_are_bounded(lan, monkeypatch):
 
 
 def test_passing_udp_senders_do_not_cost_another_its_state(lan, monkeypatch):
-    monkeypatch.setattr("fakelan._transports.datagram.SUBSCRIBERS", 2)
+    monkeypatch.setattr("fakelan._net.datagram.SUBSCRIBERS", 2)
     rules = [{"when": "in", "set": {"connection.a": 1}}, {"reply": {"json": "{{ connection }}"}}]
     device = lan.add({"udp": rules})
     with udp(device) as first, udp(device) as second, udp(device) as third:

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import click
 
-from .._capture.redaction import likely_secrets
 from .._errors import FakelanError
-from .._fixtures import sources
-from .._fixtures.check import mistakes
-from .._fixtures.files import scan, shown
+from .._format import sources
+from .._format.check import mistakes
+from .._format.files import scan, shown
+from .._recording.redaction import likely_secrets
 
 
 def _warnings(name: str) -> Iterator[str]:

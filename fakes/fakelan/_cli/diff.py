@@ -8,7 +8,7 @@ import click
 
 from .._engine.reply import header
 from .._errors import FakelanError, UsageError
-from .._fixtures import sources
+from .._format import sources
 from .._record.drift import changes
 from .._record.reads import reads
 from .._record.target import Target

@@ -7,7 +7,7 @@ from dataclasses import asdict
 import click
 
 from .._lan.discover import Service, browse, service_types
-from .._transports.addresses import is_loopback, join
+from .._net.addresses import is_loopback, join
 
 
 async def _browse_all(address: str, port: int, timeout: float) -> list[Service]:

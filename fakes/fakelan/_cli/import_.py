@@ -7,13 +7,13 @@ from pathlib import Path
 
 import click
 
-from .._capture import importers
-from .._capture.folder import check_target, save
-from .._capture.path import Distiller, Options
-from .._capture.report import Report
 from .._errors import UsageError
-from .._fixtures.bulk import no_collection
-from .._fixtures.sources import from_contents
+from .._format.bulk import no_collection
+from .._format.sources import from_contents
+from .._recording import importers
+from .._recording.folder import check_target, save
+from .._recording.path import Distiller, Options
+from .._recording.report import Report
 from .consent import agrees
 
 

@@ -2,7 +2,7 @@
 
 import click
 
-from .._fixtures import sources
+from .._format import sources
 
 _ORDER = ("http", "websocket", "sse", "tcp", "udp", "mdns", "ssdp")
 

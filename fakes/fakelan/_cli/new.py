@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from .._errors import UsageError
-from .._fixtures import sources
+from .._format import sources
 
 _STARTER = Path(__file__).parent / "starter"
 

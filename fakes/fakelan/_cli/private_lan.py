@@ -6,12 +6,12 @@ from functools import partial
 from typing import Any
 
 from .._errors import UsageError
-from .._fixtures.fixture import Fixture
+from .._format.fixture import Fixture
 from .._lan.device import Device
 from .._lan.lan import Lan
-from .._transports.datagram import Address, DatagramService, Port
-from .._transports.multicast import MDNS, SSDP, GroupResponder, is_search, join_group, relay
-from .._transports.sockets import bind
+from .._net.datagram import Address, DatagramService, Port
+from .._net.multicast import MDNS, SSDP, GroupResponder, is_search, join_group, relay
+from .._net.sockets import bind
 from .namespace import BROADCAST, CLIENT, DEVICE_ADDRESSES, GATEWAY, SUBNET, Namespace
 
 _EVERYONE = (BROADCAST, "255.255.255.255")

@@ -9,17 +9,17 @@ from typing import Any
 
 import click
 
-from .._capture.folder import check_target
+from .._clock.clock import Clock
 from .._engine.message import Message
 from .._engine.reply import Reply
 from .._errors import UsageError
+from .._net.loop import Loop
 from .._record.options import Record
 from .._record.proxy import Proxy
 from .._record.recording import Recording
 from .._record.tape import Frontend
 from .._record.target import Target
-from .._time.clock import Clock
-from .._transports.loop import Loop
+from .._recording.folder import check_target
 from .consent import agrees
 from .stop import SIGNALS, Stop
 
@@ -118,7 +118,7 @@ def command(output: Path, force: bool, port: int | None, as_json: bool, **option
         stack.callback(loop.stop, lambda: None)
         tls = None
         if target.tls:
-            from .._transports.tls import Authority, Tls
+            from .._net.tls import Authority, Tls
 
             stack.callback((authority := Authority()).close)
             tls = Tls(authority, [_HOST, "localhost"])

@@ -14,8 +14,8 @@ from click.core import ParameterSource
 
 from .._control.addresses import address
 from .._errors import TrafficError, UsageError
+from .._intercept.proxies import bypassing
 from .._lan.lan import Lan
-from .._reach.proxies import bypassing
 from .serving import Options, Served, serving, serving_options
 from .traffic import to_stderr
 from .watchdog import watchdog

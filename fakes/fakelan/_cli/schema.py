@@ -3,7 +3,7 @@
 import click
 import msgspec
 
-from .._fixtures.sections import Device
+from .._format.sections import Device
 
 
 @click.command("schema")

@@ -12,7 +12,7 @@ import click
 from .._control.catalog import Catalog
 from .._control.server import Control
 from .._errors import UsageError
-from .._fixtures.fixture import Fixture
+from .._format.fixture import Fixture
 from .._lan.lan import Lan
 from .._limits import DEVICES
 from .traffic import TrafficLog

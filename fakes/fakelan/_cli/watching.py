@@ -17,7 +17,7 @@ import click
 
 from .._control.catalog import Catalog, Source, read_all
 from .._errors import FakelanError, FixtureError
-from .._fixtures.files import YAML_NAMES, scan, shown
+from .._format.files import YAML_NAMES, scan, shown
 
 _PAUSE_SECONDS = 0.1
 _CPU_SHARE = 0.05  # at most, so a large folder is listed less often

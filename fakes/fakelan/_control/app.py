@@ -17,8 +17,8 @@ from aiohttp.typedefs import Handler
 
 from .._engine.data import encode
 from .._errors import FakelanError, UsageError, WaitTimeout
-from .._fixtures.document import Document, parse_json
-from .._fixtures.files import media_type, shown
+from .._format.document import Document, parse_json
+from .._format.files import media_type, shown
 from .._lan.lan import Lan
 from .._limits import CONTROL_BYTES
 from . import guard, shapes

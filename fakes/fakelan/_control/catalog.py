@@ -8,10 +8,10 @@ from typing import Any
 
 from .._engine.reply import JSON
 from .._errors import FakelanError, FixtureError, UsageError
-from .._fixtures import sources
-from .._fixtures.check import mistakes
-from .._fixtures.files import media_type
-from .._fixtures.fixture import Fixture
+from .._format import sources
+from .._format.check import mistakes
+from .._format.files import media_type
+from .._format.fixture import Fixture
 from .._lan.device import Device
 from .._lan.lan import Lan
 from .._lan.station import Station

@@ -9,8 +9,8 @@ import msgspec
 from .._engine.data import Merge, parse_hex
 from .._engine.faults import ActiveFault
 from .._errors import UsageError
-from .._fixtures import schema, sections
-from .._fixtures.when import protocol_of
+from .._format import schema, sections
+from .._format.when import protocol_of
 from .._lan.device import Device
 from .._lan.handles import Fault
 from . import shapes, views

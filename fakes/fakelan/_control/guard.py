@@ -4,7 +4,7 @@ import hmac
 import re
 from collections.abc import Mapping
 
-from .._transports.addresses import is_loopback
+from .._net.addresses import is_loopback
 
 _HOST = re.compile(r"(?:\[([^\]]+)\]|([^:]+))(?::\d+)?")
 

@@ -5,8 +5,8 @@ import secrets
 import socket
 import threading
 
-from .._transports.addresses import is_loopback, join, literal
-from .._transports.sockets import allow_rebinding, bind
+from .._net.addresses import is_loopback, join, literal
+from .._net.sockets import allow_rebinding, bind
 from .catalog import Catalog
 
 

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import UNSET, Meta, Struct
 
-from .._fixtures.schema import Count, Port, Seconds, Spec, When
+from .._format.schema import Count, Port, Seconds, Spec, When
 
 NO_LIMIT = 2**31
 Amount = Annotated[int, Meta(ge=0, le=NO_LIMIT)]

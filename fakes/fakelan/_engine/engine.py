@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 from time import perf_counter_ns
 from typing import Any
 
+from .._clock.clock import Clock
 from .._errors import FakelanError
-from .._time.clock import Clock
 from . import faults, steps
 from .changes import changes
 from .effects import Effect, Effects, Wait

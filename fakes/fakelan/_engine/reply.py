@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import Any
 
+from .._clock.units import Duration, seconds
 from .._errors import UsageError
-from .._time.units import Duration, seconds
 from .data import MISSING, as_text, encode, plain
 from .message import Headers, Payload, lazy
 

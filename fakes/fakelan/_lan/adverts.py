@@ -5,8 +5,8 @@ from typing import Any
 
 from .._engine.data import as_text
 from .._errors import FakelanError, FixtureError, UsageError
-from .._fixtures.fixture import Service
-from .._transports.mdns import Advert
+from .._format.fixture import Service
+from .._net.mdns import Advert
 
 
 def advert(service: Service, scope: Mapping[str, Any]) -> Advert:

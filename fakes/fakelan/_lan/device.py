@@ -5,19 +5,19 @@ from datetime import timedelta
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from .._clock.units import Duration, seconds
 from .._engine.data import plain
 from .._engine.journal import Entry
 from .._engine.match import Matcher
 from .._engine.peer import deliver
 from .._engine.reply import Reply
 from .._errors import FixtureError, UsageError
-from .._fixtures import schema
-from .._fixtures.build import Under, build
-from .._fixtures.document import Document, Place
-from .._fixtures.replies import signature
-from .._fixtures.steps import fault_plan
-from .._fixtures.when import protocol_of, python_when, when_conditions
-from .._time.units import Duration, seconds
+from .._format import schema
+from .._format.build import Under, build
+from .._format.document import Document, Place
+from .._format.replies import signature
+from .._format.steps import fault_plan
+from .._format.when import protocol_of, python_when, when_conditions
 from .handles import Fault, RuleBuilder
 from .journal import Journal, caller, selector
 from .state import DeviceHome
@@ -25,8 +25,8 @@ from .station import Station
 from .waiting import block_or_await, until
 
 if TYPE_CHECKING:
-    from .._time.clock import Clock
-    from .._transports.tls import Tls
+    from .._clock.clock import Clock
+    from .._net.tls import Tls
 
 T = TypeVar("T")
 

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from .._clock.timeout import real_timeout
+from .._clock.units import Duration, seconds
 from .._codecs import dns
 from .._errors import UsageError
-from .._time.timeout import real_timeout
-from .._time.units import Duration, seconds
-from .._transports.addresses import literal
-from .._transports.mdns import ENUMERATION
-from .._transports.sockets import socket_towards
+from .._net.addresses import literal
+from .._net.mdns import ENUMERATION
+from .._net.sockets import socket_towards
 from .journal import caller
 from .lan import Lan, _open
 from .waiting import block_or_await

@@ -9,7 +9,7 @@ from .._engine.message import Request
 from .._engine.reply import Reply
 from .._engine.rule import Layer, Rule, Step
 from .._errors import UsageError
-from .._fixtures.steps import python_handler
+from .._format.steps import python_handler
 from .station import Station
 
 

@@ -9,8 +9,8 @@ from typing import Any, overload
 from .._engine.journal import Entry
 from .._engine.match import Matcher
 from .._errors import UsageError
-from .._fixtures.files import shown
-from .._fixtures.when import protocol_of, python_when, when_conditions
+from .._format.files import shown
+from .._format.when import protocol_of, python_when, when_conditions
 from .station import Station
 
 

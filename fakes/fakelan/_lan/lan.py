@@ -9,19 +9,19 @@ from itertools import chain, count
 from time import perf_counter_ns
 from typing import TYPE_CHECKING, Any, Self
 
+from .._clock.clock import Clock
 from .._engine.data import plain
 from .._engine.journal import Entry
 from .._errors import TrafficError, UsageError
-from .._fixtures import sources
-from .._fixtures.fixture import Fixture
+from .._format import sources
+from .._format.fixture import Fixture
+from .._intercept.own import own_address as new_address
+from .._intercept.own import ports_to_bind
+from .._intercept.reach import Reach, allowed_by
 from .._limits import JOURNAL_ENTRIES
-from .._reach.own import own_address as new_address
-from .._reach.own import ports_to_bind
-from .._reach.reach import Reach, allowed_by
-from .._time.clock import Clock
-from .._transports.addresses import dialled, literal
-from .._transports.loop import Loop
-from .._transports.sockets import out_of_descriptors
+from .._net.addresses import dialled, literal
+from .._net.loop import Loop
+from .._net.sockets import out_of_descriptors
 from . import report
 from .device import Device
 from .journal import caller, selector

@@ -4,14 +4,14 @@ import socket
 from collections.abc import Callable, Collection, Coroutine
 from typing import TYPE_CHECKING, Any
 
+from .._clock.clock import Clock
 from .._engine.journal import Entry
-from .._time.clock import Clock
-from .._transports.loop import Loop
-from .._transports.mdns import Responder
-from .._transports.sockets import bind
+from .._net.loop import Loop
+from .._net.mdns import Responder
+from .._net.sockets import bind
 
 if TYPE_CHECKING:
-    from .._transports.tls import Authority
+    from .._net.tls import Authority
     from .station import Station
 
 
@@ -49,7 +49,7 @@ class Network:
 
     def authority(self) -> "Authority":
         if self._authority is None:
-            from .._transports.tls import Authority
+            from .._net.tls import Authority
 
             self._authority = Authority()
         return self._authority

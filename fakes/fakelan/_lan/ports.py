@@ -13,19 +13,19 @@ from .._engine.peer import NOBODY, Peer, Refused
 from .._engine.problem import Problem
 from .._engine.rule import Endpoint
 from .._errors import UsageError
-from .._fixtures.fixture import Fixture
-from .._transports.addresses import is_allowed, join
-from .._transports.datagram import DatagramPeer, DatagramService, Port
-from .._transports.http import HttpConnection
-from .._transports.listener import Listener
-from .._transports.sockets import bind
-from .._transports.stream import Stream
-from .._transports.tcp import TcpConnection
-from .._transports.webhooks import Outbox, WebhookPeer
+from .._format.fixture import Fixture
+from .._net.addresses import is_allowed, join
+from .._net.datagram import DatagramPeer, DatagramService, Port
+from .._net.http import HttpConnection
+from .._net.listener import Listener
+from .._net.sockets import bind
+from .._net.stream import Stream
+from .._net.tcp import TcpConnection
+from .._net.webhooks import Outbox, WebhookPeer
 from .network import Network
 
 if TYPE_CHECKING:
-    from .._transports.tls import Tls
+    from .._net.tls import Tls
 
 PROTOCOLS = ("http", "tcp", "udp", "ssdp")
 _PLAIN_TCP = Endpoint("tcp")
@@ -55,7 +55,7 @@ class Ports:
     def secure(self, protocols: set[str]) -> None:
         self.secured = protocols
         if protocols and not self.tls:
-            from .._transports.tls import Tls
+            from .._net.tls import Tls
 
             self.tls = Tls(self._network.authority(), self._names)
 
@@ -112,7 +112,7 @@ class Ports:
         address, streams = join(host, port), self.listeners[protocol].streams
         begin = partial(self._begin, protocol, host, address)
         if self.tls and protocol in self.secured:
-            from .._transports.tls import TlsStream
+            from .._net.tls import TlsStream
 
             hello = Message("tls")._but(kind="connect")
             struck = faults.striking(self.engine.faults, hello, None, self.engine.scope(hello))

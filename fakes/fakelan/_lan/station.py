@@ -12,10 +12,10 @@ from .._engine.peer import deliver
 from .._engine.rule import Endpoint
 from .._engine.rules import Rules
 from .._errors import FakelanError, FixtureError, UsageError
-from .._fixtures.build import spoken_by
-from .._fixtures.fixture import Fixture
-from .._transports.addresses import join
-from .._transports.mdns import Advert
+from .._format.build import spoken_by
+from .._format.fixture import Fixture
+from .._net.addresses import join
+from .._net.mdns import Advert
 from .adverts import advert
 from .network import Network
 from .ports import PROTOCOLS, Ports

@@ -6,9 +6,9 @@ import sys
 from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
 
+from .._clock.timeout import real_timeout
 from .._engine.journal import Entry
 from .._errors import WaitTimeout
-from .._time.timeout import real_timeout
 from .network import Network
 from .station import Station
 

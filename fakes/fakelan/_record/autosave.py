@@ -7,7 +7,7 @@ from time import monotonic
 
 from msgspec.structs import replace
 
-from .._capture.exchange import EventStream, Exchange, Udp, WebSocket
+from .._recording.exchange import EventStream, Exchange, Udp, WebSocket
 
 # Each save distils the whole recording, since a secret found late may be in an early file. So saving gets a
 # fixed share of the time that passes, and a long recording is saved less often.

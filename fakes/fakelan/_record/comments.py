@@ -7,7 +7,7 @@ from itertools import pairwise
 import yaml
 
 from .._engine.data import Path
-from .._fixtures.yaml import parse
+from .._format.yaml import parse
 
 
 def with_comments(old: bytes, new: bytes) -> bytes:

@@ -5,12 +5,12 @@ import socket
 from contextlib import suppress
 from typing import Any
 
-from .._capture.exchange import Udp
 from .._engine.message import Message
 from .._engine.reply import Reply
 from .._errors import UsageError
-from .._transports.addresses import join
-from .._transports.sockets import socket_towards
+from .._net.addresses import join
+from .._net.sockets import socket_towards
+from .._recording.exchange import Udp
 from .tape import Route, Tape
 
 _SOCKETS = 256  # beyond these, the client that has been quiet the longest loses its socket

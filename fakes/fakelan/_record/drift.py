@@ -2,10 +2,10 @@
 
 from typing import Any, NamedTuple
 
-from .._capture.http_stream import Head, HttpStream, Piece
 from .._engine.data import MISSING
 from .._engine.message import Message
 from .._engine.reply import Reply
+from .._recording.http_stream import Head, HttpStream, Piece
 from . import shapes
 from .reads import Read
 

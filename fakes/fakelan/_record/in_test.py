@@ -7,18 +7,18 @@ from pathlib import Path
 from time import perf_counter_ns
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from .._capture.exchange import Exchange, Mdns
 from .._engine.journal import Entry
 from .._engine.message import Message
 from .._engine.peer import Peer
 from .._engine.problem import Problem
 from .._engine.reply import Reply
 from .._errors import FakelanError, FixtureError, UsageError
-from .._fixtures import sources
-from .._fixtures.files import shown
-from .._fixtures.fixture import Fixture
+from .._format import sources
+from .._format.files import shown
+from .._format.fixture import Fixture
 from .._lan.device import Device
 from .._lan.station import Station
+from .._recording.exchange import Exchange, Mdns
 from .options import Record
 from .tape import Frontend, Route
 from .target import Target
@@ -76,7 +76,7 @@ class InTest(Frontend):
     def start(
         self, name: str | None, fixtures: Any, state: Any, host: str | None, ports: Any, own_address: bool
     ) -> Device:
-        from .._capture.folder import check_target
+        from .._recording.folder import check_target
         from .proxy import Proxy
         from .recording import Recording
 

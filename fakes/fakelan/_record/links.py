@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from .._transports.addresses import join
+from .._net.addresses import join
 
 _COOKIE_DOMAIN = re.compile(rb"(?i)(;\s*domain\s*=\s*)\.?([^;\s]+)")
 

@@ -10,10 +10,10 @@ from typing import Any
 import aiohttp
 from yarl import URL
 
-from .._capture.bodies import decoded
 from .._errors import UsageError
 from .._limits import BODY_BYTES
-from .._transports.sockets import socket_towards
+from .._net.sockets import socket_towards
+from .._recording.bodies import decoded
 from .datagrams import is_from
 from .drift import Answer
 from .reads import Read

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
-from .._transports.addresses import join
-from .._transports.loop import Loop
-from .._transports.sockets import bind
+from .._net.addresses import join
+from .._net.loop import Loop
+from .._net.sockets import bind
 from .datagrams import DatagramRelay
 from .links import Links
 from .relay import Relay
@@ -16,7 +16,7 @@ from .tape import Tape
 from .transfer import Side
 
 if TYPE_CHECKING:
-    from .._transports.tls import Tls
+    from .._net.tls import Tls
 
 
 class Proxy:

@@ -14,10 +14,10 @@ from .._engine.data import as_text, encode, parse_hex
 from .._engine.message import Message, parse_fields
 from .._engine.reply import JSON, Reply
 from .._engine.rule import Rule
-from .._fixtures import schema
-from .._fixtures.conditions import CAPTURE
-from .._fixtures.fixture import Fixture
-from .._fixtures.sections import Device, rules_of
+from .._format import schema
+from .._format.conditions import CAPTURE
+from .._format.fixture import Fixture
+from .._format.sections import Device, rules_of
 from .._lan.lan import Lan
 from .._lan.station import Station
 from .shapes import STAND_IN

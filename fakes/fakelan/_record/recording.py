@@ -4,11 +4,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from .._capture import folder as folders
-from .._capture.exchange import Exchange, Mdns
-from .._capture.path import Options
 from .._errors import UsageError
-from .._fixtures.files import shown
+from .._format.files import shown
+from .._recording import folder as folders
+from .._recording.exchange import Exchange, Mdns
+from .._recording.path import Options
 from .autosave import Autosaver
 from .options import Record
 from .standby import Standby

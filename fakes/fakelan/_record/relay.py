@@ -7,11 +7,11 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from .._capture.exchange import header
+from .._clock.timeout import real_timeout
 from .._codecs import http_reply
 from .._engine.reply import Reply
-from .._time.timeout import real_timeout
-from .._transports.addresses import join
+from .._net.addresses import join
+from .._recording.exchange import header
 from .links import Links
 from .tape import Route, Tape
 from .transfer import Side, Transfer

@@ -3,9 +3,9 @@
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
 
-from .._capture.exchange import Mdns
-from .._capture.importers.pcap import services as described
 from .._lan.discover import ask, service_types
+from .._recording.exchange import Mdns
+from .._recording.importers.pcap import services as described
 
 _SECONDS = 1
 

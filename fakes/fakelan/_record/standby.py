@@ -13,7 +13,7 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from .._capture.exchange import Exchange
+from .._recording.exchange import Exchange
 from .autosave import snapshot
 
 # It reads before it imports, so that the pipe does not hold the recorder up.

@@ -7,9 +7,9 @@ from contextlib import AbstractContextManager, ExitStack, nullcontext
 from itertools import count
 from typing import Any, TypeVar
 
-from .._capture.exchange import EventStream, Exchange, Frame, Mdns, Udp, WebSocket
 from .._engine.message import Message
 from .._engine.reply import Reply
+from .._recording.exchange import EventStream, Exchange, Frame, Mdns, Udp, WebSocket
 from .autosave import Autosaver
 from .standby import Standby
 from .target import Target

@@ -8,7 +8,7 @@ from functools import cached_property
 from urllib.parse import urlsplit
 
 from .._errors import UsageError
-from .._transports.addresses import join
+from .._net.addresses import join
 
 _PORTS = {"http": 80, "ws": 80, "https": 443, "wss": 443, "udp": None}
 

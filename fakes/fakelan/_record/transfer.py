@@ -5,14 +5,14 @@ from asyncio import StreamReader, StreamWriter
 from collections.abc import Callable
 from contextlib import suppress
 
-from .._capture.bodies import decoded
-from .._capture.exchange import header
-from .._capture.http_stream import End, Head, HttpStream, Piece
-from .._capture.redaction import readable
+from .._clock.timeout import real_timeout
 from .._codecs.http_reply import chunk
 from .._errors import FakelanError
 from .._limits import BODY_BYTES, MIB
-from .._time.timeout import real_timeout
+from .._recording.bodies import decoded
+from .._recording.exchange import header
+from .._recording.http_stream import End, Head, HttpStream, Piece
+from .._recording.redaction import readable
 from .links import Links
 
 # A link may span two reads, and swapping one changes the length. So a message waits until it is whole, unless

@@ -5,10 +5,10 @@ from contextlib import suppress
 
 from websockets.frames import Frame, Opcode
 
-from .._capture.exchange import WebSocket
-from .._capture.websocket_stream import Unit, WebSocketStream
 from .._engine.message import Message
 from .._engine.reply import Reply
+from .._recording.exchange import WebSocket
+from .._recording.websocket_stream import Unit, WebSocketStream
 from .tape import Tape
 from .transfer import Side
 

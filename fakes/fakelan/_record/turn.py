@@ -5,11 +5,11 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import Any
 
-from .._capture.exchange import EventStream, Http, WebSocket, header
 from .._codecs.http_request import RequestReader
 from .._engine.message import Message
 from .._engine.reply import Reply
 from .._limits import BODY_BYTES
+from .._recording.exchange import EventStream, Http, WebSocket, header
 from .links import Links
 from .tape import Tape
 from .transfer import Transfer

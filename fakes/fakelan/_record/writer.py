@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from .._capture import folder as folders
-from .._capture.exchange import Exchange, Web
-from .._capture.path import Distiller, Options
-from .._capture.report import Report
+from .._recording import folder as folders
+from .._recording.exchange import Exchange, Web
+from .._recording.path import Distiller, Options
+from .._recording.report import Report
 from .comments import with_comments
 
 

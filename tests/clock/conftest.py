@@ -7,7 +7,7 @@ import pytest
 
 @pytest.fixture
 def anyio_backend():
-    """For running these tests under anyio: `pytest tests/time -p no:asyncio -o anyio_mode=auto`."""
+    """For running these tests under anyio: `pytest tests/clock -p no:asyncio -o anyio_mode=auto`."""
     return "asyncio"
 
 

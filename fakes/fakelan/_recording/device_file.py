@@ -6,9 +6,9 @@ from typing import Any
 import msgspec
 import yaml
 
-from .._fixtures.document import Document
-from .._fixtures.files import YAML_NAMES
-from .._fixtures.sources import json_definition
+from .._format.document import Document
+from .._format.files import YAML_NAMES
+from .._format.sources import json_definition
 from .folder import Folder
 
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from ipaddress import IPv4Address
 from typing import NamedTuple
 
-from .._fixtures.sections import rules_of
+from .._format.sections import rules_of
 from .views import Network, Station
 
 DNS_PORT, MDNS_PORT, SSDP_PORT = 53, 5353, 1900

@@ -47,7 +47,7 @@ def image(root, tmp_path):
     """Follows the Dockerfile, with its folders under another root. Gives that root, and the image's PATH."""
     tools = root / ".tools/image"
     if not (tools / "wheels").is_dir():
-        needs.missing("the wheels that .ci/install-node-and-compose fetches")
+        needs.missing("the wheels that .ci/install.d/node-and-compose fetches")
     sent = {line[1:] for line in (root / ".dockerignore").read_text().split() if line.startswith("!")}
     environment = {"PATH": f"{tools}/python/bin", "PIP_NO_INDEX": "1", "PIP_FIND_LINKS": f"{tools}/wheels"}
     environment["PIP_CONFIG_FILE"] = os.devnull

@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import Protocol
 
-from .._fixtures.fixture import Fixture
-from .._transports.datagram import DatagramService
-from .._transports.loop import Loop
-from .._transports.mdns import Responder
+from .._format.fixture import Fixture
+from .._net.datagram import DatagramService
+from .._net.loop import Loop
+from .._net.mdns import Responder
 
 
 class Ports(Protocol):

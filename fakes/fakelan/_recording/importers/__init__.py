@@ -7,8 +7,8 @@ from pathlib import Path
 import msgspec
 
 from ..._errors import FixtureError
-from ..._fixtures.bulk import no_collection
-from ..._fixtures.document import as_utf8
+from ..._format.bulk import no_collection
+from ..._format.document import as_utf8
 from ..._limits import FILE_BYTES, NESTING
 from ..exchange import Exchange, Web
 from ..folder import Folder

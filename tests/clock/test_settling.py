@@ -9,7 +9,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from fakelan._time import quiet
+from fakelan._clock import quiet
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs TCP_QUICKACK")
 

@@ -11,7 +11,7 @@ from ipaddress import ip_address
 from typing import Any
 from weakref import WeakKeyDictionary, WeakSet
 
-from .._transports.addresses import dialled, is_loopback
+from .._net.addresses import dialled, is_loopback
 from .claims import MDNS_PORT, SSDP_PORT, Claims, Target
 from .guard import Guard
 from .names import Names, spelt

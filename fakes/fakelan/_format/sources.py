@@ -62,7 +62,7 @@ def load(path: Path, fixtures: str | os.PathLike[str] | None = None) -> dict[str
         path = path.parent
     overlay = _overlay(Path(fixtures)) if fixtures is not None else {}
     if path.is_file() or _is_wiremock(path):
-        from .._capture import read_devices
+        from .._recording import read_devices
 
         folders = read_devices(path)
         names = {host: path.stem if len(folders) == 1 else host for host in folders}

@@ -9,7 +9,7 @@ from pathlib import Path
 from types import BuiltinFunctionType
 from typing import Any
 
-from .._transports.addresses import is_loopback
+from .._net.addresses import is_loopback
 from .claims import Claims, Target
 from .guard import Guard
 from .patches import Call, Patches

@@ -9,7 +9,7 @@ import pytest
 import requests
 
 from fakelan import TestClock, UsageError, WaitTimeout, real_timeout
-from fakelan._time import timeout
+from fakelan._clock import timeout
 
 
 @pytest.fixture

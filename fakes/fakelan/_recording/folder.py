@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from .._errors import FixtureError, UsageError
-from .._fixtures.files import YAML_NAMES, read, scan
+from .._format.files import YAML_NAMES, read, scan
 
 Folder = dict[str, bytes]
 BODIES = "bodies"

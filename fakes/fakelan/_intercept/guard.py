@@ -9,7 +9,7 @@ from pathlib import Path
 from types import FrameType
 
 from .._errors import FakelanError
-from .._transports.addresses import is_allowed, is_loopback
+from .._net.addresses import is_allowed, is_loopback
 
 _KEPT = 20
 _UNSPECIFIED = ("0.0.0.0", "::")

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from .._transports.addresses import is_loopback, join
+from .._net.addresses import is_loopback, join
 from .claims import DNS_PORT, MDNS_PORT, Claims, Target
 from .guard import Blocked, Guard
 from .names import INTERNET, Names, name_servers, spelt, written

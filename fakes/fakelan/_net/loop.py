@@ -8,8 +8,8 @@ import traceback
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from .._clock.clock import Clock
 from .._errors import UsageError, WaitTimeout
-from .._time.clock import Clock
 
 T = TypeVar("T")
 

@@ -8,10 +8,10 @@ from typing import Any
 import msgspec
 
 from ..._errors import FixtureError
-from ..._fixtures.document import parse_json
-from ..._fixtures.files import read as read_file
-from ..._fixtures.files import scan
-from ..._fixtures.when import matcher, python_when
+from ..._format.document import parse_json
+from ..._format.files import read as read_file
+from ..._format.files import scan
+from ..._format.when import matcher, python_when
 from ..distil.draft import literal
 from ..distil.http import quoted
 from ..exchange import Exchange, Stub
