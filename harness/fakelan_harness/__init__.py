@@ -9,59 +9,59 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from fakelan import TestClock as TestClock
 
-    from ._browse import browse as browse
-    from ._chain import HookChain as HookChain
-    from ._chain import Skip as Skip
     from ._errors import Denied as Denied
     from ._errors import PluginError as PluginError
     from ._errors import PluginFailure as PluginFailure
-    from ._hooks import answer as answer
-    from ._hooks import deny as deny
-    from ._hooks import hook as hook
-    from ._host import PluginTestHost as PluginTestHost
-    from ._owner import Emitter as Emitter
-    from ._owner import Owner as Owner
-    from ._panels import cell_text as cell_text
-    from ._plugin import Action as Action
-    from ._plugin import Actuator as Actuator
-    from ._plugin import Command as Command
-    from ._plugin import Plugin as Plugin
-    from ._plugin import Secret as Secret
-    from ._plugin import Sensor as Sensor
-    from ._plugin import Token as Token
-    from ._routes import Request as Request
-    from ._routes import Response as Response
-    from ._values import Value as Value
-    from ._watching import WatchedSignal as WatchedSignal
-    from ._watching import WatchedValue as WatchedValue
+    from .hooks.chain import HookChain as HookChain
+    from .hooks.chain import Skip as Skip
+    from .hooks.hook import answer as answer
+    from .hooks.hook import deny as deny
+    from .hooks.hook import hook as hook
+    from .host.api import PluginTestHost as PluginTestHost
+    from .host.panels import cell_text as cell_text
+    from .host.watching import WatchedSignal as WatchedSignal
+    from .host.watching import WatchedValue as WatchedValue
+    from .plugin.browse import browse as browse
+    from .plugin.classes import Action as Action
+    from .plugin.classes import Actuator as Actuator
+    from .plugin.classes import Command as Command
+    from .plugin.classes import Plugin as Plugin
+    from .plugin.classes import Secret as Secret
+    from .plugin.classes import Sensor as Sensor
+    from .plugin.classes import Token as Token
+    from .plugin.owner import Emitter as Emitter
+    from .plugin.owner import Owner as Owner
+    from .plugin.routes import Request as Request
+    from .plugin.routes import Response as Response
+    from .plugin.values import Value as Value
 
 _HOMES = {
-    "Action": "._plugin",
-    "Actuator": "._plugin",
-    "Command": "._plugin",
+    "Action": ".plugin.classes",
+    "Actuator": ".plugin.classes",
+    "Command": ".plugin.classes",
     "Denied": "._errors",
-    "Emitter": "._owner",
-    "HookChain": "._chain",
-    "Owner": "._owner",
-    "Plugin": "._plugin",
+    "Emitter": ".plugin.owner",
+    "HookChain": ".hooks.chain",
+    "Owner": ".plugin.owner",
+    "Plugin": ".plugin.classes",
     "PluginError": "._errors",
     "PluginFailure": "._errors",
-    "PluginTestHost": "._host",
-    "Request": "._routes",
-    "Response": "._routes",
-    "Secret": "._plugin",
-    "Sensor": "._plugin",
-    "Skip": "._chain",
+    "PluginTestHost": ".host.api",
+    "Request": ".plugin.routes",
+    "Response": ".plugin.routes",
+    "Secret": ".plugin.classes",
+    "Sensor": ".plugin.classes",
+    "Skip": ".hooks.chain",
     "TestClock": "fakelan",
-    "Token": "._plugin",
-    "Value": "._values",
-    "WatchedSignal": "._watching",
-    "WatchedValue": "._watching",
-    "answer": "._hooks",
-    "browse": "._browse",
-    "cell_text": "._panels",
-    "deny": "._hooks",
-    "hook": "._hooks",
+    "Token": ".plugin.classes",
+    "Value": ".plugin.values",
+    "WatchedSignal": ".host.watching",
+    "WatchedValue": ".host.watching",
+    "answer": ".hooks.hook",
+    "browse": ".plugin.browse",
+    "cell_text": ".host.panels",
+    "deny": ".hooks.hook",
+    "hook": ".hooks.hook",
 }
 __all__ = list(_HOMES)
 

@@ -12,9 +12,9 @@ import pytest
 from . import _report
 
 if TYPE_CHECKING:
-    from ._chain import HookChain
-    from ._host import PluginTestHost
-    from ._keeper import Keeper
+    from ._cleanup import HostCleanup
+    from .hooks.chain import HookChain
+    from .host.api import PluginTestHost
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -29,28 +29,28 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 @pytest.fixture
-def _host_keeper(request: pytest.FixtureRequest) -> "Iterator[Keeper]":
+def _host_cleanup(request: pytest.FixtureRequest) -> "Iterator[HostCleanup]":
     import fakelan
 
-    from ._keeper import Keeper
+    from ._cleanup import HostCleanup
 
     # Whatever the order of the test's arguments, these begin before the hosts and end after them.
     clock, _ = (request.getfixturevalue(n) if n in request.fixturenames else None for n in ("clock", "lan"))
-    keeper = Keeper(clock if isinstance(clock, fakelan.Clock) else None)
-    yield keeper
-    keeper.close()
+    cleanup = HostCleanup(clock if isinstance(clock, fakelan.Clock) else None)
+    yield cleanup
+    cleanup.close()
 
 
 @pytest.fixture
-def start_host(_host_keeper: "Keeper") -> "Callable[..., Awaitable[PluginTestHost]]":
+def start_host(_host_cleanup: "HostCleanup") -> "Callable[..., Awaitable[PluginTestHost]]":
     """`await start_host(Plugin, config)`: `PluginTestHost.start` on the test's clock, stopped with the test."""
-    return _host_keeper.start_host
+    return _host_cleanup.start_host
 
 
 @pytest.fixture
-def hook_chain(request: pytest.FixtureRequest, _host_keeper: "Keeper") -> "HookChain":
+def hook_chain(request: pytest.FixtureRequest, _host_cleanup: "HostCleanup") -> "HookChain":
     """A `HookChain` that is stopped with the test, which it gives 5 s of real time."""
-    from ._keeper import KeptChain
+    from ._cleanup import FixtureChain
 
     settings: dict[str, Any] = {
         "events": request.config.getini("fakelan_events"),
@@ -61,7 +61,7 @@ def hook_chain(request: pytest.FixtureRequest, _host_keeper: "Keeper") -> "HookC
         if marker.args or not marker.kwargs.keys() <= names:
             pytest.fail(f"the hook_chain marker takes the keywords {', '.join(sorted(names))}", pytrace=False)
         settings |= marker.kwargs
-    return KeptChain(_host_keeper, **settings)
+    return FixtureChain(_host_cleanup, **settings)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -80,10 +80,10 @@ def pytest_runtest_protocol() -> Generator[None, object, object]:
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item: pytest.Item) -> Generator[None, object, object]:
     __tracebackhide__ = True
-    keeper = getattr(item, "funcargs", {}).get("_host_keeper")
+    cleanup = getattr(item, "funcargs", {}).get("_host_cleanup")
     with pytest.MonkeyPatch.context() as patch:
-        if keeper and isinstance(item, pytest.Function) and inspect.iscoroutinefunction(item.obj):
-            patch.setattr(item, "obj", keeper.around(item.obj))
+        if cleanup and isinstance(item, pytest.Function) and inspect.iscoroutinefunction(item.obj):
+            patch.setattr(item, "obj", cleanup.around(item.obj))
         hosts = _report.current.hosts if _report.current else []
         try:
             result = yield

@@ -16,8 +16,8 @@ from fakelan_harness import (
     TestClock,
     Value,
 )
-from fakelan_harness._runtime import Runtime
-from fakelan_harness._scope import Scope
+from fakelan_harness.host.runtime import Runtime
+from fakelan_harness.host.scope import Scope
 from support.plugins import starting
 
 

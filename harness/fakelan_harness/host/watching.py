@@ -6,12 +6,12 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, InstanceOf
 
-from ._declarations import validated
-from ._errors import PluginError, error_text
-from ._messages import Send
-from ._owner import resolved
-from ._plugin import Plugin
-from ._values import Value, ValueType
+from .._errors import PluginError, error_text
+from ..plugin.classes import Plugin
+from ..plugin.messages import Send
+from ..plugin.owner import resolved
+from ..plugin.values import Value, ValueType
+from .declarations import validated
 
 
 class _Shape(BaseModel):
@@ -19,6 +19,8 @@ class _Shape(BaseModel):
 
 
 class WatchedSignal(_Shape):
+    """A signal of the host's that a plugin watches."""
+
     id: str
     topic: str
     label: str
@@ -26,6 +28,8 @@ class WatchedSignal(_Shape):
 
 
 class WatchedValue(_Shape):
+    """One value of a watched signal. `ts` is in epoch seconds."""
+
     signal_id: str
     value: InstanceOf[Value]
     ts: float
@@ -42,10 +46,12 @@ class _Batch(_Shape):
 
 
 class Watching:
+    """The queue of calls to one plugin's `watch_changed` and `watched`."""
+
     def __init__(self, plugin: Plugin, send: Send) -> None:
         self._plugin = plugin
         self._send = send
-        self._turn = asyncio.Lock()  # first come, first served
+        self._lock = asyncio.Lock()  # first come, first served
 
     async def replace(self, signals: object) -> None:
         listed = validated(_Signals, {"signals": signals}, "watched signals").signals
@@ -66,13 +72,13 @@ class Watching:
         self._send({"type": "watch.ack", "seq": seq})
 
     async def drain(self) -> None:
-        async with self._turn:
+        async with self._lock:
             pass
 
     async def _deliver(self, name: str, callback: Callable[[], object]) -> None:
         if self._plugin.watches is None:
             raise PluginError(f"{type(self._plugin).__name__} declares no watches")
-        async with self._turn:
+        async with self._lock:
             try:
                 await resolved(callback())
             except Exception as error:

@@ -8,14 +8,14 @@ from urllib.parse import parse_qsl
 
 import fakelan
 
-from . import _declarations, _panels, _unstarted
-from ._channel import Pending, timeout_seconds
-from ._errors import stop_after
-from ._lifecycle import FEATURES, Lifecycle, chosen_clock
-from ._messages import Message
-from ._plugin import Plugin
-from ._routes import Response
-from ._values import Value
+from .._errors import stop_after
+from ..plugin.classes import Plugin
+from ..plugin.messages import Message
+from ..plugin.routes import Response
+from ..plugin.values import Value
+from . import class_methods, declarations, panels
+from .channel import Pending, timeout_seconds
+from .lifecycle import FEATURES, Lifecycle, chosen_clock
 
 T = TypeVar("T")
 Fields = Mapping[str, Any]
@@ -25,7 +25,7 @@ BROWSE_WAIT = 3 + WAIT  # a browse listens for 3 s
 
 
 class PluginTestHost:
-    """Drives one plugin in the test's process.
+    """A host that runs one plugin in the test's process.
 
     A method that returns something to await has begun by the time it returns, so calls take effect in the
     order written. Waits are in real time. The plugin's errors are raised as `PluginError`.
@@ -75,14 +75,14 @@ class PluginTestHost:
     @staticmethod
     def describe(plugin: type[Plugin]) -> Message:
         """The plugin's declarations, with JSON Schemas of its config and params."""
-        return _declarations.describe(plugin)
+        return declarations.describe(plugin)
 
     @staticmethod
     async def test_connection(
         plugin: type[Plugin], config: Fields | None = None, *, timeout: float | timedelta = WAIT
     ) -> str | None:
         """Validate `config` and give the text of the plugin's connection test."""
-        return await _unstarted.connection_test(plugin, config or {}, timeout_seconds(timeout))
+        return await class_methods.connection_test(plugin, config or {}, timeout_seconds(timeout))
 
     @staticmethod
     async def discover(
@@ -93,7 +93,7 @@ class PluginTestHost:
         timeout: float | timedelta = BROWSE_WAIT,
     ) -> list[Message]:
         """The plugin's choices for a config field. `config` is what the user has typed so far."""
-        return await _unstarted.discover(plugin, field, dict(config or {}), timeout_seconds(timeout))
+        return await class_methods.discover(plugin, field, dict(config or {}), timeout_seconds(timeout))
 
     @property
     def plugin(self) -> Any:
@@ -185,9 +185,9 @@ class PluginTestHost:
         self, *, kind: str | None = None, label: str | None = None, text: str | None = None
     ) -> Pending[list[Message]]:
         """The parts of the panel of this `kind`, with this `label` or title, and showing this `text`."""
-        if kind not in (None, *_panels.KINDS):
-            raise fakelan.UsageError(f"unknown kind {kind!r}; the kinds are {', '.join(_panels.KINDS)}")
-        return _then(self.panel(), lambda panel: _panels.find(panel, kind, label, text))
+        if kind not in (None, *panels.KINDS):
+            raise fakelan.UsageError(f"unknown kind {kind!r}; the kinds are {', '.join(panels.KINDS)}")
+        return _then(self.panel(), lambda panel: panels.find(panel, kind, label, text))
 
     async def press(self, button: str | Fields) -> str | None:
         """Run the action of a button, given by its label or as `find` gave it, and give the message."""

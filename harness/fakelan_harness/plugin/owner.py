@@ -11,7 +11,7 @@ from typing import Any, Self, TypeVar
 
 import fakelan
 
-from ._scope import SCOPE, Scope
+from .context import SCOPE, HostScope
 
 T = TypeVar("T")
 Child = TypeVar("Child", bound="Owner")
@@ -24,7 +24,7 @@ async def resolved(result: T | Awaitable[T]) -> T:
 
 
 class Emitter:
-    """Calls its listeners in the order they came. A plugin uses one to tell its signals of news."""
+    """A list of listeners, called in the order they came. A plugin uses one to tell its signals of news."""
 
     def __init__(self) -> None:
         self._listeners: dict[object, Callable[..., object]] = {}
@@ -44,11 +44,14 @@ class Emitter:
 
 
 class Owner:
-    """Owns timers, tasks, children, listeners and teardowns. Registering after disposal raises."""
+    """An object that owns timers, tasks, children, listeners and teardowns, and ends them at its disposal.
+
+    Registering one after disposal raises.
+    """
 
     clock: fakelan.Clock
     disposed: bool
-    __scope: Scope | None
+    __scope: HostScope | None
     __teardowns: dict[object, Callable[[], object]]
     __children: dict[object, "Owner"]
 

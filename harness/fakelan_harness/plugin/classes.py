@@ -12,13 +12,13 @@ from pydantic import BaseModel, Field
 
 import fakelan
 
-from ._errors import TEXT_CHARS, Denied, error_text
-from ._messages import Send, present
-from ._owner import Cancel, Owner
-from ._routes import Request, Routes
-from ._scope import CAUSE
-from ._services import Log, Store, Throttle
-from ._values import Value, is_number
+from .._errors import TEXT_CHARS, Denied, error_text
+from .context import CAUSE
+from .messages import Send, present
+from .owner import Cancel, Owner
+from .routes import Request, Routes
+from .services import Log, Store, Throttle
+from .values import Value, is_number
 
 MESSAGE_CHARS = 2000
 
@@ -39,6 +39,8 @@ class Link:
 
 @dataclass(frozen=True)
 class SignalInfo:
+    """The id and the label that the host gave a signal."""
+
     id: str
     label: str
 
@@ -88,13 +90,13 @@ class Signal(Capability):
 
 
 class Sensor(Signal):
-    """Emits values."""
+    """A signal that emits values."""
 
     value_type: ClassVar[str] = "any"
 
 
 class Actuator(Signal):
-    """Takes values, one run at a time. With "latest", a new command evicts the one that waits."""
+    """A signal that takes values, one run at a time. With "latest", a new command evicts the one that waits."""
 
     accepts: ClassVar[str] = "any"
     concurrency: ClassVar[str] = "queue"

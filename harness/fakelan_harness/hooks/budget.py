@@ -7,14 +7,14 @@ from typing import Any
 
 import fakelan
 
-from ._errors import PluginError
-from ._owner import resolved
+from .._errors import PluginError
+from ..plugin.owner import resolved
 
 BUDGET = 10
 
 
 class _Budget:
-    """Counts a hook's own time. It stands still inside `next`, or one slow hook would skip all above it."""
+    """The time that a hook has left. It stands still inside `next`, or one slow hook would skip all above it."""
 
     def __init__(self, clock: fakelan.Clock, timeout: asyncio.Timeout) -> None:
         self._clock = clock

@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 
 import fakelan
 
-from . import _report
-from ._errors import PluginError, failure
-from ._messages import Message
+from .. import _report
+from .._errors import PluginError, failure
+from ..plugin.messages import Message
 
 T = TypeVar("T")
 Pending = Coroutine[Any, Any, T]
@@ -28,6 +28,8 @@ def note(clock: fakelan.Clock, source: str, text: str) -> None:
 
 
 class Channel:
+    """The record of all that one plugin sent, and the requests that wait for its answer."""
+
     def __init__(
         self, name: str, clock: fakelan.Clock, timeout: float, pending: Callable[[], list[str]]
     ) -> None:

@@ -9,15 +9,13 @@ from typing import Any, TypeVar
 
 import fakelan
 
-from ._leaks import leaks, let_connections_close
+from ..plugin.context import CAUSE, SCOPE
+from .leaks import leaks, let_connections_close
 
 T = TypeVar("T")
 
-SCOPE: contextvars.ContextVar["Scope | None"] = contextvars.ContextVar("fakelan_scope", default=None)
-CAUSE: contextvars.ContextVar[str | None] = contextvars.ContextVar("fakelan_cause", default=None)
-
-# Turns of the loop that a closed transport or a finishing task is given to disappear.
-_TURNS = 20
+# Iterations of the loop that a closed transport or a finishing task is given to disappear.
+_ITERATIONS = 20
 
 
 class Scope:
@@ -64,13 +62,13 @@ class Scope:
         """End whatever is left, and name each thing that the plugin should have ended itself."""
         try:
             await _finished([task for task in self._running() if task.cancelling()], timeout)
-            await _turn_while(self._running)
+            await _iterate_while(self._running)
             left = self.pending()
             for task in (tasks := self._running()):
                 task.cancel()
             await _finished(tasks, timeout)
             await let_connections_close(self.loop, self._owns, timeout)
-            await _turn_while(lambda: leaks(self.loop, self._owns))
+            await _iterate_while(lambda: leaks(self.loop, self._owns))
             for text, end in leaks(self.loop, self._owns):
                 left.append(text)
                 end()
@@ -92,7 +90,7 @@ class Scope:
 
 
 class _Transports(weakref.WeakValueDictionary[int, Any]):
-    """Stands in for a selector loop's table of transports, to mark each with the scope that opens it."""
+    """A selector loop's table of transports, which also marks each with the scope that opens it."""
 
     def __setitem__(self, fd: int, transport: Any) -> None:
         vars(transport).setdefault("fakelan_scope", SCOPE.get())
@@ -122,7 +120,7 @@ class _LoopHooks:
             else asyncio.Task(coroutine, loop=loop, **options)
         )
         context = options.get("context")
-        if scope := SCOPE.get() if context is None else context.get(SCOPE):
+        if isinstance(scope := SCOPE.get() if context is None else context.get(SCOPE), Scope):
             scope.track(task)
         return task
 
@@ -168,8 +166,8 @@ def _waiting_at(task: asyncio.Task[Any]) -> str:
     return place
 
 
-async def _turn_while(remains: Callable[[], object]) -> None:
-    for _ in range(_TURNS):
+async def _iterate_while(remains: Callable[[], object]) -> None:
+    for _ in range(_ITERATIONS):
         if not remains():
             return
         await asyncio.sleep(0)

@@ -5,32 +5,36 @@ import json
 from collections.abc import Callable, Collection, Coroutine
 from typing import Any, Protocol
 
-from . import _declarations
-from ._actions import Actions
-from ._budget import run_hook
-from ._building import construct_and_start, unconstructed
-from ._errors import PluginError, error_text
-from ._messages import Message, present, to_json
-from ._owner import resolved
-from ._panels import shown
-from ._plugin import Link, Operate, Plugin
-from ._routes import Routes
-from ._scope import Scope
-from ._services import Log, Store, Throttle
-from ._signals import STOPPED, Signals
-from ._watching import Watching
+from .._errors import PluginError, error_text
+from ..plugin.classes import Link, Operate, Plugin
+from ..plugin.messages import Message, present, to_json
+from ..plugin.owner import resolved
+from ..plugin.routes import Routes
+from ..plugin.services import Log, Store, Throttle
+from . import declarations
+from .actions import Actions
+from .building import construct_and_start, unconstructed
+from .panels import shown
+from .scope import Scope
+from .signals import STOPPED, Signals
+from .watching import Watching
 
 ANSWER_CHARS = 16 * 1024 * 1024
 PANEL_WINDOW = 1
 
 
 class Outlet(Protocol):
+    """Where a runtime sends its messages."""
+
     def __call__(self, message: Message, error: BaseException | None = None, /) -> None:
         """Take a message. With a failure comes the exception behind it, for the traceback."""
 
 
 class Runtime:
-    """Each call is handled in a task of its own, and those tasks begin in the order of the calls."""
+    """The plugin's end of a host: it builds the plugin and handles the host's requests.
+
+    Each request is handled in a task of its own, and those tasks begin in the order of the calls.
+    """
 
     def __init__(
         self,
@@ -81,7 +85,7 @@ class Runtime:
 
     async def _start(self, config: object, webhook_url: str | None) -> None:
         try:
-            _declarations.check(self._cls)
+            declarations.check(self._cls)
             self._build(config, webhook_url)
             await construct_and_start(self.plugin)
         except (Exception, asyncio.CancelledError) as error:
@@ -93,7 +97,7 @@ class Runtime:
     def _build(self, config: object, webhook_url: str | None) -> None:
         plugin = self.plugin = unconstructed(
             self._cls,
-            config=_declarations.validated(_declarations.model_of(self._cls, "Config"), config, "config"),
+            config=declarations.validated(declarations.model_of(self._cls, "Config"), config, "config"),
             log=Log(self._send),
             store=Store(self._send),
             webhook_url=webhook_url,
@@ -114,7 +118,7 @@ class Runtime:
             "watch.signals": self._watching.replace,
             "watch.values": self._watching.push,
             "rejection": lambda reason: plugin.unhandled_rejection(reason),
-            "hook": lambda method, event, next: run_hook(getattr(plugin, method), event, next, plugin.clock),
+            "hook": lambda run: run(plugin),
         }
 
     async def _panel(self) -> Message | None:

@@ -7,9 +7,9 @@ from typing import Any
 
 import fakelan
 
-from ._errors import TEXT_CHARS, error_text
-from ._messages import Message, Send, present, to_json
-from ._scope import CAUSE
+from .._errors import TEXT_CHARS, error_text
+from .context import CAUSE
+from .messages import Message, Send, present, to_json
 
 LOG_DATA_CHARS = 65_536
 KEY_CHARS = 200
@@ -81,7 +81,7 @@ class Store:
 
 
 class Throttle:
-    """Sends a first message at once. Of those that follow within `window`, sends the last at its end."""
+    """A rate limit: a first message goes at once, and of those within `window`, the last goes at its end."""
 
     def __init__(self, clock: fakelan.Clock, window: float, send: Send) -> None:
         self._clock = clock

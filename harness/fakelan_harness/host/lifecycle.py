@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, Any
 
 import fakelan
 
-from . import _report
-from ._channel import Channel, Pending
-from ._errors import failure, raise_problems, stop_after, unhandled
-from ._plugin import Operate, Plugin
-from ._routes import Response
-from ._runtime import Runtime
-from ._scope import Scope
+from .. import _report
+from .._errors import failure, raise_problems, stop_after, unhandled
+from ..plugin.classes import Operate, Plugin
+from ..plugin.routes import Response
+from .channel import Channel, Pending
+from .runtime import Runtime
+from .scope import Scope
 
 if TYPE_CHECKING:
-    from ._listener import Listener
+    from .listener import Listener
 
 FEATURES = ("panel.v2", "panel.push", "action.result", "action.progress")
 
@@ -34,6 +34,8 @@ def chosen_clock(clock: fakelan.Clock | None) -> fakelan.Clock:
 
 
 class Lifecycle:
+    """The parts of one host, wired together, with their start and their stop."""
+
     def __init__(
         self,
         plugin: type[Plugin],
@@ -66,7 +68,7 @@ class Lifecycle:
     async def start(self, config: object, *, listen: bool = False) -> None:
         try:
             if listen:
-                from ._listener import Listener  # aiohttp is slow to import
+                from .listener import Listener  # aiohttp is slow to import
 
                 listener = Listener(self._webhook)
                 await listener.open()

@@ -9,9 +9,9 @@ from multidict import CIMultiDict
 
 import fakelan
 
-from ._errors import PluginError
-from ._messages import Message
-from ._owner import Cancel, resolved
+from .._errors import PluginError
+from .messages import Message
+from .owner import Cancel, resolved
 
 
 @dataclass
@@ -49,6 +49,8 @@ class Response:
 
 
 class Routes:
+    """One plugin's webhook handlers, by method and path."""
+
     def __init__(self) -> None:
         self._handlers: dict[tuple[str, str], Callable[[Request], object]] = {}
 

@@ -9,19 +9,19 @@ from typing import Any
 
 import fakelan
 
-from ._chain import HookChain
 from ._errors import raise_problems, stop_after
-from ._host import PluginTestHost
-from ._plugin import Plugin
+from .hooks.chain import HookChain
+from .host.api import PluginTestHost
+from .plugin.classes import Plugin
 
 
-class Keeper:
-    """Holds the hosts and chains that a test's fixtures made."""
+class HostCleanup:
+    """The hosts and chains that a test's fixtures made, which must stop when the test ends."""
 
     def __init__(self, clock: fakelan.Clock | None) -> None:
         self.clock = clock
         self.limit: float | None = None  # real seconds for the whole test
-        self.kept: list[tuple[PluginTestHost | HookChain, fakelan.Clock]] = []
+        self.hosts: list[tuple[PluginTestHost | HookChain, fakelan.Clock]] = []
         self._problems: list[str] = []
         self._guard: asyncio.Task[None] | None = None
 
@@ -29,7 +29,7 @@ class Keeper:
         self, plugin: type[Plugin], config: Mapping[str, Any] | None = None, **options: Any
     ) -> PluginTestHost:
         host = await PluginTestHost.start(plugin, config, **options)
-        self.kept.append((host, host.plugin.clock))
+        self.hosts.append((host, host.plugin.clock))
         self.guard_loop()
         return host
 
@@ -77,8 +77,8 @@ class Keeper:
         raise_problems(problems)
 
     async def _stop_all(self) -> None:
-        while self.kept:
-            host, clock = self.kept.pop()
+        while self.hosts:
+            host, clock = self.hosts.pop()
             try:
                 # The test is over, so nobody else will move time for a plugin that waits as it stops.
                 await (clock.run(host.stop()) if isinstance(clock, fakelan.TestClock) else host.stop())
@@ -86,17 +86,17 @@ class Keeper:
                 self._problems.append("\n".join([str(error), *getattr(error, "__notes__", ())]))
 
 
-class KeptChain(HookChain):
+class FixtureChain(HookChain):
     """The chain of the `hook_chain` fixture."""
 
-    def __init__(self, keeper: Keeper, **settings: Any) -> None:
-        super().__init__(**settings, clock=keeper.clock)
-        self._keeper = keeper
-        keeper.limit = self.timeout
-        keeper.kept.append((self, self.clock))
+    def __init__(self, cleanup: HostCleanup, **settings: Any) -> None:
+        super().__init__(**settings, clock=cleanup.clock)
+        self._cleanup = cleanup
+        cleanup.limit = self.timeout
+        cleanup.hosts.append((self, self.clock))
 
     async def load(self, *args: Any, **kwargs: Any) -> PluginTestHost:
-        self._keeper.guard_loop()
+        self._cleanup.guard_loop()
         return await super().load(*args, **kwargs)
 
 

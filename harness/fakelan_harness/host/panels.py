@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag
 
-from ._declarations import validated
-from ._messages import Message
-from ._values import is_number, number_text
+from ..plugin.messages import Message
+from ..plugin.values import is_number, number_text
+from .declarations import validated
 
 KINDS = ("keyValue", "tiles", "notice", "sections", "section", "item", "tile", "button")
 

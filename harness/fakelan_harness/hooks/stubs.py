@@ -7,9 +7,9 @@ from typing import Any
 
 import fakelan
 
-from ._errors import PluginError, error_text
-from ._hooks import Event, answer, has_fields
-from ._owner import resolved
+from .._errors import PluginError, error_text
+from ..plugin.owner import resolved
+from .hook import Event, answer, has_fields
 
 READY_MADE = ("clock.now", "clock.sleep", "store.get", "store.set", "store.delete", "store.keys", "env.get")
 

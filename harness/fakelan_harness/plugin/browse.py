@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import fakelan
 
-from ._scope import SCOPE
+from .context import SCOPE
 
 GROUP = ("224.0.0.251", 5353)
 

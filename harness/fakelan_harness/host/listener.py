@@ -5,10 +5,12 @@ from collections.abc import Awaitable, Callable
 
 from aiohttp import web
 
-from ._routes import Response
+from ..plugin.routes import Response
 
 
 class Listener:
+    """An HTTP server that hands each request to `answer`."""
+
     url: str
 
     def __init__(self, answer: Callable[..., Awaitable[Response]]) -> None:

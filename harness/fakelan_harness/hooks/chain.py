@@ -3,21 +3,22 @@
 import asyncio
 import contextvars
 import copy
-from collections.abc import Collection, Mapping
+from collections.abc import Awaitable, Collection, Mapping
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, Self
 
 import fakelan
 
-from ._channel import Channel, note, timeout_seconds
-from ._declarations import describe
-from ._errors import PluginError, error_text, raise_problems, stop_after
-from ._hooks import Event, Hook, has_fields, hooks_of
-from ._host import PluginTestHost
-from ._lifecycle import Lifecycle, chosen_clock
-from ._plugin import Plugin
-from ._stubs import READY_MADE, Stubs, require_declared
+from .._errors import PluginError, error_text, raise_problems, stop_after
+from ..host.api import PluginTestHost
+from ..host.channel import Channel, note, timeout_seconds
+from ..host.declarations import describe
+from ..host.lifecycle import Lifecycle, chosen_clock
+from ..plugin.classes import Plugin
+from .budget import run_hook
+from .hook import Event, Hook, has_fields, hooks_of
+from .stubs import READY_MADE, Stubs, require_declared
 
 TIERS = ("prepend", "user", "append", "builtin")
 TIMEOUT = 5
@@ -33,7 +34,7 @@ class Skip:
 
 
 @dataclass(frozen=True, eq=False)
-class _Loaded:
+class _LoadedHook:
     """One hook of a running plugin."""
 
     plugin_name: str
@@ -44,11 +45,13 @@ class _Loaded:
 
 
 # The hooks whose own code is running. The operations that they call pass them by, or they would recurse.
-_CALLERS: contextvars.ContextVar[tuple[_Loaded, ...]] = contextvars.ContextVar("fakelan_callers", default=())
+_CALLERS: contextvars.ContextVar[tuple[_LoadedHook, ...]] = contextvars.ContextVar(
+    "fakelan_callers", default=()
+)
 
 
 class HookChain(Stubs):
-    """Loads plugins, raises `events` in them and answers their `operations`. Use it in `async with`."""
+    """A chain of plugins, in which a test raises `events` and answers `operations`. Use it in `async with`."""
 
     def __init__(
         self,
@@ -64,7 +67,7 @@ class HookChain(Stubs):
         self.timeout = timeout_seconds(timeout)
         self._tier = _rank(tier)
         self._hosts: list[PluginTestHost] = []
-        self._hooks: list[_Loaded] = []
+        self._hooks: list[_LoadedHook] = []
         self._expected: list[tuple[str, str]] = []
         self._judged = 0  # how many of `skips` an earlier stop has dealt with
 
@@ -87,7 +90,7 @@ class HookChain(Stubs):
         await lifecycle.start(options)
         self._hosts.append(host := PluginTestHost(lifecycle))
         self._hooks += [
-            _Loaded(plugin.__name__, lifecycle.channel, rank, method, hook)
+            _LoadedHook(plugin.__name__, lifecycle.channel, rank, method, hook)
             for method, hook in hooks_of(plugin)
         ]
         self._hooks.sort(key=lambda loaded: loaded.tier)
@@ -143,13 +146,13 @@ class HookChain(Stubs):
         result: Event = await self._descend(name, fields, [h for h in self._hooks if h not in _CALLERS.get()])
         return result
 
-    async def _descend(self, name: str, event: Event, hooks: list[_Loaded]) -> Any:
+    async def _descend(self, name: str, event: Event, hooks: list[_LoadedHook]) -> Any:
         for index, loaded in enumerate(hooks):
             if loaded.hook.event == name and has_fields(event, loaded.hook.fields):
                 return await self._through(loaded, event, hooks[index + 1 :])
         return await self._bottom(name, copy.deepcopy(event))
 
-    async def _through(self, loaded: _Loaded, event: Event, lower: list[_Loaded]) -> Any:
+    async def _through(self, loaded: _LoadedHook, event: Event, lower: list[_LoadedHook]) -> Any:
         """Give `event` to one hook. If that fails, record a skip and go on with the `lower` ones."""
         name, outside = loaded.hook.event, contextvars.copy_context()
         below: asyncio.Task[Any] | None = None
@@ -164,12 +167,13 @@ class HookChain(Stubs):
             below = outside.run(asyncio.create_task, rest)
             return below
 
+        def run(plugin: Plugin) -> Awaitable[Any]:
+            return run_hook(getattr(plugin, loaded.method), copy.deepcopy(event), next, plugin.clock)
+
         inside = outside.copy()
         inside.run(_CALLERS.set, (*_CALLERS.get(), loaded))
         try:
-            result = await inside.run(
-                loaded.channel.request, "hook", method=loaded.method, event=copy.deepcopy(event), next=next
-            )
+            result = await inside.run(loaded.channel.request, "hook", run=run)
             self._require_answer(name, result, "a hook")
             return result
         except PluginError as error:

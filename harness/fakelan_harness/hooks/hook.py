@@ -12,6 +12,8 @@ Event = dict[str, Any]
 
 @dataclass(frozen=True)
 class Hook:
+    """The events that one method asked for with `@hook`."""
+
     event: str
     fields: dict[str, Any]
 

@@ -2,8 +2,8 @@
 
 from typing import Any, TypeVar
 
-from ._owner import Owner, resolved
-from ._plugin import Plugin, Signal
+from ..plugin.classes import Plugin, Signal
+from ..plugin.owner import Owner, resolved
 
 T = TypeVar("T", bound=Owner)
 

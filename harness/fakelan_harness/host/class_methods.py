@@ -6,14 +6,14 @@ from typing import Any, TypeVar
 
 import fakelan
 
-from ._channel import Pending, timed_out
-from ._declarations import check, model_of, validated
-from ._errors import PluginError, error_text, failure, raise_problems, unhandled
-from ._lifecycle import chosen_clock
-from ._messages import Message, present
-from ._owner import resolved
-from ._plugin import Plugin
-from ._scope import Scope
+from .._errors import PluginError, error_text, failure, raise_problems, unhandled
+from ..plugin.classes import Plugin
+from ..plugin.messages import Message, present
+from ..plugin.owner import resolved
+from .channel import Pending, timed_out
+from .declarations import check, model_of, validated
+from .lifecycle import chosen_clock
+from .scope import Scope
 
 T = TypeVar("T")
 

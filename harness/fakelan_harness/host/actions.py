@@ -4,19 +4,21 @@ import asyncio
 from collections.abc import Collection
 from typing import Any
 
-from ._building import unconstructed
-from ._declarations import declared, model_of, validated
-from ._errors import PluginError, error_text
-from ._messages import Message, Send, present
-from ._owner import resolved
-from ._panels import shown
-from ._plugin import MESSAGE_CHARS, Action, Plugin
-from ._services import Throttle
+from .._errors import PluginError, error_text
+from ..plugin.classes import MESSAGE_CHARS, Action, Plugin
+from ..plugin.messages import Message, Send, present
+from ..plugin.owner import resolved
+from ..plugin.services import Throttle
+from .building import unconstructed
+from .declarations import declared, model_of, validated
+from .panels import shown
 
 PROGRESS_WINDOW = 0.25
 
 
 class Actions:
+    """The actions of one running plugin."""
+
     def __init__(self, plugin: Plugin, send: Send, features: Collection[str]) -> None:
         self._plugin = plugin
         self._send = send

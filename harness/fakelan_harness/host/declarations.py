@@ -5,10 +5,10 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, PydanticUserError, ValidationError
 
-from ._errors import PluginError
-from ._messages import Message, present
-from ._plugin import Action, Actuator, Capability, Plugin, Sensor
-from ._values import VALUE_TYPES
+from .._errors import PluginError
+from ..plugin.classes import Action, Actuator, Capability, Plugin, Sensor
+from ..plugin.messages import Message, present
+from ..plugin.values import VALUE_TYPES
 
 C = TypeVar("C", bound=Capability)
 

@@ -1,0 +1,1 @@
+"""The hook chain, which passes events through several hosted plugins to the test's stubs."""

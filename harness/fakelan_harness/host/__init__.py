@@ -1,0 +1,1 @@
+"""The test host, which runs one plugin and checks what it leaves behind. Knows nothing of hooks."""
