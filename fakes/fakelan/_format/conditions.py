@@ -3,12 +3,14 @@
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from types import SimpleNamespace
 from typing import Any
 
 from .._engine.data import MISSING, Path, as_text, parse_hex, plain, spell
-from .._engine.match import TEXT_FIELDS, Check, Condition, Equal, Regex
+from .._engine.match import TEXT_FIELDS, Check, Condition, Equal, Regex, show
 from .._engine.message import decode_path, parse_fields
 from .._errors import UsageError
+from .operators import Test, compile_pattern
 
 CAPTURE = re.compile(r"\{(\*?)([A-Za-z_]\w*)\}")
 _NO_QUERY = Equal(("query",), {})
@@ -45,6 +47,30 @@ def _operator(key: Path, name: str, value: Any) -> Condition:
     raise UsageError(f"expected $regex with a string, $present with true or false, or $exact; got {name}")
 
 
+def _leaf(pattern: Any, is_json: bool) -> Test:
+    found = list(conditions(("json" if is_json else "text",), pattern))
+    return lambda value: all(each.holds(SimpleNamespace(text=value, document=value)) for each in found)
+
+
+def _combined(key: Path, pattern: dict[str, Any]) -> Condition:
+    """For the operators of a text field. They see a repeated header as a list, like a repeated query field."""
+    view = next(iter(pattern)) if key == ("path",) and len(pattern) == 1 else None
+    test = compile_pattern(pattern[view] if view in ("$raw", "$target") else pattern, _leaf)
+    condition = Check(key, show(pattern), test)
+
+    def header_lines(message: Any) -> Any:
+        values = [value for name, value in message.headers.pairs if name.lower() == key[1]]
+        return values if len(values) > 1 else values[0] if values else MISSING
+
+    if view == "$raw":
+        condition.read = lambda message: message.target.partition("?")[0]
+    elif view == "$target":
+        condition.read = lambda message: message.target
+    elif key[0] == "headers":
+        condition.read = header_lines
+    return condition
+
+
 def conditions(key: Path, expected: Any) -> Iterator[Condition]:
     """The conditions for "the value at `key` is like `expected`"."""
     if isinstance(expected, re.Pattern):
@@ -53,7 +79,9 @@ def conditions(key: Path, expected: Any) -> Iterator[Condition]:
         if len(expected) == 1 and str(next(iter(expected))).lower().startswith(("$exa", "$reg", "$pre")):
             yield _operator(key, *next(iter(expected.items())))
         elif key[0] in ("method", "path", "text", "bytes") or (key[0] in TEXT_FIELDS and len(key) > 1):
-            raise UsageError(f"{spell(key)} takes a value, or one of $regex, $exact and $present")
+            if key[0] == "bytes" or not expected or not all(str(name).startswith("$") for name in expected):
+                raise UsageError(f"{spell(key)} takes a value, or one of $regex, $exact and $present")
+            yield _combined(key, expected)
         elif expected:
             for name, value in expected.items():
                 yield from conditions((*key, name.lower() if key == ("headers",) else name), value)
