@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from fakelan._engine.match import Equal
 from fakelan._engine.message import Message
+from fakelan._engine.rules import Rules, Uses
 from fakelan._format.sources import from_data
 
 NAMES = st.sampled_from("abc")
@@ -28,6 +29,10 @@ def request(method, target, body=None):
     return message
 
 
+def found(fixture, message):
+    return list(Rules(fixture.layer, fixture.index).find(message, Uses()))
+
+
 @given(st.lists(WHENS, min_size=5, max_size=40), st.data())
 def test_the_index_finds_what_trying_every_rule_would(whens, data):
     fixture = from_data({"http": [{"when": when} for when in whens]}, "test")
@@ -35,7 +40,7 @@ def test_the_index_finds_what_trying_every_rule_would(whens, data):
         query = "&".join(f"{name}={value}" for name, value in when.get("query", {}).items())
         message = request(when.get("method", "GET"), f"{data.draw(PATHS)}?{query}", when.get("json"))
         fitting = [rule for rule in fixture.layer.rules if rule.matcher.fits(message)]
-        assert fixture.index.find(message) == fitting
+        assert found(fixture, message) == fitting
         assert fitting == [rule for rule in fixture.layer.rules if not rule.matcher.failures(message, {})]
 
 
@@ -55,5 +60,5 @@ def test_among_a_thousand_rules_few_are_tried(when, message, monkeypatch):
     fixture = from_data({"http": [{"when": when(n)} for n in range(1000)]}, "test")
     tried, holds = [], Equal.holds
     monkeypatch.setattr(Equal, "holds", lambda self, message: tried.append(self) or holds(self, message))
-    assert [rule.order for rule in fixture.index.find(message)] == [777]
+    assert [rule.order for rule in found(fixture, message)] == [777]
     assert 0 < len(tried) <= 4

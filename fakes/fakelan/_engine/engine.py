@@ -3,7 +3,7 @@
 Each public method returns deliveries for the caller to perform. Not thread-safe: one loop owns it.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from time import perf_counter_ns
 from typing import Any
 
@@ -19,7 +19,7 @@ from .peer import NOBODY, Deliveries, Peer
 from .problem import Miss, Problem, crash
 from .reply import Reply
 from .rule import Declined, PassedOn, Rule
-from .rules import Rules
+from .rules import Rules, Uses
 from .scope import Scope
 
 _CHANGE_ROUNDS = 20
@@ -48,12 +48,12 @@ class Engine:
     def boot(self, state: dict[str, Any]) -> None:
         self.state = state
         self._announced = state  # the last state that on_change has seen
-        self.uses: dict[Rule, int] = {}
+        self.uses = Uses()
         self.subscribers: dict[object, Peer] = {}
         self.booted = self.clock.monotonic()
 
     def receive(self, message: Message, peer: Peer) -> Deliveries:
-        rules = message._rules if message._stamp is self.rules.stamp else self.rules.find(message)
+        rules: Iterable[Rule] = self.rules.find(message, self.uses)
         turn = None
         if peer.endpoint and peer.position < len(peer.endpoint.conversation):
             turn = peer.endpoint.conversation[peer.position]

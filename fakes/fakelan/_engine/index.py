@@ -6,7 +6,6 @@ of them apart. A leaf tests only the conditions that the way down has not settle
 
 from collections import defaultdict
 from collections.abc import Hashable
-from operator import attrgetter
 
 from .data import Path
 from .match import Condition, Equal, freeze
@@ -71,18 +70,13 @@ class Index:
         for rule, conditions in rules:
             self.add(rule, conditions)
 
-    def find(self, message: Message) -> list[Rule]:
-        """The rules whose conditions on the message itself hold, in the order to try them."""
+    def leaves(self, message: Message) -> list["Index"]:
+        """The leaves that hold every rule that the message may match."""
         found = []
         nodes = [self]
         for node in nodes:
             if node.field is None:
-                for rule, conditions in node.rules:
-                    for condition in conditions:
-                        if not condition.holds(message):
-                            break
-                    else:
-                        found.append(rule)
+                found.append(node)
                 continue
             value = node.field.read(message)
             if node.by_name:
@@ -94,6 +88,4 @@ class Index:
                 nodes.append(branch)
             if node.rest:
                 nodes.append(node.rest)
-        if len(found) > 1:
-            found.sort(key=attrgetter("order"))
         return found

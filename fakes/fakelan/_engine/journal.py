@@ -81,6 +81,7 @@ class Log:
         self.entries: deque[Entry] = deque()
         self.listeners: list[Callable[[Entry], None]] = []
         self.watchers: list[Callable[[Entry], None]] = []  # shared by the devices of a LAN
+        self.added = 0  # ever, whatever has been dropped or cleared
         self.dropped = 0
         self.problems: list[Entry] = []
         self.problems_dropped = 0
@@ -91,6 +92,7 @@ class Log:
     def add(self, entry: Entry) -> None:
         entries = self.entries
         entries.append(entry)
+        self.added += 1
         self._size += entry.size
         while len(entries) > self._limit or (self._size > JOURNAL_BYTES and len(entries) > 1):
             self._size -= entries.popleft().size

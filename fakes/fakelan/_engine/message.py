@@ -7,7 +7,7 @@ from urllib.parse import parse_qsl, unquote
 from .data import MISSING, decode
 
 if TYPE_CHECKING:
-    from .rule import Rule
+    pass
 
 T = TypeVar("T")
 
@@ -130,9 +130,6 @@ class Message(Payload):
     _endpoint: object = None
     # HTTP: how the reply must be framed for this client.
     _variant = 0
-    # The rules that this message may match, valid while the engine has this stamp.
-    _stamp: object = None
-    _rules: list["Rule"]
 
     def __init__(self, protocol: str, body: bytes = b"", target: str = "") -> None:
         self.protocol = protocol
@@ -169,7 +166,7 @@ class Message(Payload):
     def _but(self, cls: type["Message"] | None = None, **changes: Any) -> Any:
         """A copy with these fields changed."""
         copy = object.__new__(cls or Message)
-        vars(copy).update(vars(self), _stamp=None, **changes)
+        vars(copy).update(vars(self), **changes)
         return copy
 
     def __str__(self) -> str:

@@ -1,10 +1,45 @@
 """One device's rules in the order they are tried: its guard, the test's layers from the newest, the fixture."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from heapq import merge
+from operator import attrgetter
 
 from .index import Index
+from .match import Condition
 from .message import Message
 from .rule import Layer, Rule
+
+
+class Uses(dict[Rule, int]):
+    """How often each rule has been used since the device booted.
+
+    Devices share a fixture's index, and a reboot brings used-up rules back, so the index keeps them. This
+    keeps what is left of each leaf, so that a used-up rule is passed over only once.
+    """
+
+    def __init__(self) -> None:
+        self._left: dict[Index, list[tuple[Rule, list[Condition]]]] = {}  # the first to try is the last
+        self._seen: dict[Index, int] = {}
+
+    def is_used_up(self, rule: Rule) -> bool:
+        return rule.times is not None and self.get(rule, 0) >= rule.times
+
+    def fitting(self, leaf: Index, message: Message) -> Iterator[Rule]:
+        """The leaf's rules that fit the message and are not used up, in the order to try them."""
+        left, seen = self._left.setdefault(leaf, []), self._seen.get(leaf, 0)
+        if seen < len(leaf.rules):  # those that came since lie over the rest
+            left += sorted(leaf.rules[seen:], key=lambda each: -each[0].order)
+            self._seen[leaf] = len(leaf.rules)
+        for position in range(len(left) - 1, -1, -1):
+            rule, conditions = left[position]
+            if self.is_used_up(rule):
+                del left[position]
+                continue
+            for condition in conditions:
+                if not condition.holds(message):
+                    break
+            else:
+                yield rule
 
 
 class Rules:
@@ -12,7 +47,6 @@ class Rules:
         self.guard = layer.guard
         self.fallbacks = dict(layer.fallbacks)
         self.watches = list(layer.watches)
-        self.stamp = object()
         self._base, self._index = layer.rules, index
         self._over: list[Rule] = []
         self._over_index = Index()
@@ -25,20 +59,24 @@ class Rules:
         self.guard = layer.guard or self.guard
         self.fallbacks.update(layer.fallbacks)
         self.watches += layer.watches
-        self.stamp = object()
 
-    def find(self, message: Message) -> list[Rule]:
-        """The rules that fit the message. It remembers them, because a poller's message comes again."""
-        found = self._index.find(message)
-        if self._over:
-            found = self._over_index.find(message) + found
-        if message.method == "HEAD":
-            found += self.find(message._but(method="GET"))
-            found.sort(key=lambda rule: rule.order >= 0)
+    def find(self, message: Message, uses: Uses) -> Iterator[Rule]:
+        """The rules that fit the message, found as they are asked for. A used-up one ends them, to explain a miss."""
         if self.guard and message.protocol == "http":
-            found.insert(0, self.guard)
-        message._rules, message._stamp = found, self.stamp
-        return found
+            yield self.guard
+        forms = [message, message._but(method="GET")] if message.method == "HEAD" else [message]
+        searched = []
+        for index in (self._over_index, self._index) if self._over else (self._index,):
+            for form in forms:
+                leaves = index.leaves(form)
+                searched.append((form, leaves))
+                found = [uses.fitting(leaf, form) for leaf in leaves]
+                yield from found[0] if len(found) == 1 else merge(*found, key=attrgetter("order"))
+        for form, leaves in searched:
+            for rule in (rule for leaf in leaves for rule, _ in leaf.rules):
+                if uses.is_used_up(rule) and rule.matcher.fits(form):
+                    yield rule
+                    return
 
     def so_far(self) -> Callable[[], list[Rule]]:
         """Gives, later, the rules as they are now. Rules are only ever added, so their number is enough."""

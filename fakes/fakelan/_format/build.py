@@ -1,12 +1,15 @@
 """Turns a whole device document into a fixture."""
 
+import unicodedata
+from collections import Counter
 from collections.abc import Collection, Mapping
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any, NamedTuple, NoReturn
 
 from .._engine.data import Merge
 from .._engine.match import Equal, Matcher
 from .._engine.reply import JSON
-from .._engine.rule import Endpoint, Rule, Step, Timer, Watch, Write
+from .._engine.rule import Declined, Endpoint, Rule, Step, Timer, Watch, Write
 from .._engine.template import Compiler, Fixed
 from .._errors import UsageError
 from . import schema, sections
@@ -55,6 +58,8 @@ def build(
             fixture.state += _first_state(key, value, files)
     for path, value in spec.fleet.items():
         fixture.fleet.append(builder.write(path, value, None, Compiler(NAMES_AT_START), at / "fleet" / path))
+    if not is_layer:
+        files.in_state = _read_once(spec, files)
     Protocols(fixture, builder, under.websockets).add(at)
     if spec.ssdp:
         layer.rules.append(ssdp_rule(spec.ssdp, at / "ssdp"))
@@ -88,6 +93,15 @@ def spoken_by(fixture: Fixture) -> set[str]:
 
 def _is_from_file(value: Any) -> bool:
     return type(value) is dict and type(value.get("file")) is str
+
+
+def _read_once(spec: sections.Device, files: Files) -> dict[str, str]:
+    """The files that just one document of the state is read from, each with that document's name."""
+    read = [
+        (files.require(value["file"]), name) for name, value in spec.state.items() if _is_from_file(value)
+    ]
+    times = Counter(file for file, _ in read)
+    return {file: name for file, name in read if times[file] == 1}
 
 
 def _first_state(name: str, value: Any, files: Files) -> list[Write]:
@@ -127,7 +141,11 @@ def _file_rules(spec: sections.Device, files: Files, at: Place) -> list[Rule]:
     in_state = {files.require(v["file"]): name for name, v in spec.state.items() if _is_from_file(v)}
     unnamed = sorted(name for name in files if name not in files.named)
     get, rules = when_conditions(schema.When(method="GET"), "http", at), []
-    for path, name in _paths(unnamed).items():
+    for path, name in (_paths(list(files.links)) | _paths(unnamed)).items():
+        if name in files.links:
+            decline = Step([partial(_decline, files.links[name])])
+            rules.append(Rule(Matcher([Equal(("path",), path), *get]), [decline], files.label(name)))
+            continue
         if name in in_state and media_type(name) == JSON:
             reply = schema.Reply(json=f"{{{{ state[{in_state[name]!r}] }}}}")
         else:
@@ -137,6 +155,10 @@ def _file_rules(spec: sections.Device, files: Files, at: Place) -> list[Rule]:
         rules.append(Rule(matcher, [Step([make])], files.label(name), constant=make.is_fixed))
     files.named.difference_update(unnamed)  # these replies are not the author's
     return rules
+
+
+def _decline(cause: object, scope: object) -> NoReturn:
+    raise Declined(str(cause))
 
 
 def _paths(names: list[str]) -> dict[str, str]:
@@ -149,4 +171,4 @@ def _paths(names: list[str]) -> dict[str, str]:
         if stem == "index":
             paths.setdefault(f"{folder}/", name)
             paths.setdefault(folder or "/", name)
-    return paths
+    return {unicodedata.normalize("NFD", path): name for path, name in paths.items()} | paths

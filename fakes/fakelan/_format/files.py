@@ -2,9 +2,10 @@
 
 import os
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 from .._engine.reply import BYTES, JSON, TEXT
 from .._errors import FixtureError, UsageError
@@ -42,9 +43,34 @@ def is_data(name: str) -> bool:
     return not _NOT_DATA.search(name.rpartition("/")[2])
 
 
+class Link(NamedTuple):
+    """A symbolic link that is not followed, because it leads to anything but a data file of its folder."""
+
+    path: str
+
+    def __str__(self) -> str:
+        return (
+            f"{shown(self.path)} is a link to {shown(os.path.realpath(self.path))}, and links are followed"
+            " only to data files in the same device folder: put a copy there"
+        )
+
+
+Content: TypeAlias = "os.DirEntry[str] | bytes | Link"
+
+
+def composed(name: str) -> str:
+    """The usual spelling of a name. macOS saves "ü" as "u" and a mark, and Git keeps it so."""
+    return unicodedata.normalize("NFC", name)
+
+
 def scan(folder: Path) -> dict[str, "os.DirEntry[str]"]:
-    """Each file under `folder`, less dotfiles and links that lead to anything that is not listed."""
-    found: dict[str, os.DirEntry[str]] = {}
+    """Each file under `folder`, less dotfiles and links that are not followed."""
+    return {name: entry for name, entry in listing(folder).items() if not isinstance(entry, Link)}
+
+
+def listing(folder: Path) -> dict[str, "os.DirEntry[str] | Link"]:
+    """Each file and link under `folder`, less dotfiles."""
+    found: dict[str, os.DirEntry[str] | Link] = {}
     pending, links = [("", str(folder))], []
     for prefix, path in pending:
         try:
@@ -64,14 +90,16 @@ def scan(folder: Path) -> dict[str, "os.DirEntry[str]"]:
             raise FixtureError(f"{folder}: more than {FOLDER_FILES} files; is this a device folder?")
     for name, entry in links:
         target = os.path.relpath(os.path.realpath(entry), os.path.realpath(folder)).replace(os.sep, "/")
-        if (target in found and is_data(target)) or (name in _DEFINITIONS and entry.is_file()):
-            found[name] = entry
+        is_followed = (target in found and is_data(target)) or (name in _DEFINITIONS and entry.is_file())
+        found[name] = entry if is_followed else Link(entry.path)
     return found
 
 
-def read(source: "os.DirEntry[str] | bytes") -> bytes:
+def read(source: Content) -> bytes:
     if isinstance(source, bytes):
         return source
+    if isinstance(source, Link):
+        raise FixtureError(str(source))
     try:
         if source.stat().st_size > FILE_BYTES:
             raise FixtureError(f"{source.path}: over the limit of {FILE_BYTES} bytes")
@@ -83,37 +111,52 @@ def read(source: "os.DirEntry[str] | bytes") -> bytes:
 class Files:
     """A device's data files by name, each read once, when first needed."""
 
-    def __init__(self, folder: str, sources: Mapping[str, "os.DirEntry[str] | bytes"]) -> None:
+    def __init__(self, folder: str, *layers: Mapping[str, Content]) -> None:
+        """A file of a later layer replaces one of an earlier layer."""
         self._folder = folder
-        self._sources = sources
+        found = {
+            name if composed(name) in layer else composed(name): source
+            for layer in layers
+            for name, source in layer.items()
+        }
+        self._sources = {name: source for name, source in found.items() if not isinstance(source, Link)}
+        self.links = {name: source for name, source in found.items() if isinstance(source, Link)}
+        self.in_state: dict[str, str] = {}  # the name of the one state document that was read from each
         self._bodies: dict[str, bytes] = {}
         self._documents: dict[str, Any] = {}
         self.named: set[str] = set()  # those that a reply sends or may choose, which nothing else serves
 
-    def __contains__(self, name: str) -> bool:
-        return name in self._sources
+    def find(self, name: str) -> str | None:
+        """The name as it is listed, however its letters are composed."""
+        return next((each for each in (name, composed(name)) if each in self._sources), None)
+
+    def link_to(self, name: str) -> Link | None:
+        """The link that is not followed on the way to `name`, if there is one."""
+        path = f"{composed(name)}/"
+        return next((link for each, link in self.links.items() if path.startswith(f"{each}/")), None)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._sources)
 
     def label(self, name: str) -> str:
-        source = self._sources[name]
+        source = self.links.get(name) or self._sources[name]
         return f"{self._folder}/{name}" if isinstance(source, bytes) else shown(source.path)
 
     def require(self, name: str) -> str:
         """The name as it is listed, for one that a device file gives."""
         name = name.removeprefix("./")
-        if name not in self._sources:
-            import difflib
+        if listed := self.find(name):
+            return listed
+        if link := self.link_to(name):
+            raise UsageError(str(link))
+        import difflib
 
-            hint = "".join(
-                f"; did you mean {close!r}?"
-                for close in difflib.get_close_matches(name, list(self)[:5000], 1)
-            )
-            if name.startswith((".", "/")) or "/." in name or not is_data(name):
-                hint = "; dotfiles, device files, code and files outside the folder are never read"
-            raise UsageError(f"no file {name!r} in {self._folder}{hint}")
-        return name
+        hint = "".join(
+            f"; did you mean {close!r}?" for close in difflib.get_close_matches(name, list(self)[:5000], 1)
+        )
+        if name.startswith((".", "/")) or "/." in name or not is_data(name):
+            hint = "; dotfiles, device files, code and files outside the folder are never read"
+        raise UsageError(f"no file {name!r} in {self._folder}{hint}")
 
     def body(self, name: str) -> bytes:
         """The bytes to send. JSON loses its BOM, which editors add and clients choke on."""

@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec import UNSET
 
-from .._engine.data import MISSING, encode, parse_hex, put
+from .._engine.data import MISSING, as_text, decode, encode, parse_hex, put, same
 from .._engine.reply import BYTES, JSON, TEXT, Pairs, Reply, check_close, header, one_line
 from .._engine.rule import Declined
 from .._engine.scope import Scope
@@ -15,7 +15,7 @@ from .._engine.template import Compiler, Fixed, Render
 from .._errors import UsageError
 from . import schema
 from .document import Place
-from .files import Files, media_type
+from .files import Files, composed, media_type
 
 # Each kind of body, with its value when it is not given. null is a JSON body.
 _BODIES = {"text": None, "bytes": None, "file": None, "template": None, "json": UNSET}
@@ -148,10 +148,11 @@ class ReplyMaker:
         if isinstance(render, Fixed):
             name = files.require(render.value)
             files.named.add(name)
+            self._fixed_envelope &= name not in files.in_state  # its body follows the state
             return Fixed(name)
         self.may_decline = True
         self._fixed_envelope = False  # the media type follows the name
-        literal = re.split(r"\{[{%].*[}%]\}", str(spec.file), flags=re.DOTALL)
+        literal = re.split(r"\{[{%].*[}%]\}", composed(str(spec.file)), flags=re.DOTALL)
         files.named.update(
             name for name in files if name.startswith(literal[0]) and name.endswith(literal[-1])
         )
@@ -174,16 +175,11 @@ class ReplyMaker:
         return reply
 
     def _body(self, source: Any, scope: Scope) -> bytes:
-        if self._kind == "file" and source not in self._files:
-            raise Declined(f"it has no file {source!r:.200}")
         body: bytes
-        if self._kind == "json" or self._sets:
-            value = source if self._kind == "json" else self._files.json(source)
-            for path, render in self._sets:
-                value = put(value, path(scope), render(scope))
-            body = encode(value)
-        elif self._kind == "file":
-            body = self._files.body(source)
+        if self._kind == "file":
+            body = self._file(source, scope)
+        elif self._kind == "json":
+            body = self._json(source, scope)
         else:
             body = source if type(source) is bytes else source.encode()
         if self._swaps:
@@ -191,6 +187,23 @@ class ReplyMaker:
             pattern = b"|".join(map(re.escape, sorted(new, key=len, reverse=True)))
             body = re.sub(pattern, lambda found: new[found[0]], body)
         return body
+
+    def _json(self, value: Any, scope: Scope) -> bytes:
+        for path, render in self._sets:
+            value = put(value, path(scope), render(scope))
+        return encode(value)
+
+    def _file(self, wanted: str, scope: Scope) -> bytes:
+        """A file's own bytes, until the state that was read from it changes."""
+        files = self._files
+        if not (name := files.find(wanted)):
+            raise Declined(str(files.link_to(wanted) or f"it has no file {wanted!r:.200}"))
+        now = scope["state"].get(files.in_state[name], MISSING) if name in files.in_state else MISSING
+        if media_type(name) != JSON and now is not MISSING and now != files.text(name):
+            return self._json(decode(as_text(now)), scope) if self._sets else as_text(now).encode()
+        if media_type(name) == JSON and now is not MISSING and not same(now, files.json(name)):
+            return self._json(now, scope)
+        return self._json(files.json(name), scope) if self._sets else files.body(name)
 
     def _make_envelope(self, source: Any, scope: Scope) -> Reply:
         spec = self._spec

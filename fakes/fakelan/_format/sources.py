@@ -17,11 +17,12 @@ from .._errors import FixtureError, UsageError
 from .build import build
 from .bulk import no_collection
 from .document import Document, parse_json
-from .files import YAML_NAMES, Files, is_data, read, scan, shown
+from .files import YAML_NAMES, Content, Files, composed, is_data, listing, read, scan, shown
 from .fixture import Fixture
+from .repeated import repeated_key
 
 Source = str | os.PathLike[str] | Mapping[str, Any]
-Contents = Mapping[str, "os.DirEntry[str] | bytes"]
+Contents = Mapping[str, Content]
 
 BUNDLED = Path(__file__).parent.parent / "devices"
 FOLDERS = ("test/fixtures", "tests/fixtures")
@@ -67,7 +68,7 @@ def load(path: Path, fixtures: str | os.PathLike[str] | None = None) -> dict[str
         folders = read_devices(path)
         names = {host: path.stem if len(folders) == 1 else host for host in folders}
         return {host: from_contents(names[host], shown(path), folders[host], overlay) for host in folders}
-    folder = _Folder(path, scan(path.absolute()), overlay)
+    folder = _Folder(path, listing(path.absolute()), overlay)
     # A device.py may keep things in its globals, so each device gets a new one.
     return {"": _build_folder(folder) if "device.py" in folder.contents else _cached_folder(folder)}
 
@@ -110,8 +111,8 @@ def from_contents(name: str, label: str, contents: Contents, overlay: Contents, 
         if not data and not overlay:
             raise FixtureError(f"{label}: no device.yaml, and no file to serve")
     document = documents[0] if documents else Document(label, {})
-    fixture = build(name, document, Files(label, {**data, **overlay}), code or {})
-    if overlay and not fixture.file_rules and not overlay.keys() & data.keys():
+    fixture = build(name, document, Files(label, data, overlay), code or {})
+    if overlay and not fixture.file_rules and set(map(composed, overlay)).isdisjoint(map(composed, data)):
         raise UnusedFixtures(
             f"{name} reads none of the files in fixtures; it reads {', '.join(sorted(data)):.300}"
         )
@@ -124,6 +125,8 @@ def json_definition(label: str, contents: Contents) -> Document | None:
         return None
     data = parse_json(raw, f"{label}/device.json")
     if type(data) is dict and str(data.get("format")).isdigit():
+        if twice := repeated_key(raw, data):
+            raise FixtureError(f"{label}/device.json:{twice[1]}: the key {twice[0]!r} is given twice")
         return Document(f"{label}/device.json", data, raw)
     return None
 
@@ -135,7 +138,7 @@ def is_definition(path: Path) -> bool:
 
 
 def _overlay(folder: Path) -> Contents:
-    contents = {name: entry for name, entry in scan(folder.absolute()).items() if is_data(name)}
+    contents = {name: entry for name, entry in listing(folder.absolute()).items() if is_data(name)}
     if json_definition(shown(folder), contents):
         del contents["device.json"]
     if not contents:
@@ -152,12 +155,14 @@ def _is_wiremock(path: Path) -> bool:
 class _Folder:
     """Equal to another while no file in it has changed."""
 
-    def __init__(self, path: Path, contents: Mapping[str, "os.DirEntry[str]"], overlay: Contents) -> None:
+    def __init__(self, path: Path, contents: Contents, overlay: Contents) -> None:
         self.path, self.contents, self.overlay = path, contents, overlay
-        entries = [entry for entry in (*contents.values(), *overlay.values()) if not isinstance(entry, bytes)]
+        entries = [
+            entry for entry in (*contents.values(), *overlay.values()) if isinstance(entry, os.DirEntry)
+        ]
         stamps = [(entry.path, (stat := entry.stat()).st_size, stat.st_ctime_ns) for entry in entries]
         self.newest = max((stamp[2] for stamp in stamps), default=0)
-        self.key = (os.path.abspath(path), *stamps)
+        self.key = (os.path.abspath(path), *contents, *overlay, *stamps)
 
     def __hash__(self) -> int:
         return hash(self.key[0])
@@ -171,7 +176,7 @@ def _build_folder(folder: _Folder) -> Fixture:
     label = shown(path)
     entry = folder.contents.get("device.py")
     run = (
-        partial(_run_code, entry, read(entry)) if entry else None
+        partial(_run_code, entry, read(entry)) if isinstance(entry, os.DirEntry) else None
     )  # read once, so `again` sees no later edit
     fixture = from_contents(path.resolve().name, label, folder.contents, folder.overlay, run and run())
     fixture.folder = path

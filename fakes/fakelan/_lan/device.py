@@ -19,7 +19,7 @@ from .._format.replies import signature
 from .._format.steps import fault_plan
 from .._format.when import protocol_of, python_when, when_conditions
 from .handles import Fault, RuleBuilder
-from .journal import Journal, caller, selector
+from .journal import Journal, Searches, caller
 from .state import DeviceHome
 from .station import Station
 from .waiting import block_or_await, until
@@ -111,6 +111,10 @@ class Device:
     def _home(self) -> DeviceHome:
         return DeviceHome(self._station)
 
+    @cached_property
+    def _searches(self) -> Searches:
+        return Searches(self._station.engine.log)
+
     @property
     def journal(self) -> Journal:
         return Journal(self._station)
@@ -195,22 +199,18 @@ class Device:
 
         Entries from before the call count too. `timeout` is in real seconds.
         """
-        picks, log, seen = selector(caller(), request, when), self._station.engine.log, 0
+        log = self._station.engine.log
+        search = self._searches.get(caller(), request, when)
         if count < 1:
             raise UsageError(f"count is a whole number from 1, not {count!r}")
 
         def look(new: Entry | None) -> Entry | None:
-            nonlocal seen
-            for entry in filter(picks, [new] if new else log.entries):
-                seen += 1
-                if seen == count:
-                    return entry
-            return None
+            return search.nth(count, is_first_look=new is None)
 
         def pending() -> str:
             what = ", ".join(filter(None, [request, *(f"{name}={value!r}" for name, value in when.items())]))
             lost = f" (the journal has dropped {log.dropped})" if log.dropped else ""
-            return f"{count} of {what or 'any message'}, and saw {seen}{lost}"
+            return f"{count} of {what or 'any message'}, and saw {len(search)}{lost}"
 
         return self._wait(look, timeout, pending)
 

@@ -19,9 +19,11 @@ class RuleBuilder:
     def __init__(self, station: Station, matcher: Matcher, place: str, times: int | None) -> None:
         self._station = station
         self._rule = Rule(matcher, [], place, times)
+        station.network.unanswered[self._rule] = None
 
     def reply(self, *replies: Reply, **fields: Any) -> Self:
         """Answer with the arguments of `Reply`, or with several replies. With nothing: 200, or silence."""
+        self._station.network.unanswered.pop(self._rule, None)  # a refused reply is an error already
         if not all(isinstance(reply, Reply) for reply in replies):
             raise UsageError("name the body, as in reply(json=...) or reply(text=...)")
         fixed = [*replies, *([Reply(**fields)] if fields else [])]
@@ -29,6 +31,7 @@ class RuleBuilder:
 
     def call(self, handler: Callable[[Request], Reply | list[Reply] | None]) -> Self:
         """Answer with what `handler` returns. If that is None, the next rule is tried."""
+        self._station.network.unanswered.pop(self._rule, None)
         return self._add(Step(handler=python_handler(handler)))
 
     def _add(self, step: Step) -> Self:

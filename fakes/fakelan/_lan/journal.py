@@ -1,17 +1,22 @@
 """A test's view of a device's journal."""
 
+import json
+import re
 import sys
 import warnings
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any, overload
 
-from .._engine.journal import Entry
+from .._engine.journal import Entry, Log
 from .._engine.match import Matcher
 from .._errors import UsageError
 from .._format.files import shown
 from .._format.when import protocol_of, python_when, when_conditions
 from .station import Station
+
+_SEARCHES_KEPT = 100
 
 
 def caller(depth: int = 2) -> str:
@@ -35,6 +40,53 @@ def selector(label: str, request: str | None, fields: Mapping[str, Any]) -> Call
         return message is not None and message.kind == kind and matcher.fits(message)
 
     return picks
+
+
+class Search:
+    """The entries that a selector picks. It looks at each entry once, and is used on the LAN's loop."""
+
+    def __init__(self, log: Log, picks: Callable[[Entry], bool]) -> None:
+        self._log, self._picks = log, picks
+        self._found: deque[int] = deque()  # their positions among all that the log was ever given
+        self._end = 0
+
+    def __len__(self) -> int:
+        return len(self._found)
+
+    def nth(self, number: int, is_first_look: bool) -> Entry | None:
+        """Counted from 1. An entry that leaves the log after a wait's first look still counts for that wait."""
+        entries, added, found = self._log.entries, self._log.added, self._found
+        start = added - len(entries)
+        while is_first_look and found and found[0] < start:
+            found.popleft()
+        new = list(islice(reversed(entries), added - self._end))[::-1]
+        found.extend(at for at, entry in enumerate(new, added - len(new)) if self._picks(entry))
+        self._end = added
+        return entries[found[number - 1] - start] if number <= len(found) else None
+
+
+class Searches:
+    """A device's latest searches, so that waiting for one message after another reads the journal only once."""
+
+    def __init__(self, log: Log) -> None:
+        self._log = log
+        self._kept: dict[str, Search] = {}
+
+    def get(self, label: str, request: str | None, fields: Mapping[str, Any]) -> Search:
+        picks = selector(label, request, fields)
+        key = json.dumps([request, fields], default=_spelled_out)
+        search = self._kept.pop(key, None)
+        self._kept[key] = search = Search(self._log, picks) if search is None else search
+        if len(self._kept) > _SEARCHES_KEPT:
+            del self._kept[next(iter(self._kept))]
+        return search
+
+
+def _spelled_out(value: object) -> object:
+    """A pattern's own `repr` is cut short."""
+    return (
+        {"re": [repr(value.pattern), value.flags]} if isinstance(value, re.Pattern) else {"py": repr(value)}
+    )
 
 
 class Journal(Sequence[Entry]):

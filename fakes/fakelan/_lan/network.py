@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from .._clock.clock import Clock
 from .._engine.journal import Entry
+from .._engine.rule import Rule
 from .._net.loop import Loop
 from .._net.mdns import Responder
 from .._net.sockets import bind
@@ -37,6 +38,7 @@ class Network:
         self.watchers: list[Callable[[Entry], None]] = []
         self.expected: list[Callable[[Entry], bool]] = []
         self.waits: dict[Coroutine[Any, Any, Any], str] = {}  # given to async code, with where
+        self.unanswered: dict[Rule, None] = {}  # from `Device.on`, until they are given a reply
         self.responder: Responder | None = None
         self._mdns_port = mdns_port
         self._authority: Authority | None = None

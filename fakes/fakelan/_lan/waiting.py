@@ -33,9 +33,13 @@ def _is_unstarted(work: Coroutine[Any, Any, Any]) -> bool:
 
 
 def forgotten(network: Network) -> list[str]:
-    """A wait that nobody awaited has checked nothing, and `assert` would have taken it for true."""
+    """What a test began and left undone: a rule with no reply, and a wait, which `assert` takes for true."""
     waits, network.waits = network.waits, {}
-    return [f"the wait at {at} was never awaited" for each, at in waits.items() if _is_unstarted(each)]
+    rules, network.unanswered = network.unanswered, {}
+    return [
+        *(f"the wait at {at} was never awaited" for each, at in waits.items() if _is_unstarted(each)),
+        *(f"the on() at {rule.place} has no .reply() or .call(), so it does nothing" for rule in rules),
+    ]
 
 
 def _block(work: Coroutine[Any, Any, T]) -> T:

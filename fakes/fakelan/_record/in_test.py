@@ -142,7 +142,7 @@ class InTest(Frontend):
 
     def route(self, message: Message) -> Route:
         engine = self._station.engine
-        for rule in engine.rules.find(message) if self._fake_ports else ():
+        for rule in engine.rules.find(message, engine.uses) if self._fake_ports else ():
             if rule is not engine.rules.guard and engine.uses.get(rule, 0) != rule.times:
                 return self._station.host, self._fake_ports[message.protocol]
         return None
