@@ -1,7 +1,7 @@
 """A LAN in a private network: each device has an address of its own and its real ports, and hears the groups."""
 
 import socket
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import partial
 from typing import Any
 
@@ -50,6 +50,7 @@ class PrivateLan(Lan):
         host: str | None = None,
         ports: Mapping[str, int] | None = None,
         tls: bool | None = None,
+        hostnames: Collection[str] = (),
     ) -> Device:
         is_secure = "http" in fixture.tls if tls is None else tls
         real = {"http": 443 if is_secure else 80, "ssdp": SSDP[1]}
@@ -58,7 +59,7 @@ class PrivateLan(Lan):
         def start() -> Device:
             address = self._free_address()
             self._namespace.add_address(address)
-            device = super(PrivateLan, self)._start(fixture, name, state, address, real, tls)
+            device = super(PrivateLan, self)._start(fixture, name, state, address, real, tls, hostnames)
             for protocol, service in device._station.ports.services.items():
                 service.port.sock.setsockopt(socket.SOL_SOCKET, socket.SO_BROADCAST, 1)
                 self._hear_broadcasts(protocol, service.port.port)

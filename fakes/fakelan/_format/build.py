@@ -60,6 +60,9 @@ def build(
         fixture.fleet.append(builder.write(path, value, None, Compiler(NAMES_AT_START), at / "fleet" / path))
     if not is_layer:
         files.in_state = _read_once(spec, files)
+    if spec.certificate:
+        with at / "certificate" / "subject":
+            fixture.subject = Compiler(NAMES_AT_START).value(spec.certificate.subject)
     Protocols(fixture, builder, under.websockets).add(at)
     if spec.ssdp:
         layer.rules.append(ssdp_rule(spec.ssdp, at / "ssdp"))

@@ -41,6 +41,7 @@ class Fixture:
     protocols: set[str] = field(default_factory=set)
     channels: set[str] = field(default_factory=set)
     tls: set[str] = field(default_factory=set)
+    subject: Render | None = None  # of its certificate
     codecs: dict[str, Codec] = field(default_factory=dict)
     framing: Framing = field(default_factory=lambda: Delimited(b"\n"))
     tcp: Endpoint | None = None

@@ -143,10 +143,16 @@ class Origin(Spec):
     written: str | None = None
 
 
+class Certificate(Spec):
+    """The device's TLS certificate. `subject` is its common name, or a whole name such as CN=lamp,O=Vendor."""
+
+    subject: Text
+
+
 class Device(Spec):
     """A fakelan device.
 
-    `ports` are the real device's. Each entry of `state` is a value, or {file: NAME} with an optional
+    `ports` and `hostnames` are the real device's. Each entry of `state` is a value, or {file: NAME} with an optional
     `merge` of overrides. `fleet` is set on the second and later devices from one folder, to tell them apart.
     """
 
@@ -154,6 +160,8 @@ class Device(Spec):
     description: str = ""
     origin: Origin | None = None
     ports: dict[Literal["http", "udp", "tcp"], Port] = {}
+    hostnames: list[str] = []
+    certificate: Certificate | None = None
     state: dict[str, Any] = {}
     fleet: dict[str, Any] = {}
     http: Http | list[Rule] | None = None

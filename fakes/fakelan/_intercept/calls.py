@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from .._net.addresses import is_for_many as for_many
 from .._net.addresses import is_loopback, join
 from .claims import DNS_PORT, MDNS_PORT, Claims, Target
 from .guard import Blocked, Guard
@@ -51,7 +52,7 @@ class Calls:
         if not claims or (on_lan_thread() and host == self._claims.behind(host)):
             return self._claims.behind(host), port
         if len(claims) > 1:
-            names = [claim.station.hostname for claim in claims]
+            names = [claim.station.names[0] for claim in claims]
             raise self._guard.fail(
                 f"{len(names)} devices claim {join(host, port)}. Use their names ({', '.join(names[:5])}), "
                 "which device.hostname gives, or add them with own_address=True."
@@ -150,6 +151,11 @@ class Calls:
         target = self._names.target(sock, address)
         if target is None:
             return send(address)
+        if on_lan_thread() and for_many(target[0]) and not self._guard.allows(target[0]):
+            for place in self._segment.listeners(target[1]):
+                with suppress(OSError):
+                    send(written(sock, place))
+            return size
         if on_lan_thread() and (is_loopback(target[0]) or self._is_a_device(sock)):
             is_callback = is_loopback(target[0]) and target[1] in self._claims.index.callback_ports
             moved = self._segment.listeners(target[1], target[0]) if is_callback else []
@@ -175,18 +181,14 @@ class Calls:
             return None
         hearers: dict[Target, Target | None] = dict.fromkeys(self._segment.listeners(port, host))
         if port == MDNS_PORT and any(
-            station.host == self._claims.behind(host) and station.service_types()
-            for station in self._claims.index.stations
+            station.address == self._claims.behind(host) for station in self._claims.index.stations
         ):
             hearers.update(dict.fromkeys(self._segment.responders(), target))
         return hearers or None
 
     def _is_a_device(self, sock: socket.socket) -> bool:
         """Devices keep to the allowed hosts themselves, and may answer a client at this machine's own address."""
-        ports = [network.responder.port for network in self._claims.networks if network.responder]
-        for station in self._claims.index.stations:
-            ports += [service.port for service in list(station.ports.services.values())]
-        return any(port.sock is sock for port in ports)
+        return any(port.sock is sock for host in self._claims.index.all for port in host.ports)
 
     def _expect(self, sock: socket.socket, place: Target, seems: Target | None) -> None:
         if seems:

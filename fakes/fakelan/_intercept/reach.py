@@ -10,11 +10,11 @@ from .ares import Ares
 from .calls import Calls
 from .claims import Claims
 from .guard import Guard
+from .lan_map import LanMap
 from .names import Names
 from .patches import Patches
 from .proxies import bypassing
 from .segment import Segment
-from .views import Network
 
 # Each open LAN's allowed hosts. The guard honours them all, so a recorder gets to its target from any LAN.
 allowed_by: dict[object, Collection[str]] = {}
@@ -45,10 +45,13 @@ _installed: _Installed | None = None
 class Reach:
     """One hold on the patches. With `network`, its devices can be reached."""
 
-    def __init__(self, network: Network | None = None, allow: Collection[str] = ()) -> None:
+    def __init__(self, network: LanMap | None = None, allow: Collection[str] = ()) -> None:
         global _installed
         self.allow = allow
         self.network = network
+        if network:
+            network.is_intercepted = True
+            network.watchers.append(lambda *_: self._shared.claims.changed())
         with _lock:
             self._shared = _installed = _installed or _Installed()
             self._hold([*self._shared.holds, self])
@@ -58,6 +61,7 @@ class Reach:
         with self._shared.segment.lock:
             self._shared.holds = holds
             self._shared.claims.networks = [hold.network for hold in holds if hold.network]
+            self._shared.claims.changed()
 
     @contextmanager
     def leaving(self) -> Iterator[None]:

@@ -11,7 +11,7 @@ from ipaddress import ip_address
 from typing import Any
 from weakref import WeakKeyDictionary, WeakSet
 
-from .._net.addresses import dialled, is_loopback
+from .._net.addresses import is_loopback
 from .claims import MDNS_PORT, SSDP_PORT, Claims, Target
 from .guard import Guard
 from .names import Names, spelt
@@ -137,8 +137,12 @@ class Segment:
             for network in self._claims.networks:
                 if network in self.ending:
                     continue
-                port = (network.responder or network.loop.call(network.mdns, settle=False)).port
-                found.append((dialled(port.host), port.port))
+                network.on_demand[MDNS_PORT]()
+                services = [host for host in list(network.hosts.values()) if not host.local_name]
+                ports = [(host.address, port) for host in services for port in host.ports]
+                found += [
+                    (address, port.local_port) for address, port in ports if port.real_port == MDNS_PORT
+                ]
         return found
 
     def audience(self, sock: socket.socket, host: str, port: int) -> dict[Target, Target | None]:

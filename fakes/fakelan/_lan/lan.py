@@ -19,7 +19,7 @@ from .._intercept.own import own_address as new_address
 from .._intercept.own import ports_to_bind
 from .._intercept.reach import Reach, allowed_by
 from .._limits import JOURNAL_ENTRIES
-from .._net.addresses import dialled, literal
+from .._net.addresses import dialled, host_names, literal
 from .._net.loop import Loop
 from .._net.sockets import out_of_descriptors
 from . import report
@@ -84,7 +84,7 @@ class Lan:
             raise UsageError(f"can't start a LAN: {out_of_descriptors(error) or error}") from None
         allowed = [allow] if isinstance(allow, str) else allow
         self._network = Network(self._loop, self.clock, self._host, mdns_port, allowed, seed, journal_limit)
-        self._reach = Reach(self._network) if reach else None
+        self._reach = Reach(self._network.map) if reach else None
         allowed_by[self] = self._network.allow
         _open.append(self)
 
@@ -114,6 +114,7 @@ class Lan:
         host: str | None = None,
         ports: Mapping[str, int] | None = None,
         tls: bool | None = None,
+        hostnames: Collection[str] = (),
         pick: str | None = None,
         own_address: bool = False,
         record: "str | Record | None" = None,
@@ -123,8 +124,9 @@ class Lan:
         `source` is a name under test/fixtures, a bundled name, a folder, a capture file, or a mapping with what
         a device file would hold. Without one, the device has no rules yet. `fixtures` is a folder of data files
         to lay over the device's own, and `state` is merged into its first state. `ports` asks for fixed ports, by
-        protocol. `pick` chooses one host of a capture. With `own_address`, the device takes a loopback address
-        of its own and binds its real ports there. `record` is the real device, for the LAN's `record_mode`.
+        protocol. `hostnames` lead to the device, beside those in its file. `pick` chooses one host of a capture.
+        With `own_address`, the device takes a loopback address of its own and binds its real ports there.
+        `record` is the real device, for the LAN's `record_mode`.
         """
         if record is not None:
             from .._record.in_test import InTest
@@ -138,7 +140,9 @@ class Lan:
         else:
             found = sources.load(sources.locate(source, self._folders), fixtures)
         fixture = sources.choose(found, pick)
-        return self._start(fixture, name, state, *self._place(fixture, host, ports, own_address), tls)
+        return self._start(
+            fixture, name, state, *self._place(fixture, host, ports, own_address), tls, hostnames
+        )
 
     def _place(
         self, fixture: Fixture, host: str | None, ports: Mapping[str, int] | None, own_address: bool
@@ -158,8 +162,10 @@ class Lan:
         host: str | None = None,
         ports: Mapping[str, int] | None = None,
         tls: bool | None = None,
+        hostnames: Collection[str] = (),
     ) -> Device:
         self._loop.require_running()
+        names = host_names([*host_names(hostnames), *fixture.spec.hostnames])
         bound = literal(host) if host else self._host
         overrides = plain(state or {})
         if unknown := fixture.spec.state and overrides.keys() - fixture.spec.state.keys():
@@ -173,9 +179,11 @@ class Lan:
             chosen = self._free_name(name, fixture.name, number)
             given_out = self._given_out(bound)
             mac = f"02:fa:ce:{(self._copies.total() + 1).to_bytes(3).hex(':')}"
-            sockets = Ports(network, bound, [given_out, local_name(chosen), "localhost"], ports or {})
+            sockets = Ports(network, bound, [given_out, local_name(chosen), "localhost", *names], ports or {})
             identity = {"number": number, "mac": mac}
-            station = Station(network, fixture, chosen, given_out, sockets, identity, overrides, tls, device)
+            station = Station(
+                network, fixture, chosen, given_out, sockets, identity, overrides, tls, device, names
+            )
             device._station = network.stations[station.hostname] = station
             self._devices[chosen] = device
             self._copies[fixture.name, fixture.folder] = number

@@ -7,9 +7,12 @@ from typing import TYPE_CHECKING, Any
 from .._clock.clock import Clock
 from .._engine.journal import Entry
 from .._engine.rule import Rule
+from .._intercept.lan_map import LanMap
 from .._net.loop import Loop
 from .._net.mdns import Responder
+from .._net.multicast import MDNS
 from .._net.sockets import bind
+from .mapping import responder_host
 
 if TYPE_CHECKING:
     from .._net.tls import Authority
@@ -34,7 +37,8 @@ class Network:
         self.seed = seed
         self.journal_limit = journal_limit
         self.stations: dict[str, Station] = {}
-        self.changes = 0  # counts the times that a station's ports may have changed
+        self.map = LanMap(self.allow)
+        self.map.on_demand[MDNS[1]] = lambda: self.responder or loop.call(self.mdns, settle=False)
         self.watchers: list[Callable[[Entry], None]] = []
         self.expected: list[Callable[[Entry], bool]] = []
         self.waits: dict[Coroutine[Any, Any, Any], str] = {}  # given to async code, with where
@@ -47,6 +51,7 @@ class Network:
         if self.responder is None:
             sock = bind(self.host, self._mdns_port, socket.SOCK_DGRAM)
             self.responder = Responder(self.loop, sock, lambda: list(self.stations.values()))
+            self.map.put(self.responder, responder_host(self.responder))
         return self.responder
 
     def authority(self) -> "Authority":

@@ -1,7 +1,7 @@
 """One device's sockets, joined to its engine."""
 
 import socket
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
@@ -36,6 +36,7 @@ class Ports:
 
     engine: Engine
     fixture: Fixture
+    opened: Callable[[], None]  # told of a port that is opened only to send from
 
     def __init__(self, network: Network, host: str, names: list[str], wanted: Mapping[str, int]) -> None:
         if not isinstance(wanted, Mapping):
@@ -141,7 +142,11 @@ class Ports:
             raise Refused(f"{address!r:.200} is not an address: {error}") from None
         if parts.scheme not in ("udp", "http", "https") or not host or (parts.scheme == "udp" and not port):
             raise Refused(f"{address!r:.200} is neither udp://host:port nor an http URL")
-        if not is_allowed(host, self._network.allow):
+        if not (
+            self._network.map.may_send_to(host)
+            if parts.scheme == "udp"
+            else is_allowed(host, self._network.allow)
+        ):
             raise Refused(f"{host} is not on loopback; to let devices send there, allow it")
         is_v6 = ":" in self._host
         host = ("::1" if is_v6 and parts.scheme == "udp" else "127.0.0.1") if host == "localhost" else host
@@ -156,7 +161,9 @@ class Ports:
             netloc = f"{user}@{authority}" if user and "\\" not in user else authority
             url = parts._replace(netloc=netloc, fragment="").geturl()
             return WebhookPeer(self._network.loop.aio, self.engine, host, url, self._outboxes)
-        self.open({"udp"})
+        if "udp" not in self.services:
+            self.open({"udp"})
+            self.opened()
         service = self.services["udp"]
         return DatagramPeer(service.port, (host, port), "udp", service.codec)
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from .._engine.data import Merge, put
+from .._engine.data import Merge, as_text, put
 from .._engine.engine import Engine
 from .._engine.faults import ActiveFault, FaultPlan
 from .._engine.journal import Log
@@ -17,6 +17,7 @@ from .._format.fixture import Fixture
 from .._net.addresses import join
 from .._net.mdns import Advert
 from .adverts import advert
+from .mapping import device_host
 from .network import Network
 from .ports import PROTOCOLS, Ports
 from .timers import Timers
@@ -40,15 +41,18 @@ class Station:
         overrides: dict[str, Any],
         tls: bool | None,
         owner: object,
+        hostnames: tuple[str, ...] = (),
     ) -> None:
         self.network, self.name, self.host, self.ports = network, name, host, ports
         self.hostname = local_name(name)
+        self.hostnames = hostnames
         self.is_online = True
         self._identity, self._overrides, self._tls = identity, overrides, tls
         self._faults_added = 0
         self.engine = ports.engine = Engine(
             name, network.clock, Log(network.journal_limit), ports.dial, owner
         )
+        ports.opened = self.publish
         self._timers = Timers(network.loop.aio, self.engine)
         self.engine.is_expected = network.is_expected
         self.engine.log.watchers = network.watchers
@@ -67,6 +71,8 @@ class Station:
         scope["state"] = state = self._first_state(fixture, {}, self._overrides)
         for service in fixture.services:
             advert(service, scope)
+        if fixture.subject and self.ports.tls:
+            self.ports.tls._set_subject(as_text(fixture.subject(scope)))
         return state
 
     def load(self, fixture: Fixture) -> None:
@@ -91,7 +97,11 @@ class Station:
         self.websockets += fixture.websockets
         self.channels |= fixture.channels
         self._spoken |= spoken_by(fixture) - {"tls"}
-        self.network.changes += 1
+        self.publish()
+
+    def publish(self) -> None:
+        """Tell interception of the ports and names that the device has now."""
+        self.network.map.put(self, device_host(self))
 
     def _open(self, fixture: Fixture, secured: set[str]) -> None:
         self.ports.open(fixture.protocols)
@@ -173,9 +183,10 @@ class Station:
         spec = fixture.spec
         is_framed = getattr(spec.tcp, "framing", "line") != "line"
         serves_files = getattr(spec.http, "files", True)
-        if spec.ports or spec.fleet or is_framed or not serves_files:
+        if spec.ports or spec.hostnames or spec.certificate or spec.fleet or is_framed or not serves_files:
             raise UsageError(
-                "ports, fleet, framing and files are settled when a device is added, and can't be laid over"
+                "hostnames, certificate, ports, fleet, framing and files are settled when a device is added, "
+                "and can't be laid over"
             )
         state = self._first_state(fixture, self.engine.state, {})
         self._open(fixture, self.ports.secured | fixture.tls)
@@ -218,4 +229,5 @@ class Station:
     def close(self) -> None:
         self.is_online = False
         self._timers.stop()
+        self.network.map.remove(self)
         self.ports.close()

@@ -1,11 +1,14 @@
 """IP addresses as text. Opens no socket, and looks up no name."""
 
 import ipaddress
+import re
 import socket
 from collections.abc import Collection
 from contextlib import suppress
 
 from .._errors import UsageError
+
+_HOST_NAME = re.compile(r"(?=.{1,253}$)([a-z0-9_-]+\.)*[a-z][a-z0-9_-]*")
 
 
 def join(host: str, port: int) -> str:
@@ -35,6 +38,28 @@ def is_loopback(host: str) -> bool:
     except ValueError:
         return host.lower() == "localhost"
     return (getattr(address, "ipv4_mapped", None) or address).is_loopback
+
+
+def is_for_many(host: str) -> bool:
+    """A multicast group or a broadcast address. A subnet's is known only by its last byte."""
+    try:
+        return ipaddress.ip_address(host).is_multicast or host.endswith(".255")
+    except ValueError:
+        return False
+
+
+def host_names(names: Collection[str]) -> tuple[str, ...]:
+    """DNS names as clients look them up: in lower case and ASCII, with no final dot."""
+    found = []
+    for name in [names] if isinstance(names, str) else names:
+        try:
+            plain = name.encode("idna").decode().lower().removesuffix(".")
+        except (UnicodeError, AttributeError):
+            plain = ""
+        if not _HOST_NAME.fullmatch(plain) or plain.rpartition(".")[2] == "localhost":
+            raise UsageError(f"hostnames are names such as api.vendor.example, got {name!r:.80}")
+        found.append(plain)
+    return tuple(dict.fromkeys(found))
 
 
 def is_allowed(host: str, allowed: Collection[str]) -> bool:

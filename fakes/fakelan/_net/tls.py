@@ -20,6 +20,7 @@ class Authority:
 
     def __init__(self) -> None:
         self.ca = trustme.CA(organization_name="fakelan")
+        self.pem = self.ca.cert_pem.bytes().decode()
         self._file: str | None = None
 
     @property
@@ -44,6 +45,10 @@ class Tls:
         self._names = names
         self._certificate = authority.ca.issue_cert(*names)
         self._contexts: dict[str | None, ssl.SSLContext] = {}
+
+    def _set_subject(self, subject: str) -> None:
+        self._certificate = self._authority.ca.issue_cert(*self._names, common_name=subject)
+        self._contexts.clear()
 
     @property
     def context(self) -> ssl.SSLContext:

@@ -123,7 +123,7 @@ class InTest(Frontend):
         station.ports.open(set(self._proxy.ports))
         self._fake_ports = dict(station.ports.numbers)
         station.ports.numbers.update(self._proxy.ports)
-        station.network.changes += 1
+        station.publish()
         station._describe()
 
     def finish(self) -> None:
