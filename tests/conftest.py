@@ -14,7 +14,7 @@ settings.load_profile("quick")
 def pytest_configure(config):
     """Each xdist worker gets a network namespace of its own, since some tests need fixed ports and addresses."""
     if hasattr(config, "workerinput") and os.environ.get("FAKELAN_ISOLATED"):
-        from fakelan._cli import linux
+        from fakelan._sandbox import linux
 
         linux.unshare(linux.NEW_NETWORK)
         subprocess.run(["ip", "link", "set", "lo", "up", "multicast", "on"], check=True)

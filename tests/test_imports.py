@@ -16,7 +16,7 @@ LAYERS = [
     {"_format"},
     {"_recording", "_intercept"},
     {"_lan"},
-    {"_record", "_control"},
+    {"_record", "_control", "_sandbox"},
     {"_cli", "pytest_plugin"},
     {"__init__", "__main__", "devices"},
 ]

@@ -54,12 +54,12 @@ if sys.platform == "win32":
             signal.signal(signal.SIGINT, lambda *_: None)  # the console tells the command too
             return subprocess.call(command, env=environment, shell=True)
 else:
-    from .supervisor import Supervisor
+    from .._sandbox.supervisor import Supervisor
 
 
 def _private_network(stack: ExitStack) -> Callable[..., Lan]:
-    from .namespace import Namespace
-    from .private_lan import PrivateLan
+    from .._sandbox.namespace import Namespace
+    from .._sandbox.private_lan import PrivateLan
 
     for name in _CHOSEN_BY_THE_NETWORK:
         if click.get_current_context().get_parameter_source(name) is not ParameterSource.DEFAULT:
