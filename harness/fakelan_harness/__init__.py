@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from .hooks.hook import deny as deny
     from .hooks.hook import hook as hook
     from .host.api import PluginTestHost as PluginTestHost
+    from .host.no_leaks import no_leaks as no_leaks
     from .host.panels import cell_text as cell_text
     from .host.watching import WatchedSignal as WatchedSignal
     from .host.watching import WatchedValue as WatchedValue
@@ -62,6 +63,7 @@ _HOMES = {
     "cell_text": ".host.panels",
     "deny": ".hooks.hook",
     "hook": ".hooks.hook",
+    "no_leaks": ".host.no_leaks",
 }
 __all__ = list(_HOMES)
 

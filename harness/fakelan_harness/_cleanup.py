@@ -12,7 +12,6 @@ import fakelan
 from ._errors import raise_problems, stop_after
 from .hooks.chain import HookChain
 from .host.api import PluginTestHost
-from .plugin.classes import Plugin
 
 
 class HostCleanup:
@@ -26,10 +25,10 @@ class HostCleanup:
         self._guard: asyncio.Task[None] | None = None
 
     async def start_host(
-        self, plugin: type[Plugin], config: Mapping[str, Any] | None = None, **options: Any
+        self, plugin: object, config: Mapping[str, Any] | None = None, **options: Any
     ) -> PluginTestHost:
         host = await PluginTestHost.start(plugin, config, **options)
-        self.hosts.append((host, host.plugin.clock))
+        self.hosts.append((host, host.clock))
         self.guard_loop()
         return host
 

@@ -2,15 +2,22 @@
 
 import asyncio
 import socket
+import subprocess
+import sys
 
+import httpx
 import pytest
 
+from fakelan import UsageError
 from fakelan_harness import (
     Plugin,
     PluginFailure,
     PluginTestHost,
     TestClock,
+    no_leaks,
 )
+from fakelan_harness.plugin.owner import resolved
+from support import needs
 from support.plugins import starting
 
 
@@ -85,3 +92,73 @@ async def test_a_server_that_was_left_listening_is_reported():
     with pytest.raises(PluginFailure, match="left behind a socket that is listening"):
         await host.stop()
     host.plugin.server.close()
+
+
+SLEEPER = [sys.executable, "-Sc", "import time; time.sleep(60)"]
+
+
+@pytest.mark.parametrize("with_asyncio", [False, True])
+async def test_a_child_process_that_was_left_is_reported_and_killed(with_asyncio):
+    async def start(self):
+        self.child = (
+            await asyncio.create_subprocess_exec(*SLEEPER) if with_asyncio else subprocess.Popen(SLEEPER)
+        )
+
+    host = await PluginTestHost.start(starting(start), timeout=0.5)
+    with subprocess.Popen(SLEEPER) as tests_own:
+        with pytest.raises(
+            PluginFailure, match=f"^Sample: left behind a child process: .*pid {host.plugin.child.pid}"
+        ):
+            await host.stop()
+        assert tests_own.poll() is None
+        tests_own.kill()
+    assert await resolved(host.plugin.child.wait())
+
+
+async def test_a_child_process_that_was_told_to_end_is_no_leak():
+    async with no_leaks(timeout=30):
+        child = subprocess.Popen(SLEEPER)
+        child.terminate()
+    assert child.returncode
+
+
+@pytest.mark.parametrize(
+    ("leak", "text"),
+    [
+        (lambda: asyncio.create_task(asyncio.Event().wait()), "left behind a task"),
+        (lambda: asyncio.get_running_loop().call_later(60, print), "left behind a timer: print"),
+        (lambda: asyncio.get_running_loop().call_soon(int, "x"), "unhandled error: invalid literal"),
+        (lambda: subprocess.Popen(SLEEPER), "left behind a child process"),
+    ],
+)
+async def test_any_block_can_be_checked(clock, leak, text):
+    before = asyncio.get_running_loop().call_later(60, print)
+    with pytest.raises(PluginFailure, match=f"^{text}"):
+        async with no_leaks(timeout=0.05):
+            leak()
+    assert not before.cancelled()
+
+
+async def test_a_client_that_is_not_closed_is_a_leak(lan):
+    device = lan.add({"http": [{"when": "GET /", "reply": {"text": "ok"}}]})
+    async with no_leaks(), httpx.AsyncClient() as client:
+        await client.get(device.url)
+    with pytest.raises(PluginFailure, match="left behind a connection to"):
+        async with no_leaks():
+            await httpx.AsyncClient().get(device.url)
+
+
+async def test_the_check_refuses_to_run_blind(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.delattr(asyncio.get_running_loop(), "_transports")
+        with pytest.raises(UsageError, match=r"the leak check relies on asyncio's loop\._transports"):
+            await PluginTestHost.start(Plugin)
+
+
+def test_the_check_says_what_it_misses_on_another_loop():
+    async def main():
+        async with no_leaks():
+            pass
+
+    with pytest.warns(UserWarning, match="leaked timers and connections .* not on uvloop"):
+        needs.library("uvloop").run(main())

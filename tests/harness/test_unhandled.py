@@ -130,3 +130,15 @@ async def test_a_rejection_handler_that_raises_fails_the_test():
     host = await PluginTestHost.start(sample, forward_rejections=True)
     with pytest.raises(PluginFailure, match="unhandled_rejection failed: again"):
         await host.stop()
+
+
+async def test_a_crashed_spawn_aborts_the_advance_as_a_timer_does(start_host, clock):
+    async def later():
+        await asyncio.sleep(5)
+        await fail()
+
+    start = clock.now()
+    await start_host(starting(lambda self: self.spawn(later())))
+    with pytest.raises(RuntimeError, match="boom"):
+        await clock.advance(60)
+    assert clock.now() - start == 5

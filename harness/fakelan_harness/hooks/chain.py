@@ -3,7 +3,7 @@
 import asyncio
 import contextvars
 import copy
-from collections.abc import Awaitable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, Self
@@ -18,6 +18,7 @@ from ..host.lifecycle import Lifecycle, chosen_clock
 from ..plugin.classes import Plugin
 from .budget import run_hook
 from .hook import Event, Hook, has_fields, hooks_of
+from .side_effects import reporting
 from .stubs import READY_MADE, Stubs, require_declared
 
 TIERS = ("prepend", "user", "append", "builtin")
@@ -143,7 +144,9 @@ class HookChain(Stubs):
 
     async def _operate(self, name: str, fields: Event) -> Event:
         require_declared(name, self.operations)
-        result: Event = await self._descend(name, fields, [h for h in self._hooks if h not in _CALLERS.get()])
+        hooks = [hook for hook in self._hooks if hook not in _CALLERS.get()]
+        with reporting(None):  # a stub is the test's own code
+            result: Event = await self._descend(name, fields, hooks)
         return result
 
     async def _descend(self, name: str, event: Event, hooks: list[_LoadedHook]) -> Any:
@@ -167,8 +170,16 @@ class HookChain(Stubs):
             below = outside.run(asyncio.create_task, rest)
             return below
 
-        def run(plugin: Plugin) -> Awaitable[Any]:
-            return run_hook(getattr(plugin, loaded.method), copy.deepcopy(event), next, plugin.clock)
+        def report(effect: str) -> None:
+            text = f"{loaded.plugin_name}.{loaded.method} {effect} by itself: call a host operation instead"
+            if text not in self._failed:
+                self._failed.append(text)
+
+        async def run(plugin: Plugin) -> Any:
+            with reporting(report):
+                return await run_hook(
+                    getattr(plugin, loaded.method), copy.deepcopy(event), next, plugin.clock
+                )
 
         inside = outside.copy()
         inside.run(_CALLERS.set, (*_CALLERS.get(), loaded))

@@ -14,6 +14,7 @@ from ..plugin.messages import Message
 from ..plugin.routes import Response
 from ..plugin.values import Value
 from . import class_methods, declarations, panels
+from .adapter import Adapter, adapt
 from .channel import Pending, timeout_seconds
 from .lifecycle import FEATURES, Lifecycle, chosen_clock
 
@@ -41,9 +42,10 @@ class PluginTestHost:
     @classmethod
     def start(
         cls,
-        plugin: type[Plugin],
+        plugin: object,
         config: Fields | None = None,
         *,
+        store: Fields | None = None,
         clock: fakelan.Clock | None = None,
         host_features: Collection[str] = FEATURES,
         forward_rejections: bool = False,
@@ -52,18 +54,23 @@ class PluginTestHost:
     ) -> "Starting":
         """Start `plugin`. Await this, or use it in `async with`, which also stops the host.
 
-        `clock` defaults to the test's. `listen` opens a port for webhooks. `timeout` is for each wait.
+        `plugin` is a subclass of `Plugin`, an object with `start` and `stop`, an async context manager or a
+        coroutine function. Any other class or function is called with `config` as its keyword arguments.
+
+        `store` is what the plugin's store holds at first. `clock` defaults to the test's. `listen` opens a
+        port for webhooks. `timeout` is for each wait.
         """
 
         async def start() -> PluginTestHost:
+            plugin_class, plugin_config = adapt(plugin, config)
             lifecycle = Lifecycle(
-                plugin,
+                plugin_class,
                 chosen_clock(clock),
                 timeout_seconds(timeout),
                 features=host_features,
                 forwards=forward_rejections,
             )
-            await lifecycle.start(config, listen=listen)
+            await lifecycle.start(plugin_config, store=store, listen=listen)
             return cls(lifecycle)
 
         return Starting(start())
@@ -97,7 +104,13 @@ class PluginTestHost:
 
     @property
     def plugin(self) -> Any:
-        return self._lifecycle.runtime.plugin
+        """The object that runs. For a context manager it is what entering gave, and for a coroutine None."""
+        plugin = self._lifecycle.runtime.plugin
+        return plugin.adapted if isinstance(plugin, Adapter) else plugin
+
+    @property
+    def clock(self) -> fakelan.Clock:
+        return self._lifecycle.clock
 
     @property
     def sent(self) -> list[Message]:

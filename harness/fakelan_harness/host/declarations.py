@@ -9,6 +9,7 @@ from .._errors import PluginError
 from ..plugin.classes import Action, Actuator, Capability, Plugin, Sensor
 from ..plugin.messages import Message, present
 from ..plugin.values import VALUE_TYPES
+from .unknown_keys import unknown_keys
 
 C = TypeVar("C", bound=Capability)
 
@@ -27,10 +28,13 @@ def model_of(owner: type, name: str) -> type[BaseModel]:
 def validated(model: type[BaseModel], data: object, what: str) -> Any:
     """Fill defaults and validate. The error names each field and quotes no value, which may be secret."""
     try:
-        return model.model_validate(data)
+        result = model.model_validate(data)
     except ValidationError as error:
         faults = (": ".join(filter(None, [".".join(map(str, e["loc"])), e["msg"]])) for e in error.errors())
         raise PluginError(f"invalid {what}: {'; '.join(faults)}") from None
+    if unknown := list(unknown_keys(result, data)):
+        raise PluginError(f"invalid {what}: {'; '.join(unknown)}")
+    return result
 
 
 def declared(classes: Sequence[type[C]], id: str, kind: str) -> type[C]:

@@ -1,9 +1,12 @@
 """Finds the timers and sockets that a plugin left on a loop.
 
-asyncio has no public list of either. A loop without the selector loop's private names reports none.
+asyncio has no public list of either, so this reads private names, which `require_private_names` checks first.
 """
 
 import asyncio
+import platform
+import warnings
+from asyncio import sslproto
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
@@ -12,6 +15,30 @@ import fakelan
 
 Ours = Callable[[object], bool]  # whether a timer, a handle or a transport is the plugin's
 Leak = tuple[str, Callable[[], object]]  # what it is, and the call that ends it
+
+
+def require_private_names(loop: asyncio.AbstractEventLoop) -> None:
+    """Raise if asyncio has changed under the check, which would then pass everything."""
+    if not isinstance(loop, asyncio.selector_events.BaseSelectorEventLoop):
+        missed = "connections" if isinstance(loop, asyncio.BaseEventLoop) else "timers and connections"
+        kind = f"{type(loop).__module__}.{type(loop).__qualname__}"
+        warnings.warn(
+            f"leaked {missed} are found on asyncio's selector loop, and not on {kind}", stacklevel=1
+        )
+        return
+    needs: list[tuple[str, object, tuple[str, ...]]] = [
+        ("loop", loop, ("_scheduled", "_selector", "_transports")),
+        ("Handle", asyncio.Handle, ("_callback", "_context")),
+        ("Future", asyncio.Future, ("_log_traceback",)),
+        ("sslproto", sslproto, ("SSLProtocolState",)),
+    ]
+    if gone := [
+        f"{label}.{name}" for label, owner, names in needs for name in names if not hasattr(owner, name)
+    ]:
+        raise fakelan.UsageError(
+            f"the leak check relies on asyncio's {', '.join(gone)}, which this Python "
+            f"({platform.python_version()}) lacks: upgrade fakelan, or use a Python release that it lists"
+        )
 
 
 def leaks(loop: Any, ours: Ours) -> list[Leak]:

@@ -1,7 +1,7 @@
 """Takes one plugin from its start to its stop, and raises what it did wrong on the way."""
 
 import asyncio
-from collections.abc import Awaitable, Collection
+from collections.abc import Awaitable, Collection, Mapping
 from typing import TYPE_CHECKING, Any
 
 import fakelan
@@ -48,6 +48,7 @@ class Lifecycle:
     ) -> None:
         if unknown := [feature for feature in features if feature not in FEATURES]:
             raise fakelan.UsageError(f"unknown host feature {unknown[0]!r}; there are {', '.join(FEATURES)}")
+        self.clock = clock
         self._scope = Scope(clock, self._stray, forwards=forwards)
         self.channel = Channel(getattr(plugin, "__name__", "plugin"), clock, timeout, self._scope.pending)
         self.runtime = Runtime(plugin, self._scope, self.channel.record, features, operate)
@@ -65,8 +66,11 @@ class Lifecycle:
     def unreported(self) -> list[str]:
         return self.channel.unreported()
 
-    async def start(self, config: object, *, listen: bool = False) -> None:
+    async def start(
+        self, config: object, *, store: Mapping[str, Any] | None = None, listen: bool = False
+    ) -> None:
         try:
+            self.channel.store.update(self.runtime.store.seed(store or {}))
             if listen:
                 from .listener import Listener  # aiohttp is slow to import
 

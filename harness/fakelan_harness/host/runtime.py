@@ -45,6 +45,7 @@ class Runtime:
         operate: Operate | None,
     ) -> None:
         self.plugin: Any = None
+        self.store = Store(send)
         self._cls = cls
         self._scope = scope
         self._send = send
@@ -99,7 +100,7 @@ class Runtime:
             self._cls,
             config=declarations.validated(declarations.model_of(self._cls, "Config"), config, "config"),
             log=Log(self._send),
-            store=Store(self._send),
+            store=self.store,
             webhook_url=webhook_url,
             watched_signals={},
             _fakelan_link=self._link,

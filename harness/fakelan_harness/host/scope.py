@@ -10,7 +10,8 @@ from typing import Any, TypeVar
 import fakelan
 
 from ..plugin.context import CAUSE, SCOPE
-from .leaks import leaks, let_connections_close
+from . import processes
+from .leaks import leaks, let_connections_close, require_private_names
 
 T = TypeVar("T")
 
@@ -31,12 +32,14 @@ class Scope:
         self._unfinished: dict[asyncio.Task[Any], None] = {}
         self._tasks: weakref.WeakSet[asyncio.Task[Any]] = weakref.WeakSet()
         self.loop = asyncio.get_running_loop()
+        require_private_names(self.loop)
         factory = self.loop.get_task_factory()
         if forwards and isinstance(factory, _LoopHooks) and any(scope.forwards for scope in factory.scopes):
             raise fakelan.UsageError("another host already forwards rejections; stop it first")
         self._detach = clock.attach(self.loop)
         self._loop_hooks = factory if isinstance(factory, _LoopHooks) else _LoopHooks(self.loop)
         self._loop_hooks.scopes.append(self)
+        processes.watch(self)
 
     def context(self) -> contextvars.Context:
         """The caller's context, as the plugin's code sees it."""
@@ -67,6 +70,7 @@ class Scope:
             for task in (tasks := self._running()):
                 task.cancel()
             await _finished(tasks, timeout)
+            left += await processes.kill_leftovers(self, timeout)
             await let_connections_close(self.loop, self._owns, timeout)
             await _iterate_while(lambda: leaks(self.loop, self._owns))
             for text, end in leaks(self.loop, self._owns):
@@ -79,6 +83,7 @@ class Scope:
                     self.on_stray(error)
             return left
         finally:
+            processes.forget(self)
             self._loop_hooks.remove(self)
             self._detach()
 

@@ -109,13 +109,18 @@ class Owner:
         return self.__stop_at_disposal(emitter.subscribe(hear))
 
     def spawn(self, coroutine: Coroutine[Any, Any, object]) -> Cancel:
-        """Run `coroutine` in the background until it ends or this object does. Its error is unhandled."""
+        """Run `coroutine` in the background until it ends or this object does.
+
+        Its error goes where a timer's would: during `clock.advance`, that call raises it.
+        """
         if self.disposed:
             coroutine.close()
         self.__require_alive()
-        task = self.__context().run(asyncio.create_task, coroutine)
+        context = self.__context()
+        task = context.run(asyncio.create_task, coroutine)
         self.__own_task(task)
-        task.add_done_callback(_report)
+        forwards = (scope := context.get(SCOPE)) and scope.forwards
+        task.add_done_callback(_report if forwards else self.__tell_clock, context=context)
 
         def cancel() -> None:
             task.cancel()
@@ -162,6 +167,10 @@ class Owner:
             raise ExceptionGroup("; ".join(map(str, errors)), errors)
         if errors:
             raise errors[0]
+
+    def __tell_clock(self, task: asyncio.Task[Any]) -> None:
+        if not task.cancelled() and (error := task.exception()):
+            self.clock._callback_failed(task.get_loop(), error)
 
     def __require_alive(self) -> None:
         if self.disposed:

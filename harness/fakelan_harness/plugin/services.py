@@ -2,7 +2,7 @@
 
 import json
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import fakelan
@@ -59,6 +59,16 @@ class Store:
         return json.loads(self._texts[key]) if key in self._texts else default
 
     def set(self, key: str, value: object) -> None:
+        self._keep(key, value)
+        self._send({"type": "store.set", "key": key, "value": self.get(key)})
+
+    def seed(self, values: Mapping[str, object]) -> dict[str, Any]:
+        """For the host: put in the values of an earlier run, which sends no message. Gives a copy of them."""
+        for key, value in values.items():
+            self._keep(key, value)
+        return {key: self.get(key) for key in values}
+
+    def _keep(self, key: str, value: object) -> None:
         if not isinstance(key, str) or not 1 <= len(key) <= KEY_CHARS:
             raise fakelan.UsageError(f"a store key is text of 1 to {KEY_CHARS} characters, not {key!r:.60}")
         try:
@@ -70,7 +80,6 @@ class Store:
                 f"the value for store key {key!r} is {len(text)} characters, over the limit of {STORED_CHARS}"
             )
         self._texts[key] = text
-        self._send({"type": "store.set", "key": key, "value": json.loads(text)})
 
     def delete(self, key: str) -> None:
         if self._texts.pop(key, None) is not None:
