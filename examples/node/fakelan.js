@@ -15,6 +15,17 @@ export async function control(method, path, body) {
   return response.status === 204 ? undefined : response.json();
 }
 
+/**
+ * Adds a device that only the test `t` uses, and removes it afterwards. Test files run in parallel on one
+ * LAN, so a device that they shared would carry one test's state and faults into another.
+ */
+export async function addDevice(t, source) {
+  const device = await control("POST", "/devices", { source });
+  const path = `/devices/${encodeURIComponent(device.name)}`;
+  t.after(() => control("DELETE", path));
+  return { ...device, control: (method, rest, body) => control(method, path + rest, body) };
+}
+
 /** Options that make bonjour-service ask the fake. In a private network it needs none. */
 export function mdnsOptions(name) {
   const prefix = `FAKELAN_${name.toUpperCase().replace(/[^A-Z0-9]/g, "_")}`;

@@ -4,19 +4,21 @@ import { Bonjour } from "bonjour-service";
 
 const TIMEOUT_MS = 5000;
 
-/** The first light that answers. `mdns` are options for bonjour-service. */
-export async function discover(mdns = {}) {
+/** The light with this MAC address. `mdns` are options for bonjour-service. */
+export async function discover(mac, mdns = {}) {
   const bonjour = new Bonjour(mdns);
-  const service = await new Promise((resolve) => bonjour.findOne({ type: "wled" }, TIMEOUT_MS, resolve));
+  const service = await new Promise((resolve) => {
+    setTimeout(resolve, TIMEOUT_MS).unref();
+    bonjour.find({ type: "wled" }, (found) => found.txt.mac === mac && resolve(found));
+  });
   bonjour.destroy();
-  if (!service) throw new Error("no light answered");
-  return new Light(`http://${service.addresses[0]}:${service.port}`, service.txt.mac);
+  if (!service) throw new Error(`no light with the address ${mac} answered`);
+  return new Light(`http://${service.addresses[0]}:${service.port}`);
 }
 
 export class Light {
-  constructor(url, mac) {
+  constructor(url) {
     this.url = url;
-    this.mac = mac;
   }
 
   /** Yields a reading every `intervalMs`. A light that fails is unavailable until it answers again. */

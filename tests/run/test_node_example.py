@@ -1,6 +1,8 @@
 import os
 import re
+import shutil
 import subprocess
+import sys
 import sysconfig
 
 import pytest
@@ -16,3 +18,26 @@ def test_the_example_passes(example, script):
     done = subprocess.run(command, cwd=example, env=environment, capture_output=True, text=True, timeout=120)
     assert done.returncode == 0, done.stdout + done.stderr
     assert re.search(r"\bpass 5\b", done.stdout)
+
+
+def test_copies_of_its_files_pass_side_by_side(example, tmp_path):
+    for path in example.glob("*.js*"):
+        shutil.copy(path, tmp_path)
+        if path.name.endswith(".test.js"):
+            shutil.copy(path, tmp_path / f"copy-of-{path.name}")
+    (tmp_path / "node_modules").symlink_to(example / "node_modules")
+    command = [
+        sys.executable,
+        "-m",
+        "fakelan",
+        "run",
+        "wled",
+        "-q",
+        "--",
+        "node",
+        "--test",
+        "--test-concurrency=4",
+    ]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=120)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert re.search(r"\bpass 10\b", done.stdout)
