@@ -146,38 +146,9 @@ def test_recorded_text_is_never_a_template(lan, tmp_path):
         assert reply.headers["x-b"] == f"{body} {device.url}/"
 
 
-@pytest.mark.parametrize(
-    ("target", "is_read"),
-    [(path, True) for path in ("/status", "/json/info", "/settings", "/elgato/lights/settings", "/uptime")]
-    + [
-        (path, False)
-        for path in ("/s?a=1", "/relay/0/on", "/reboot", "/rpc/Switch.Toggle", "/setPower", "/win&T=2")
-    ]
-    + [
-        (path, False)
-        for path in (
-            "/poweron",
-            "/RELAY1ON",
-            "/relay/0/1",
-            "/api/brightness/50",
-            "/keypress/Home",
-            "/sysreboot",
-            "/scene/3/recall",
-            "/launch/12",
-            "/led/%6fn",
-            "/volumeup",
-            "/win%26T%3D2",
-        )
-    ],
-)
-def test_only_plain_gets_are_marked_as_reads(tmp_path, target, is_read):
-    folder = imported(har(tmp_path, entry(target, "x")))
-    assert (b"read: true" in contents(folder)["device.yaml"]) == is_read
-
-
-@pytest.mark.parametrize("reply", ["", "OK\n", '{"result": "ok"}', '{"success": true}'])
-def test_a_get_that_is_only_acknowledged_is_not_a_read(tmp_path, reply):
-    assert b"read:" not in contents(imported(har(tmp_path, entry("/garage", reply))))["device.yaml"]
+def test_no_request_is_marked_as_a_read(tmp_path):
+    folder = imported(har(tmp_path, entry("/status", '{"power": 5}')))
+    assert b"read:" not in contents(folder)["device.yaml"]
 
 
 @pytest.mark.parametrize(

@@ -60,7 +60,7 @@ def test_all_replaces_the_recording(run):
 def test_new_episodes_sends_only_what_is_new_and_keeps_edits(run, real, tmp_path):
     run("new_episodes", "/a")
     definition = tmp_path / "plug/device.yaml"
-    edited = definition.read_text().replace("read: true", "read: false  # it counts")
+    edited = definition.read_text().replace("    reply:", "    # it counts\n    read: false\n    reply:")
     definition.write_text(f"# My note\n{edited}# The end\n", newline="\r\n")
     assert run("new_episodes", "/a", "/b", "/a", "/b") == ["/a 1", "/b 2", "/a 1", "/b 3"]
     assert [entry.request.path for entry in real.journal] == ["/a", "/b", "/b"]

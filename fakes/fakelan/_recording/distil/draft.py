@@ -40,7 +40,7 @@ class Episode:
     time: float
     when: Any
     name: str
-    read: bool = False
+    is_bare: bool = False  # it only names what it asks for, as a poll does
     document: Any = None
     ids: dict[tuple[str, ...], Any] = field(default_factory=dict)
     replies: list[Spec] = field(default_factory=list)
@@ -127,7 +127,7 @@ class Draft:
             steps = [self.step(episode) for episode in group]
             while len(steps) > 1 and steps[-1] == steps[-2]:
                 steps.pop()
-            rule = {"when": group[0].when, **({"read": True} if group[0].read else {})}
+            rule = {"when": group[0].when}
             rules.append(rule | (steps[0] if len(steps) == 1 else {"sequence": steps}))
         return rules
 

@@ -12,7 +12,6 @@ import msgspec
 from ..._engine.message import parse_fields
 from ..exchange import Http, Stub, header
 from ..redaction.layers import binary
-from .commands import only_reads
 from .draft import (
     DECIDING_HEADER,
     PATH_CAPTURE,
@@ -93,7 +92,7 @@ def _episode(exchange: Http, draft: Draft) -> Episode:
         when |= on_body
     elif method not in ("GET", "HEAD"):
         when["text"] = ""
-    episode.when, episode.read = when, only_reads(exchange)
+    episode.when, episode.is_bare = when, method in ("GET", "HEAD") and not (query or body)
     if "{" in path:
         episode.rank += PATH_CAPTURE
     episode.replies.append(_reply(exchange, episode))
@@ -147,7 +146,6 @@ def _tell_apart(group: list[tuple[Http, Episode]], draft: Draft) -> None:
         if extra:
             episode.when["headers"] = episode.when.get("headers", {}) | extra
             episode.rank += DECIDING_HEADER
-            episode.read = False
 
 
 def stub_rule(stub: Stub, draft: Draft) -> Spec:

@@ -1,6 +1,7 @@
 """WebSockets, event streams and UDP: gives each message of the device to the episode that caused it."""
 
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -14,6 +15,7 @@ from .matching import body_when, echoes, ids, new_episode, request_field, varies
 
 # For this long after a command, a push is put down to it and not to a poll that came in between.
 _REACTION_SECONDS = 1.0
+_POLLS_BETWEEN = 20  # at most
 
 
 @dataclass(eq=False)
@@ -85,7 +87,8 @@ class _Placer:
     def __init__(self, causes: list[Episode], owners: dict[Episode, Connection]) -> None:
         self._causes, self._owners = causes, owners
         self._times = [cause.time for cause in causes]
-        self._commands = [cause for cause in causes if not cause.read]
+        self._commands = [cause for cause in causes if not cause.is_bare]
+        self._repeats = Counter(cause.name for cause in causes)
         self._command_times = [cause.time for cause in self._commands]
         # A push goes to all of a channel's connections, so one of them speaks for the rest.
         self._speakers: dict[tuple[Episode, str], Connection] = {}
@@ -138,7 +141,14 @@ class _Placer:
     def _cause(self, time: float, connection: Connection) -> Episode:
         opened = connection.greeting
         is_udp = isinstance(connection.exchange, Udp)
-        latest = self._causes[at - 1] if (at := bisect_right(self._times, time)) else opened
+        at = bisect_right(self._times, time)
+        recent = self._causes[max(0, at - _POLLS_BETWEEN) : at][::-1]
+        # A command may be as bare as a poll, but it is sent less often.
+        latest = min(
+            (each for each in recent if time - each.time < _REACTION_SECONDS and each.time > opened.time),
+            key=lambda each: self._repeats[each.name],
+            default=recent[0] if recent else opened,
+        )
         command = self._commands[at - 1] if (at := bisect_right(self._command_times, time)) else opened
         if not is_udp:
             latest, command = (opened if each.time < opened.time else each for each in (latest, command))
