@@ -6,6 +6,7 @@ import re
 import threading
 from collections.abc import Callable, Collection
 from datetime import UTC, datetime
+from email.utils import format_datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -52,6 +53,12 @@ def _as_bytes(value: Any) -> bytes:
     return value if isinstance(value, bytes) else as_text(value).encode()
 
 
+def _date(when: float, form: str = "%Y-%m-%dT%H:%M:%SZ") -> str:
+    moment = datetime.fromtimestamp(when, UTC)
+    # The form of mail and web headers (RFC 9110, section 5.6.7) has English names in every locale.
+    return format_datetime(moment, usegmt=True) if form == "header" else moment.strftime(form)
+
+
 _FILTERS: dict[str, Callable[..., Any]] = {
     "find": _find,
     "merge": lambda base, patch: Merge().into(plain(base), (), plain(patch)),
@@ -60,7 +67,7 @@ _FILTERS: dict[str, Callable[..., Any]] = {
     "xml": xml_leaves,
     "base64": lambda value: base64.b64encode(_as_bytes(value)).decode(),
     "sha256": lambda value: hashlib.sha256(_as_bytes(value)).hexdigest(),
-    "date": lambda when, form="%Y-%m-%dT%H:%M:%SZ": datetime.fromtimestamp(when, UTC).strftime(form),
+    "date": _date,
 }
 
 

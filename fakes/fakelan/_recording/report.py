@@ -16,11 +16,13 @@ Progress = Callable[[str, int, int], None]
 class Report:
     """`left_out` and `unreadable` hold an entry's name with the cause. `replaced` counts by kind and field.
 
-    What is `unreadable` was left out too, unless `kept_unreadable`.
+    What is `unreadable` was left out too, unless `kept_unreadable`. What is `incomplete` is served, but the
+    capture lacks a part of it.
     """
 
     left_out: list[tuple[str, str]] = field(default_factory=list)
     unreadable: list[tuple[str, str]] = field(default_factory=list)
+    incomplete: list[tuple[str, str]] = field(default_factory=list)
     kept_unreadable: bool = False
     replaced: Counter[tuple[str, str]] = field(default_factory=Counter)
     progress: Progress | None = None
@@ -35,7 +37,8 @@ class Report:
             yield item
 
     def omissions(self) -> list[str]:
-        return [f"left out {entries}: {cause}" for entries, cause in _by_cause(self.left_out)]
+        kinds = (("kept", self.incomplete), ("left out", self.left_out))
+        return [f"{verb} {entries}: {cause}" for verb, pairs in kinds for entries, cause in _by_cause(pairs)]
 
     def lines(self, agree: str = "--keep-unreadable") -> list[str]:
         """For the user. `agree` is how they say that unreadable payloads may be written."""
