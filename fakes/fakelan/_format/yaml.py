@@ -65,6 +65,8 @@ def _scalar(event: yaml.ScalarEvent) -> Any:
 
 def _is_text(path: Path) -> bool:
     """Under these keys everything is sent as text, so 1.10 must not become 1.1."""
+    if "$json" in path or "$size" in path:  # the operators of a text field that take numbers
+        return False
     return next((step in _TEXT_KEYS for step in path if step in _TEXT_KEYS or step in _DATA_KEYS), False)
 
 
