@@ -96,7 +96,7 @@ def test_heavy_libraries_wait_until_they_are_needed():
         process.terminate()
         imported = {line.split()[-1] for line in process.stderr}
     assert "click" in imported
-    assert not imported & {"aiohttp", "zeroconf", "trustme"}
+    assert not imported & {"aiohttp", "zeroconf", "cryptography"}
 
 
 def test_fixed_ports_count_up(plug, folder):

@@ -118,7 +118,7 @@ def command(output: Path, force: bool, port: int | None, as_json: bool, **option
         stack.callback(loop.stop, lambda: None)
         tls = None
         if target.tls:
-            from .._net.tls import Authority, Tls
+            from .._net.certificates import Authority, Tls
 
             stack.callback((authority := Authority()).close)
             tls = Tls(authority, [_HOST, "localhost"])

@@ -26,7 +26,7 @@ from .waiting import block_or_await, until
 
 if TYPE_CHECKING:
     from .._clock.clock import Clock
-    from .._net.tls import Tls
+    from .._net.certificates import Tls
 
 T = TypeVar("T")
 

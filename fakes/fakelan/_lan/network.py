@@ -15,7 +15,7 @@ from .._net.sockets import bind
 from .mapping import responder_host
 
 if TYPE_CHECKING:
-    from .._net.tls import Authority
+    from .._net.certificates import Authority
     from .station import Station
 
 
@@ -56,7 +56,7 @@ class Network:
 
     def authority(self) -> "Authority":
         if self._authority is None:
-            from .._net.tls import Authority
+            from .._net.certificates import Authority
 
             self._authority = Authority()
         return self._authority

@@ -25,7 +25,7 @@ from .._net.webhooks import Outbox, WebhookPeer
 from .network import Network
 
 if TYPE_CHECKING:
-    from .._net.tls import Tls
+    from .._net.certificates import Tls
 
 PROTOCOLS = ("http", "tcp", "udp", "ssdp")
 _PLAIN_TCP = Endpoint("tcp")
@@ -56,7 +56,7 @@ class Ports:
     def secure(self, protocols: set[str]) -> None:
         self.secured = protocols
         if protocols and not self.tls:
-            from .._net.tls import Tls
+            from .._net.certificates import Tls
 
             self.tls = Tls(self._network.authority(), self._names)
 

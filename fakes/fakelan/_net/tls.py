@@ -1,86 +1,12 @@
-"""TLS from a throwaway certificate authority."""
+"""The server's side of a TLS connection."""
 
-import hashlib
-import os
 import socket
 import ssl
-import tempfile
 from asyncio import AbstractEventLoop
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
-
-import trustme
 
 from .stream import Reader, Stream
-
-
-class Authority:
-    """One LAN's CA. Its key is never written; its certificate is, on demand, until `close`."""
-
-    def __init__(self) -> None:
-        self.ca = trustme.CA(organization_name="fakelan")
-        self.pem = self.ca.cert_pem.bytes().decode()
-        self._file: str | None = None
-
-    @property
-    def file(self) -> str:
-        if self._file is None:
-            with tempfile.NamedTemporaryFile(prefix="fakelan-ca-", suffix=".pem", delete=False) as file:
-                file.write(self.ca.cert_pem.bytes())
-            self._file = file.name
-        return self._file
-
-    def close(self) -> None:
-        if self._file:
-            with suppress(FileNotFoundError):
-                os.remove(self._file)
-
-
-class Tls:
-    """What a client needs in order to trust a device."""
-
-    def __init__(self, authority: Authority, names: list[str]) -> None:
-        self._authority = authority
-        self._names = names
-        self._certificate = authority.ca.issue_cert(*names)
-        self._contexts: dict[str | None, ssl.SSLContext] = {}
-
-    def _set_subject(self, subject: str) -> None:
-        self._certificate = self._authority.ca.issue_cert(*self._names, common_name=subject)
-        self._contexts.clear()
-
-    @property
-    def context(self) -> ssl.SSLContext:
-        """A new client context that trusts this LAN's devices, and nothing else."""
-        return ssl.create_default_context(cadata=self._authority.ca.cert_pem.bytes().decode())
-
-    @property
-    def ca_file(self) -> str:
-        """The path of the CA's certificate, as PEM. It is removed when the LAN closes."""
-        return self._authority.file
-
-    @property
-    def fingerprint(self) -> str:
-        """The SHA-256 of the device's certificate, in hex."""
-        return hashlib.sha256(
-            ssl.PEM_cert_to_DER_cert(self._certificate.cert_chain_pems[0].bytes().decode())
-        ).hexdigest()
-
-    def _server_context(self, fault: str | None) -> ssl.SSLContext:
-        if fault not in self._contexts:
-            certificate = self._certificate
-            if fault == "wrong_name":
-                certificate = self._authority.ca.issue_cert("wrong-name.invalid")
-            elif fault:
-                # Fixed dates, since clients check them against the real time and not the test's clock.
-                start = datetime(2001, 1, 1, tzinfo=UTC)
-                end = start + timedelta(days=1)
-                certificate = self._authority.ca.issue_cert(*self._names, not_before=start, not_after=end)
-            context = self._contexts[fault] = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-            context.num_tickets = 0
-            certificate.configure_cert(context)
-        return self._contexts[fault]
 
 
 class TlsStream(Stream):

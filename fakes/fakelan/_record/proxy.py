@@ -16,7 +16,7 @@ from .tape import Tape
 from .transfer import Side
 
 if TYPE_CHECKING:
-    from .._net.tls import Tls
+    from .._net.certificates import Tls
 
 
 class Proxy:
