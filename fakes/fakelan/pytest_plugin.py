@@ -71,6 +71,7 @@ def lan(request: pytest.FixtureRequest) -> Iterator["Lan"]:
         record_mode=config.getoption("fakelan_record"),
     ) as network:
         network._takes = config.stash.setdefault(_TAKES, {})
+        network._has_failed = True  # until the test's report says otherwise; an interrupted one has none
         request.node.stash[_LAN] = network
         yield network
 
@@ -105,6 +106,8 @@ def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestR
     network = item.stash.get(_LAN, None)
     if network and report.failed:
         report.sections.append(("fakelan traffic", network.report()))
+    if network and report.when == "call":
+        network._has_failed = not (report.passed or hasattr(report, "wasxfail"))
     if network and report.when == "teardown":
         del item.stash[_LAN]  # pytest keeps its items to the end of the run
     return report

@@ -10,6 +10,7 @@ import pytest
 import requests
 
 from fakelan import FixtureError, UsageError
+from fakelan._record.writer import Part, Writer
 from fakelan._recording import bodies, folder, importers
 from fakelan._recording.exchange import Http, Mdns, WebSocket
 from fakelan._recording.path import Distiller, Options
@@ -156,7 +157,7 @@ def test_a_full_disk_leaves_the_old_folder_whole(tmp_path, monkeypatch):
     out = imported(har(tmp_path, entry("/old", "1")))
     before = contents(tmp_path)
     monkeypatch.setattr(os, "fsync", full)
-    with pytest.raises(FixtureError, match="No space left on device; it is as it was"):
+    with pytest.raises(FixtureError, match="No space left on device"):
         folder.save({"device.yaml": b"format: 1"}, out, overwrite=True)
     assert contents(tmp_path) == before
 
@@ -164,7 +165,7 @@ def test_a_full_disk_leaves_the_old_folder_whole(tmp_path, monkeypatch):
 def test_new_episodes_join_a_folder_and_their_secrets_leave_it(lan, tmp_path):
     out = imported(har(tmp_path, entry("/a", "see x9k2-m4q7")))
     new = Http(host="lamp", port=80, method="GET", target="/b", body=b'{"psk": "x9k2-m4q7"}')
-    folder.save(Distiller([new], Options(), Report(), folder.load(out)).folder([new]), out, overwrite=True)
+    Writer(out, [Part(" +1", Options(), "nothing", [new])]).save()
     url = lan.add(out).url
     assert [requests.get(url + path).text for path in ("/a", "/b")] == [
         "see redacted-1",

@@ -20,6 +20,7 @@ from websockets.sync.server import serve
 
 from fakelan._record.autosave import Autosaver
 from support import wire
+from support.captures import entry, har, imported
 from support.cli import COMMAND, fakelan
 from support.recorder import firmware, ok, recording, written
 
@@ -42,8 +43,8 @@ def test_a_bad_url_is_refused(tmp_path, url, error):
     assert "hunter2" not in done.stderr
 
 
-def test_a_folder_is_replaced_only_when_asked(lan, folder):
-    real, old = lan.add(PLUG), folder("http: []", {"bodies/old.json": "{}"})
+def test_a_folder_is_replaced_only_when_asked(lan, tmp_path):
+    real, old = lan.add(PLUG), imported(har(tmp_path, entry("/old", "{}")))
     before = written(old)
     done = fakelan("record", real.url, "-o", old)
     assert (done.returncode, "--force" in done.stderr) == (1, True)
@@ -53,7 +54,7 @@ def test_a_folder_is_replaced_only_when_asked(lan, folder):
     assert written(old) == before
     with recording(real.url, old, "--force") as proxy:
         requests.get(f"{proxy.url}/status")
-    assert not (old / "bodies/old.json").exists()
+    assert not (old / "bodies/get-old.json").exists()
     assert requests.get(f"{lan.add(old).url}/status").json() == {"power": 5}
 
 

@@ -22,7 +22,7 @@ SAME = {"power": 7.5, "relays": [{"on": False}, {"on": True}]}
 
 def diff(*arguments):
     result = CliRunner().invoke(main, ["diff", *map(str, arguments)], catch_exceptions=False)
-    return result.exit_code, result.output.splitlines()
+    return result.exit_code, [line for line in result.output.splitlines() if "not confirmed" not in line]
 
 
 def mark(folder):
@@ -91,7 +91,9 @@ def test_shapes(recorded, live, expected):
 )
 def test_live_credentials(lan, folder, auth, options):
     real = lan.add({"http": {"auth": auth, "rules": [{"reply": {"json": SAME}}]}})
-    assert "now 401 (credentials go in" in diff(folder(READ), real.url)[1][1]
+    code, lines = diff(folder(READ), real.url)
+    assert (code, lines[1]) == (2, "0 compared, 0 drifted, 1 could not be compared")
+    assert "GET /status: could not be compared: the device wants credentials" in lines[0]
     assert diff(folder(READ), real.url, *options) == (0, ["1 compared, 0 drifted"])
 
 
@@ -116,8 +118,8 @@ def test_users_mark_more_and_give_values(lan, folder):
         '{"method":"getPilot"}',
     ]
     code, lines = diff(fixture, real.url, "--value", "key=k")
-    assert "POST /rpc: not sent: it needs a value for token: give --value token=..." in lines
-    assert (code, lines[-1]) == (2, "1 compared, 0 drifted, 2 not sent")
+    assert lines[0].endswith("not sent: it needs a value for token: give --value token=...")
+    assert (code, lines[-1]) == (2, "1 compared, 0 drifted, 2 could not be compared")
 
 
 def test_a_datagram_is_sent_again_and_may_be_answered_from_another_port(folder):

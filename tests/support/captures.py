@@ -68,7 +68,9 @@ def imported(capture, *options):
 
 
 def contents(folder):
-    return {str(p.relative_to(folder)): p.read_bytes() for p in sorted(folder.rglob("*")) if p.is_file()}
+    """Each file but the manifest, which holds only digests."""
+    files = (p for p in sorted(folder.rglob("*")) if p.is_file() and p.name != ".recorded.json")
+    return {str(p.relative_to(folder)): p.read_bytes() for p in files}
 
 
 class Wire:

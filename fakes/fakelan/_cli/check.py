@@ -9,6 +9,8 @@ from .._errors import FakelanError
 from .._format import sources
 from .._format.check import mistakes
 from .._format.files import scan, shown
+from .._recording.definition import recorded_places
+from .._recording.manifest import read_manifest
 from .._recording.redaction import likely_secrets
 
 
@@ -26,7 +28,13 @@ def _warnings(name: str) -> Iterator[str]:
 def _errors(name: str) -> Iterator[str]:
     try:
         for fixture in sources.load(sources.locate(name)).values():
-            yield from mistakes(fixture)
+            # A recorded rule may stand behind another test's, or behind one that was edited.
+            manifest = fixture.folder and read_manifest(fixture.folder)
+            places = recorded_places(fixture.document, manifest) if manifest else ()
+            spared = set(map(str, places))
+            yield from (
+                each for each in mistakes(fixture) if each.partition(": unreachable")[0] not in spared
+            )
     except FakelanError as error:
         yield str(error)
 

@@ -9,9 +9,11 @@ import click
 from .._engine.reply import header
 from .._errors import FakelanError, UsageError
 from .._format import sources
-from .._record.drift import changes
-from .._record.reads import reads
+from .._record.consent import Consent, matching
+from .._record.drift import changes, is_refused
+from .._record.reads import Read, reads
 from .._record.target import Target
+from .consent import choose_reads
 
 
 def _pairs(given: tuple[str, ...], mark: str, option: str) -> dict[str, str]:
@@ -19,6 +21,23 @@ def _pairs(given: tuple[str, ...], mark: str, option: str) -> dict[str, str]:
     if not all(name.strip() and found for name, found, _ in parts):
         raise UsageError(f"{option} takes NAME{mark}VALUE")
     return {name.strip(): value for name, _, value in parts}
+
+
+def _allowed(found: list[Read], consent: Consent, patterns: tuple[str, ...], ask_again: bool) -> list[Read]:
+    """The requests that a person has marked or confirmed, now or earlier."""
+    unmarked = [read.label for read in found if not read.is_marked]
+    # Whoever marks some rules of a device that they wrote has said that the others are commands.
+    is_settled = not consent.is_recorded and len(unmarked) < len(found)
+    unasked = unmarked if ask_again else [e for e in unmarked if e not in consent.answers and not is_settled]
+    if patterns:
+        answers = dict.fromkeys(matching(patterns, [read.label for read in found]), True)
+    else:
+        answers = choose_reads(unasked) if unasked else {}
+    if answers and (why := consent.remember(answers)):
+        click.echo(f"the answer is not remembered: {why}", err=True)
+    if left := sum(label not in consent.answers for label in unasked):
+        click.echo(f"{left} not confirmed, and so not sent; --list shows them", err=True)
+    return [read for read in found if read.is_marked or consent.answers.get(read.label)]
 
 
 class _Diff(click.Command):
@@ -35,6 +54,15 @@ class _Diff(click.Command):
 @click.command("diff", cls=_Diff)
 @click.argument("source", metavar="DIR")
 @click.argument("url")
+@click.option(
+    "--confirm",
+    "patterns",
+    multiple=True,
+    metavar="REQUEST",
+    help="Confirm that this request only reads, and remember it. * stands for any text.",
+)
+@click.option("--ask", "ask_again", is_flag=True, help="Ask again about every request.")
+@click.option("--list", "is_listing", is_flag=True, help="Show the requests and their answers; send nothing.")
 @click.option(
     "--user",
     "-u",
@@ -63,6 +91,9 @@ class _Diff(click.Command):
 def command(
     source: str,
     url: str,
+    patterns: tuple[str, ...],
+    ask_again: bool,
+    is_listing: bool,
     user: str | None,
     headers: tuple[str, ...],
     values: tuple[str, ...],
@@ -72,7 +103,8 @@ def command(
 ) -> None:
     """Show how the real device at URL has drifted from the fixture.
 
-    Sends only the requests that are marked `read: true`, and compares status, fields and types.
+    Sends only the requests that you have confirmed or marked `read: true`, and compares status, fields and
+    types. At a terminal it asks once about each, and remembers the answer in DIR.
     Exits 1 on drift, and 2 if something could not be compared.
     """
     from .._record.live import Live  # with aiohttp, which `fakelan --help` should not wait for
@@ -81,24 +113,40 @@ def command(
     sent = dict(header(name, value.strip()) for name, value in _pairs(headers, ":", "--header").items())
     fixture = sources.choose(sources.load(sources.locate(source)), None)
     ports = target.ports(udp or fixture.spec.ports.get("udp"))
-    marked = reads(fixture, _pairs(values, "=", "--value"), sent)
+    consent = Consent(fixture)
+    found = reads(fixture, _pairs(values, "=", "--value"), sent, consent.is_marked)
+    if is_listing:
+        for read in found:
+            answer = {True: "yes", False: "no", None: "?"}[read.is_marked or consent.answers.get(read.label)]
+            click.echo(f"{answer:4}{read.label}")
+        return
+    marked = _allowed(found, consent, patterns, ask_again)
     for read in marked:
         if not read.obstacle and read.protocol not in ports:
             read.obstacle = f"the device's {read.protocol} port was not given"
         if read.obstacle:
             click.echo(f"{read.label}: not sent: {read.obstacle}", err=True)
     if not (sendable := [read for read in marked if not read.obstacle]):
-        raise UsageError(f"{source} has nothing to send: mark the rules that only read with `read: true`")
+        raise UsageError(
+            f"{source} has nothing to send: say which requests only read, at a terminal or with --confirm"
+        )
 
-    async def compare() -> int:
-        drifted = 0
+    async def compare() -> tuple[int, int]:
+        compared = drifted = 0
         async for read, answer in Live(target, ports.get("udp"), user, sent, timeout).ask(sendable):
+            if is_refused(read, answer):
+                advice = "the device wants credentials, which go in --user, --header or --value"
+                click.echo(f"{read.label}: could not be compared: {advice}", err=True)
+                continue
+            compared += 1
             if lines := changes(read, answer):
                 drifted += 1
                 click.echo("\n  ".join([click.style(read.label, bold=True), *lines]))
-        return drifted
+        return compared, drifted
 
-    drifted = asyncio.run(compare())
-    unsent = len(marked) - len(sendable)
-    click.echo(f"{len(sendable)} compared, {drifted} drifted" + (f", {unsent} not sent" if unsent else ""))
-    sys.exit(1 if drifted else 2 if unsent else 0)
+    compared, drifted = asyncio.run(compare())
+    rest = len(marked) - compared
+    click.echo(
+        f"{compared} compared, {drifted} drifted" + (f", {rest} could not be compared" if rest else "")
+    )
+    sys.exit(1 if drifted else 2 if rest else 0)

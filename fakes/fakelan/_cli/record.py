@@ -1,9 +1,15 @@
 """fakelan record: a recording proxy until a signal."""
 
 import json
+import os
+import re
 import signal
 import sys
-from contextlib import ExitStack
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +20,14 @@ from .._engine.message import Message
 from .._engine.reply import Reply
 from .._errors import UsageError
 from .._net.loop import Loop
+from .._record.lasting import LastingSaver
 from .._record.options import Record
 from .._record.proxy import Proxy
-from .._record.recording import Recording
-from .._record.tape import Frontend
+from .._record.recording import Frontend, Recording
 from .._record.target import Target
+from .._record.writer import Part, Writer, options_of
+from .._recording.disk import locked
+from .._recording.exchange import Exchange
 from .._recording.folder import check_target
 from .consent import agrees
 from .stop import SIGNALS, Stop
@@ -27,28 +36,48 @@ _HOST = "127.0.0.1"
 _PORT = click.IntRange(1, 65535)
 
 
-class _Terminal(Frontend):
-    """Shows that traffic flows, and none of its content, since logs get shared."""
+# It may be a key that has not given itself away yet.
+_OPAQUE = re.compile(r"(?=[\w-]*\d)[\w-]{12,}|[\w-]{24,}")
 
-    def __init__(self) -> None:
+
+class _Terminal(Frontend):
+    """Saves as the recording grows, and shows that traffic flows.
+
+    Logs get shared, so a line has no content but the path, and waits for the save that redacts that.
+    """
+
+    def __init__(self, output: Path, part: Part) -> None:
         self.unshown_problems: list[str] = []
         self._lines_left = 200
+        self._waiting: deque[tuple[str, str]] = deque()  # an entry, and the rest of its line
+        self.saver = LastingSaver(output, part, self._show_saved, self.problem)
+
+    def update(self, exchange: Exchange) -> None:
+        self.saver.update(exchange)
+
+    def save_soon(self) -> Future[None]:
+        return self.saver.save_soon()
 
     def saw(self, entry: str, protocol: str, peer: str, request: Message | None, reply: Reply | None) -> None:
-        if protocol == "http" and reply:
-            self._show(
-                f"{entry} -> {'a malformed reply' if reply.raw else reply.status}, {len(reply.body)} bytes"
-            )
+        if request and reply:
+            status = "a malformed reply" if reply.raw else reply.status
+            self._waiting.append((entry, f" -> {status}, {len(reply.body)} bytes"))
         elif request and request.kind == "connect":
-            self._show(f"{entry} -> {protocol}")
+            self._waiting.append((entry, f" -> {protocol}"))
         elif message := request or reply:
-            self._show(f"{entry}: {len(message.body)} bytes from the {'client' if request else 'device'}")
+            sender = "client" if request else "device"
+            self._waiting.append((entry, f": {len(message.body)} bytes from the {sender}"))
+
+    def _show_saved(self, writer: Writer) -> None:
+        saved = {each.entry: each for part in writer.parts for each in part.exchanges}
+        while self._waiting and self._waiting[0][0] in saved:
+            entry, rest = self._waiting.popleft()
+            if self._lines_left > 0:
+                self._show(_OPAQUE.sub("...", writer.label(saved[entry]))[:150] + rest)
 
     def problem(self, text: str) -> None:
         if not self._show(click.style(text, fg="yellow")):
             self.unshown_problems.append(text)
-
-    cannot_save = problem
 
     def _show(self, text: str) -> bool:
         """Whether it was shown. Only a terminal gets every line: a full pipe would stop the proxy."""
@@ -67,7 +96,10 @@ def _agrees(entries: str) -> bool:
 
 
 def _say(text: str) -> None:
-    click.echo(text, err=True)
+    try:
+        click.echo(text, err=True)
+    except OSError:  # its reader has gone, which must neither end the recording nor fail the exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
 
 
 def _announce(target: Target, proxy: Proxy, ca_file: str | None) -> None:
@@ -77,6 +109,25 @@ def _announce(target: Target, proxy: Proxy, ca_file: str | None) -> None:
     if ca_file:
         click.echo(f"Its certificate is from the CA in {ca_file}")
     click.echo("Ctrl-C ends.\n")
+
+
+@contextmanager
+def _proxy(recording: Recording, record: Record, port: int | None) -> Iterator[tuple[Proxy, str | None]]:
+    """A running proxy, with the CA file of its certificate if it has one."""
+    target = recording.target
+    with ExitStack() as stack:
+        loop = Loop(Clock(), lambda error: recording.frontend.problem(f"a connection failed: {error!r}"))
+        stack.callback(loop.stop, lambda: None)
+        tls = None
+        if target.tls:
+            from .._net.certificates import Authority, Tls
+
+            stack.callback((authority := Authority()).close)
+            tls = Tls(authority, [_HOST, "localhost"])
+        wanted = dict.fromkeys(target.ports(record.udp), port or 0)
+        proxy = Proxy(recording, loop, _HOST, wanted, record.udp, tls)
+        stack.callback(proxy.close)
+        yield proxy, tls.ca_file if tls else None
 
 
 @click.command("record")
@@ -89,7 +140,7 @@ def _announce(target: Target, proxy: Proxy, ca_file: str | None) -> None:
     metavar="DIR",
     help="The folder to write.",
 )
-@click.option("--force", is_flag=True, help="Replace the recording that is there.")
+@click.option("--force", is_flag=True, help="Replace what was recorded there. Your own edits stay.")
 @click.option("--insecure", "-k", is_flag=True, help="Accept a certificate that can't be checked.")
 @click.option("--udp", type=_PORT, metavar="PORT", help="Also record this UDP port of the device.")
 @click.option("--mdns", is_flag=True, help="Also ask the device for its mDNS services.")
@@ -109,30 +160,38 @@ def command(output: Path, force: bool, port: int | None, as_json: bool, **option
     anything is written.
     """
     stop = Stop()
-    record, terminal = Record(**options), _Terminal()
+    record = Record(**options)
     target = Target.parse(record.url, record.insecure)
-    check_target(output, force)
-    wanted = dict.fromkeys(target.ports(record.udp), port or 0)
+    part = Part("", options_of(record, target), "folder")
     with ExitStack() as stack:
-        loop = Loop(Clock(), lambda error: terminal.problem(f"a connection failed: {error!r}"))
-        stack.callback(loop.stop, lambda: None)
-        tls = None
-        if target.tls:
-            from .._net.certificates import Authority, Tls
+        stack.enter_context(locked(output))
+        check_target(output, force)
+        if record.mdns:
+            from .._record.services import services
 
-            stack.callback((authority := Authority()).close)
-            tls = Tls(authority, [_HOST, "localhost"])
-        recording = Recording(record, target, output, terminal)
-        stack.push(lambda failure, *_: recording.abandon() if failure else None)
-        proxy = Proxy(recording.tape, loop, _HOST, wanted, record.udp, tls)
-        stack.callback(proxy.close)
-        if as_json:
-            device = {"name": output.resolve().name, "host": _HOST, "url": proxy.url, "ports": proxy.ports}
-            click.echo(json.dumps({"devices": [device | ({"ca_file": tls.ca_file} if tls else {})]}))
-        else:
-            _announce(target, proxy, tls.ca_file if tls else None)
-        stop.wait()
-    for line in terminal.unshown_problems + recording.finish(_agrees):
+            part.exchanges += services(target, record.mdns_port)
+        terminal = _Terminal(output, part)
+        stack.callback(terminal.saver.close)
+        with _proxy(Recording(target, part.exchanges, terminal), record, port) as (proxy, ca_file):
+            if as_json:
+                device = {
+                    "name": output.resolve().name,
+                    "host": _HOST,
+                    "url": proxy.url,
+                    "ports": proxy.ports,
+                }
+                click.echo(json.dumps({"devices": [device | ({"ca_file": ca_file} if ca_file else {})]}))
+            else:
+                _announce(target, proxy, ca_file)
+            stop.wait()
+        terminal.saver.finish()
+        writer = terminal.saver.writer
+        exchanges = {each.entry: each for each in part.exchanges}
+        unreadable = ", ".join(writer.label(exchanges[entry]) for entry, _ in writer.report.unreadable)
+        if unreadable and not record.keep_unreadable and _agrees(unreadable):
+            part.options = replace(part.options, keep_unreadable=True)
+            writer.save_last()
+    for line in terminal.unshown_problems + writer.lines("--keep-unreadable"):
         _say(line)
-    if not recording.is_written:
+    if not writer.is_written:
         raise UsageError(f"nothing was recorded, so {output} was not written")

@@ -5,7 +5,7 @@ import re
 import sys
 import time
 import traceback
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache, partial
 from pathlib import Path
@@ -23,6 +23,7 @@ from .repeated import repeated_key
 
 Source = str | os.PathLike[str] | Mapping[str, Any]
 Contents = Mapping[str, Content]
+Arrange = Callable[[Document], Document]
 
 BUNDLED = Path(__file__).parent.parent / "devices"
 FOLDERS = ("test/fixtures", "tests/fixtures")
@@ -55,8 +56,13 @@ def locate(source: str | os.PathLike[str], folders: Sequence[str | os.PathLike[s
     )
 
 
-def load(path: Path, fixtures: str | os.PathLike[str] | None = None) -> dict[str, Fixture]:
-    """The devices at `path`: one for a folder, under "", and one for each host of a capture."""
+def load(
+    path: Path, fixtures: str | os.PathLike[str] | None = None, arrange: Arrange | None = None
+) -> dict[str, Fixture]:
+    """The devices at `path`: one for a folder, under "", and one for each host of a capture.
+
+    `arrange` changes a folder's device file before the device is built from it.
+    """
     if fixtures is None and path.parent == BUNDLED:
         return {"": _bundled_fixture(path)}
     if is_definition(path):
@@ -70,7 +76,11 @@ def load(path: Path, fixtures: str | os.PathLike[str] | None = None) -> dict[str
         return {host: from_contents(names[host], shown(path), folders[host], overlay) for host in folders}
     folder = _Folder(path, listing(path.absolute()), overlay)
     # A device.py may keep things in its globals, so each device gets a new one.
-    return {"": _build_folder(folder) if "device.py" in folder.contents else _cached_folder(folder)}
+    return {
+        "": _build_folder(folder, arrange)
+        if arrange or "device.py" in folder.contents
+        else _cached_folder(folder)
+    }
 
 
 def choose(found: Mapping[str, Fixture], pick: str | None) -> Fixture:
@@ -92,7 +102,14 @@ def from_data(data: Mapping[str, Any], label: str, fixtures: str | os.PathLike[s
 
 
 @no_collection()
-def from_contents(name: str, label: str, contents: Contents, overlay: Contents, code: Any = None) -> Fixture:
+def from_contents(
+    name: str,
+    label: str,
+    contents: Contents,
+    overlay: Contents,
+    code: Any = None,
+    arrange: Arrange | None = None,
+) -> Fixture:
     """A fixture from a folder's files, on disk or in memory."""
     data = {file: source for file, source in contents.items() if is_data(file)}
     documents = [
@@ -111,7 +128,7 @@ def from_contents(name: str, label: str, contents: Contents, overlay: Contents, 
         if not data and not overlay:
             raise FixtureError(f"{label}: no device.yaml, and no file to serve")
     document = documents[0] if documents else Document(label, {})
-    fixture = build(name, document, Files(label, data, overlay), code or {})
+    fixture = build(name, arrange(document) if arrange else document, Files(label, data, overlay), code or {})
     if overlay and not fixture.file_rules and set(map(composed, overlay)).isdisjoint(map(composed, data)):
         raise UnusedFixtures(
             f"{name} reads none of the files in fixtures; it reads {', '.join(sorted(data)):.300}"
@@ -171,14 +188,16 @@ class _Folder:
         return isinstance(other, _Folder) and self.key == other.key
 
 
-def _build_folder(folder: _Folder) -> Fixture:
+def _build_folder(folder: _Folder, arrange: Arrange | None = None) -> Fixture:
     path = folder.path.absolute() if folder.path.name in ("", "..") else folder.path
     label = shown(path)
     entry = folder.contents.get("device.py")
     run = (
         partial(_run_code, entry, read(entry)) if isinstance(entry, os.DirEntry) else None
     )  # read once, so `again` sees no later edit
-    fixture = from_contents(path.resolve().name, label, folder.contents, folder.overlay, run and run())
+    fixture = from_contents(
+        path.resolve().name, label, folder.contents, folder.overlay, run and run(), arrange
+    )
     fixture.folder = path
     if run:
         fixture.again = lambda: replace(

@@ -68,6 +68,7 @@ class Lan:
             raise UsageError(f"record_mode is none, once, new_episodes or all, not {record_mode!r}")
         self._record_mode = record_mode
         self._takes: dict[Any, Any] = {}  # by folder; pytest shares them among the tests of a run
+        self._has_failed = False  # its test, of which no recording is saved then
         self._recordings: dict[Device, Callable[[], None]] = {}  # the call that ends each
         self.clock = clock or Clock()
         self.seed = seed
@@ -134,8 +135,8 @@ class Lan:
             recorder = InTest(self, source, record)
             if recorder.is_wanted:
                 return recorder.start(name, fixtures, state, host, ports, own_address)
-            source = recorder.folder
-        if source is None or isinstance(source, Mapping):
+            found = recorder.load(fixtures)
+        elif source is None or isinstance(source, Mapping):
             found = {"": sources.from_data(source or {}, caller(), fixtures)}
         else:
             found = sources.load(sources.locate(source, self._folders), fixtures)

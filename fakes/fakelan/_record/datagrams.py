@@ -11,7 +11,7 @@ from .._errors import UsageError
 from .._net.addresses import join
 from .._net.sockets import socket_towards
 from .._recording.exchange import Udp
-from .tape import Route, Tape
+from .recording import Recording, Route
 
 _SOCKETS = 256  # beyond these, the client that has been quiet the longest loses its socket
 
@@ -23,40 +23,44 @@ def is_from(host: str, source: tuple[str, int]) -> bool:
 class DatagramRelay:
     """Owns `sock`, where clients send. Datagrams pass unchanged."""
 
-    def __init__(self, tape: Tape, sock: socket.socket, port: int) -> None:
-        self._tape, self._sock = tape, sock
-        self._device = tape.target.addresses[0], port
+    def __init__(self, recording: Recording, sock: socket.socket, port: int) -> None:
+        self._recording, self._sock = recording, sock
+        self._device = recording.target.addresses[0], port
         self._loop = asyncio.get_running_loop()
         self._upstreams: dict[tuple[Any, Any], tuple[socket.socket, Udp | None]] = {}
         self._unsent: list[tuple[bytes, Any]] = []  # replies that wait for their save, in order
         self._loop.add_reader(sock.fileno(), self._from_client)
 
     def _from_client(self) -> None:
-        tape = self._tape
+        recording = self._recording
         try:
             data, client = self._sock.recvfrom(65536)
         except OSError:
             return
         message = Message("udp", data)
-        route = tape.frontend.route(message)
+        route = recording.frontend.route(message)
         try:
             upstream = self._upstreams.pop((client, route), None) or self._open(client, route)
             sock, exchange = self._upstreams[client, route] = upstream
             sock.sendto(data, route or self._device)
         except (OSError, UsageError) as error:
-            tape.frontend.problem(f"a datagram is not recorded: can't reach {join(*self._device)}: {error}")
+            recording.frontend.problem(
+                f"a datagram is not recorded: can't reach {join(*self._device)}: {error}"
+            )
             return
         if exchange:
-            tape.add_frame(exchange, True, data)
-            tape.frontend.saw(exchange.entry, "udp", join(*client[:2]), message, None)
+            recording.add_frame(exchange, True, data)
+            recording.frontend.saw(exchange.entry, "udp", join(*client[:2]), message, None)
 
     def _open(self, client: Any, route: Route) -> tuple[socket.socket, Udp | None]:
         if len(self._upstreams) >= _SOCKETS:
             self._shut(self._upstreams.pop(next(iter(self._upstreams)))[0])
-        tape, (host, port) = self._tape, route or self._device
+        recording, (host, port) = self._recording, route or self._device
         sock = socket_towards(host)
         exchange = (
-            None if route else tape.add(Udp, port=port, time=tape.now(), entry=tape.entry("UDP"), frames=[])
+            None
+            if route
+            else recording.add(Udp, port=port, time=recording.now(), entry=recording.entry("UDP"), frames=[])
         )
         self._loop.add_reader(sock.fileno(), self._from_device, sock, host, client, exchange)
         return sock, exchange
@@ -72,11 +76,11 @@ class DatagramRelay:
         if not exchange:
             self._send_oldest()
             return
-        self._tape.add_frame(exchange, False, data)
-        self._tape.frontend.saw(
+        self._recording.add_frame(exchange, False, data)
+        self._recording.frontend.saw(
             exchange.entry, "udp", join(*client[:2]), None, Reply(bytes=data, binary=False)
         )
-        self._tape.saved().add_done_callback(self._send_oldest)
+        self._recording.saved().add_done_callback(self._send_oldest)
 
     def _send_oldest(self, saved: object = None) -> None:
         with suppress(OSError):

@@ -9,6 +9,8 @@ from .._recording.http_stream import Head, HttpStream, Piece
 from . import shapes
 from .reads import Read
 
+_REFUSALS = (401, 403)
+
 
 class Answer(NamedTuple):
     """`document` is MISSING unless the body is JSON. UDP has no `status`."""
@@ -39,6 +41,13 @@ def _recorded(reply: Reply, read: Read) -> Answer:
     return Answer.of(status, b"".join(event.data for event in events if isinstance(event, Piece)))
 
 
+def is_refused(read: Read, live: Answer | Exception) -> bool:
+    """Whether the device wants credentials for a request that the fixture has a real answer to."""
+    if isinstance(live, Exception) or live.status not in _REFUSALS:
+        return False
+    return any(_recorded(reply, read).status not in _REFUSALS for reply in read.replies)
+
+
 def changes(read: Read, live: Answer | Exception) -> list[str]:
     """A line for each difference. `live` is an error if no answer came."""
     recorded = [_recorded(reply, read) for reply in read.replies]
@@ -49,8 +58,7 @@ def changes(read: Read, live: Answer | Exception) -> list[str]:
         return ["an answer, where there was none"]
     if not (alike := [answer for answer in recorded if answer.status == live.status]):
         was = " or ".join(sorted({str(answer.status) for answer in recorded}))
-        hint = " (credentials go in --user, --header or --value)" if live.status in (401, 403) else ""
-        return [f"status: was {was}, now {live.status}{hint}"]
+        return [f"status: was {was}, now {live.status}"]
     kinds = sorted({answer.kind for answer in alike})
     if live.kind not in kinds:
         return [f"body: was {' or '.join(kinds)}, now {live.kind}"]

@@ -1,40 +1,40 @@
 """`lan.add(name, record=...)`: replays the recording, or makes it, as the mode says."""
 
 import os
-from contextlib import AbstractContextManager, ExitStack, nullcontext
-from dataclasses import dataclass, field
+import re
+import sys
+from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
+from functools import partial
 from pathlib import Path
 from time import perf_counter_ns
 from typing import TYPE_CHECKING, Any, NoReturn
+from urllib.parse import unquote_to_bytes
 
 from .._engine.journal import Entry
 from .._engine.message import Message
 from .._engine.peer import Peer
 from .._engine.problem import Problem
 from .._engine.reply import Reply
-from .._errors import FakelanError, FixtureError, UsageError
+from .._errors import FakelanError, UsageError
 from .._format import sources
 from .._format.files import shown
 from .._format.fixture import Fixture
 from .._lan.device import Device
 from .._lan.station import Station
-from .._recording.exchange import Exchange, Mdns
+from .._recording.definition import for_test
+from .._recording.disk import locked
+from .._recording.exchange import Mdns
+from .._recording.folder import RecordedFolder, check_target
+from .._recording.manifest import read_manifest
+from .modes import FolderInRun
 from .options import Record
-from .tape import Frontend, Route
+from .recording import Frontend, Recording, Route
+from .shapes import STAND_IN
 from .target import Target
+from .writer import Part, options_of
 
 if TYPE_CHECKING:
     from .._lan.lan import Lan
-
-
-@dataclass
-class Take:
-    """What this run has recorded into one folder. Later tests add to it."""
-
-    target: str
-    exchanges: list[Exchange] = field(default_factory=list)
-    summary: str = ""
-    is_open: bool = False
 
 
 class RecordingDevice(Device):
@@ -53,7 +53,6 @@ class InTest(Frontend):
     """One device's recording. A fake behind the proxy answers what it has a rule for, and keeps the journal."""
 
     insecure_option = "Record(url, insecure=True)"
-    agree_option = "Record(url, keep_unreadable=True)"
     _station: Station
 
     def __init__(self, lan: "Lan", source: object, record: str | Record) -> None:
@@ -61,57 +60,81 @@ class InTest(Frontend):
         self._options = record if isinstance(record, Record) else Record(record)
         self._target = Target.parse(self._options.url, self._options.insecure)
         self.folder = _folder(source, lan)
-        exists, mode = self.folder.is_file() or any(self.folder.glob("*")), lan._record_mode
-        if mode == "none" and not exists:
-            raise FixtureError(
-                f"{shown(self.folder)} has not been recorded yet. To record it from {self._target},"
-                " run pytest with --fakelan-record=once"
-            )
-        # A recording that an earlier test of this run began goes on.
-        self.is_wanted = mode != "none" and (mode != "once" or not exists or self.folder in lan._takes)
-        self._is_adding = exists and mode == "new_episodes"
-        self._cut_off: list[str] | None = None  # requests that the end of the test cuts short
+        if self.folder not in lan._takes:
+            lan._takes[self.folder] = FolderInRun(self.folder)
+        self._run: FolderInRun = lan._takes[self.folder]
+        self._test = self._run.next_test(lan)
+        action = self._run.action(lan._record_mode, self._test, self._target)
+        self.is_wanted, self._is_adding = action != "replay", action == "extend"
+        self._is_ending = self._has_gaps = False
         self._fake_ports: dict[str, int] = {}
+        self._replayed = b""  # all that the fake may say, to look for stand-ins in
+        self._earlier_error = sys.exception()
+
+    def load(self, overlay: Any) -> dict[str, Fixture]:
+        """The folder, as this test replays it."""
+        manifest = read_manifest(self.folder)
+        if manifest is None or manifest.tests <= {self._test}:
+            return sources.load(sources.locate(self.folder), overlay)
+        return sources.load(self.folder, overlay, partial(for_test, manifest=manifest, test=self._test))
 
     def start(
         self, name: str | None, fixtures: Any, state: Any, host: str | None, ports: Any, own_address: bool
     ) -> Device:
-        from .._recording.folder import check_target
         from .proxy import Proxy
-        from .recording import Recording
 
-        lan, target, options = self._lan, self._target, self._options
-        take = self._take = lan._takes.setdefault(self.folder, Take(str(target)))
+        lan, target, options, run = self._lan, self._target, self._options, self._run
         if os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1") != "1":
-            raise UsageError("workers would overwrite each other's recordings: record with -n0")
-        if take.is_open or take.target != str(target):
-            raise UsageError(f"{shown(self.folder)} is already being recorded from {take.target}")
+            raise UsageError("parallel tests would disturb each other on the real device: record with -n0")
+        if run.target not in (None, str(target)):
+            raise UsageError(f"{shown(self.folder)} is already being recorded from {run.target}")
+        with ExitStack() as undo:
+            self._lock = undo.enter_context(ExitStack())
+            self._lock.enter_context(locked(self.folder))
+            self._part = self._begin_part()
+            lan._network.allow.add(target.host)
+            lan._network.allow.update(target.addresses)
+            found = self._services() if options.mdns else []
+            self._part.exchanges += found
+            fixture = self._fixture(fixtures)
+            bound, wanted = lan._place(fixture, host, ports, own_address)
+            device = lan._start(fixture, name, state, bound, tls=bool(target.tls))
+            device.__class__, station = RecordingDevice, device._station
+            self._station = station
+            undo.callback(lan.remove, device)
+            recording = Recording(target, self._part.exchanges, self, run.numbers)
+            self._proxy = Proxy(
+                recording, lan._loop, station.host, wanted or {}, options.udp, station.ports.tls
+            )
+            undo.pop_all()
+        run.target, lan._recordings[device] = str(target), self.finish
+        lan._loop.call(self._stand_behind_proxy, settle=False)
+        if found:
+            device.overlay(mdns=[_advert(each) for each in found])
+        return device
+
+    def _begin_part(self) -> Part:
+        """Refuses a folder that could not be saved into."""
+        options = options_of(self._options, self._target)
         if not self._is_adding:
             check_target(self.folder, overwrite=True)
-        lan._network.allow.add(target.host)
-        lan._network.allow.update(target.addresses)
-        fixture = self._fixture(fixtures)
-        bound, wanted = lan._place(fixture, host, ports, own_address)
-        device = lan._start(fixture, name, state, bound, tls=bool(target.tls))
-        device.__class__, station = RecordingDevice, device._station
-        self._station = station
-        with ExitStack() as undo:
-            undo.callback(lan.remove, device)
-            earlier = [] if self._is_adding else take.exchanges
-            self._recording = Recording(options, target, self.folder, self, earlier, self._is_adding)
-            undo.callback(self._recording.abandon)
-            tls = station.ports.tls
-            self._proxy = Proxy(self._recording.tape, lan._loop, station.host, wanted or {}, options.udp, tls)
-            undo.pop_all()
-        take.is_open, lan._recordings[device] = True, self.finish
-        lan._loop.call(self._stand_behind_proxy, settle=False)
-        if services := [_advert(each) for each in self._recording.services]:
-            device.overlay(mdns=services)
-        return device
+            return Part(self._test, options, "test")
+        (folder := RecordedFolder(self.folder)).require_writable()
+        self._replayed = _bare(b"\n".join(folder.contents()))
+        return Part(self._run.name_of_addition(self._test), options, "nothing")
+
+    def _services(self) -> list[Mdns]:
+        """The device is asked once in a run."""
+        from .services import services
+
+        asked = (
+            [each for each in part.exchanges if isinstance(each, Mdns)] for part in self._run.writer.parts
+        )
+        return next(filter(None, asked), None) or services(self._target, self._options.mdns_port)
 
     def _fixture(self, overlay: Any) -> Fixture:
         if self._is_adding:
-            return sources.choose(sources.load(self.folder, overlay), None)
+            return sources.choose(self.load(overlay), None)
         real = self._target.ports(self._options.udp)
         fixture = sources.from_data({"ports": real, **{name: [] for name in real}}, shown(self.folder))
         fixture.name = self.folder.name
@@ -127,25 +150,55 @@ class InTest(Frontend):
         station._describe()
 
     def finish(self) -> None:
+        """Save, unless the test has failed: half a recording would be taken for a whole one."""
         self._lan._loop.call(lambda: None)  # what has gone wrong so far fails the test
-        self._cut_off = cut_off = list[str]()
-        self._proxy.close()
-        self._take.is_open = False
-        try:
-            report = self._recording.finish()
-        except (FakelanError, OSError) as error:
-            self._lan._note_error(f"can't save {shown(self.folder)}: {error}")
-            return
-        self._take.exchanges = self._recording.exchanges
-        earlier = self._take.summary.splitlines() if self._is_adding else []
-        self._take.summary = "\n".join(dict.fromkeys(earlier + report + cut_off))
+        self._is_ending, writer = True, self._run.writer
+        with self._lock:
+            self._proxy.close()
+            if self._has_gaps or self._lan._has_failed or sys.exception() not in (None, self._earlier_error):
+                self._run.notes.append(
+                    f"{shown(self.folder)}: nothing was saved of {self._test or 'the test'}, which did not pass"
+                )
+                return
+            writer.parts = [*(part for part in writer.parts if not self._part.drops(part.name)), self._part]
+            try:
+                writer.save_last()
+            except (FakelanError, OSError) as error:
+                self._lan._note_error(f"can't save {shown(self.folder)}: {error}")
 
     def route(self, message: Message) -> Route:
-        engine = self._station.engine
-        for rule in engine.rules.find(message, engine.uses) if self._fake_ports else ():
-            if rule is not engine.rules.guard and engine.uses.get(rule, 0) != rule.times:
-                return self._station.host, self._fake_ports[message.protocol]
+        if self._fake_ports and (self._has_rule(message) or self._refuses(message)):
+            return self._station.host, self._fake_ports[message.protocol]
         return None
+
+    def _has_rule(self, message: Message) -> bool:
+        engine = self._station.engine
+        for rule in engine.rules.find(message, engine.uses):
+            used = engine.uses.get(rule, 0)
+            if rule is not engine.rules.guard and used != rule.times:
+                scope = engine.scope(rule.matcher.with_captures(message), Peer(), used + 1)
+                # A condition that fails is the fake's to report.
+                with suppress(FakelanError):
+                    if not rule.matcher.allows(scope):
+                        continue
+                return True
+        return False
+
+    def _refuses(self, message: Message) -> bool:
+        """A replayed stand-in would be turned down by the real device or, worse, stored in it."""
+        sent = [
+            message.target.encode(errors="replace"),
+            message.body,
+            *(v for _, v in message._raw_headers or ()),
+        ]
+        for word in re.findall(rb"[\w:.-]+", unquote_to_bytes(b" ".join(sent))) if self._replayed else ():
+            if STAND_IN.search(word.decode()) and _bare(word) in self._replayed:
+                self.problem(
+                    f"a new request was not sent to {self._target}, because it holds the stand-in"
+                    f" {word.decode():.60} from the recording: record this test with --fakelan-record=all"
+                )
+                return True
+        return False
 
     def saw(self, entry: str, protocol: str, peer: str, request: Message | None, reply: Reply | None) -> None:
         engine, replies = self._station.engine, [reply] if reply else []
@@ -156,10 +209,11 @@ class InTest(Frontend):
         )
 
     def problem(self, text: str) -> None:
-        if self._cut_off is None:
-            self._station.engine.report(Peer(), None, Problem(text))
+        if self._is_ending:  # a request that the end of the test cuts short
+            self._run.notes.append(text)
         else:
-            self._cut_off.append(text)
+            self._has_gaps = True
+            self._station.engine.report(Peer(), None, Problem(text))
 
     def waiting(self) -> AbstractContextManager[object]:
         """A test clock would otherwise jump to the client's timeout."""
@@ -176,6 +230,11 @@ def _folder(source: object, lan: "Lan") -> Path:
     folders = [Path(folder).absolute() for folder in lan._folders] or [Path.cwd()]
     found = [each for each in folders if (each / source).exists()] or [f for f in folders if f.is_dir()]
     return (found or folders)[0] / source
+
+
+def _bare(data: bytes) -> bytes:
+    """The same for each spelling of an id."""
+    return data.lower().translate(None, b":-_.")
 
 
 def _advert(service: Mdns) -> dict[str, Any]:

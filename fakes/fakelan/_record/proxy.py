@@ -11,8 +11,8 @@ from .._net.loop import Loop
 from .._net.sockets import bind
 from .datagrams import DatagramRelay
 from .links import Links
+from .recording import Recording
 from .relay import Relay
-from .tape import Tape
 from .transfer import Side
 
 if TYPE_CHECKING:
@@ -28,14 +28,14 @@ class Proxy:
 
     def __init__(
         self,
-        tape: Tape,
+        recording: Recording,
         loop: Loop,
         host: str,
         wanted: Mapping[str, int],
         udp: int | None,
         tls: "Tls | None",
     ) -> None:
-        self._tape, self._loop, target = tape, loop, tape.target
+        self._recording, self._loop, target = recording, loop, recording.target
         self._relays: set[asyncio.Task[None]] = set()
         self._server: asyncio.Server | None = None
         self._datagrams: DatagramRelay | None = None
@@ -62,7 +62,7 @@ class Proxy:
             if "http" in sockets:
                 self._server = await asyncio.start_server(self._accepted, sock=sockets["http"], ssl=context)
             if port := real.get("udp"):
-                self._datagrams = DatagramRelay(tape, sockets["udp"], port)
+                self._datagrams = DatagramRelay(recording, sockets["udp"], port)
 
         asyncio.run_coroutine_threadsafe(start(), loop.aio).result()
 
@@ -70,7 +70,9 @@ class Proxy:
         if self._is_closed:
             writer.transport.abort()
             return
-        relay = Relay(self._tape, Side(reader, writer, self._from_client, replies=False), self._from_device)
+        relay = Relay(
+            self._recording, Side(reader, writer, self._from_client, replies=False), self._from_device
+        )
         task = asyncio.create_task(relay.run())
         self._relays.add(task)
         task.add_done_callback(self._relays.discard)

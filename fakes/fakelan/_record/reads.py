@@ -1,26 +1,32 @@
-"""The requests that a fixture marks as reads, each with the replies that it has for them."""
+"""The requests that a fixture's rules describe, each with the replies that it has for them."""
 
+import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 from urllib.parse import quote, urlencode
 
-from msgspec import UNSET
+from msgspec import UNSET, to_builtins
 from msgspec.structs import replace
 
 from .._engine import steps
-from .._engine.data import as_text, encode, parse_hex
+from .._engine.data import Path, as_text, encode, parse_hex
 from .._engine.message import Message, parse_fields
 from .._engine.reply import JSON, Reply
-from .._engine.rule import Rule
+from .._engine.rule import Declined, Rule
+from .._errors import FakelanError
 from .._format import schema
 from .._format.conditions import CAPTURE
+from .._format.document import Place
 from .._format.fixture import Fixture
 from .._format.sections import Device, rules_of
 from .._lan.lan import Lan
 from .._lan.station import Station
 from .shapes import STAND_IN
+
+_ABSENT = {"$present": False}
 
 
 class _Unsendable(Exception):
@@ -29,7 +35,10 @@ class _Unsendable(Exception):
 
 @dataclass
 class Read:
-    """`label` holds none of the user's values. `obstacle` says why it can't be sent, if it can't."""
+    """A request that could be sent. `label` shows all of it, but none of the user's values.
+
+    `is_marked` says that a person marked its rule as a read. `obstacle` says why it can't be sent, if it can't.
+    """
 
     label: str
     protocol: str
@@ -38,41 +47,59 @@ class Read:
     headers: dict[str, str] = field(default_factory=dict)
     body: bytes = b""
     replies: list[Reply] = field(default_factory=list)
+    is_marked: bool = False
     obstacle: str = ""
 
 
-def reads(fixture: Fixture, values: Mapping[str, str], headers: Mapping[str, str]) -> list[Read]:
-    """`values` are live ones, for the captures and fields of those names. Equal requests come once."""
+def reads(
+    fixture: Fixture,
+    values: Mapping[str, str],
+    headers: Mapping[str, str],
+    is_marked: Callable[[schema.Rule], bool],
+) -> list[Read]:
+    """One for each label. `values` are live ones, for the captures and fields of those names."""
     given = {name.lower() for name in headers}
-    found: dict[object, Read] = {}
-    rules = (rule for rule in fixture.layer.rules if rule.read)
+    found: dict[str, Read] = {}
+    built = {rule.place.path: rule for rule in fixture.layer.rules if isinstance(rule.place, Place)}
     with Lan() as lan:
         station = lan._start(fixture)._station
-        for (protocol, spec), rule in zip(_marked(fixture.spec), rules, strict=True):
+        for protocol, spec, place in _rules(fixture.spec):
             when = spec.when or schema.When()
             if isinstance(when, str):
                 when = schema.When(request=when) if protocol == "http" else schema.When(text=when)
-            read = Read(
-                (when.request or "").removesuffix("?") or f"{protocol} rule at {rule.place}", protocol
-            )
-            wanted = {name: each for name, each in (when.headers or {}).items() if name.lower() not in given}
-            when = replace(when, headers=wanted)
+            sent = {name: each for name, each in (when.headers or {}).items() if each != _ABSENT}
+            label = _label(protocol, replace(when, headers=sent or None))
+            read = found.setdefault(label, Read(label, protocol))
+            read.is_marked |= is_marked(spec)
             try:
-                _fill(read, when, values)
-            except _Unsendable as why:
-                found[rule], read.obstacle = read, str(why)
-                continue
-            read = found.setdefault((protocol, read.method, read.target, str(read.headers), read.body), read)
-            read.replies += lan._loop.call(lambda: _replies(station, rule, read), settle=False)  # noqa: B023
+                wanted = {name: each for name, each in sent.items() if name.lower() not in given}
+                _fill(read, replace(when, headers=wanted), values)
+                read.replies += lan._loop.call(partial(_replies, station, built[place], read), settle=False)
+            except (_Unsendable, FakelanError, Declined) as why:
+                read.obstacle = str(why)
     return list(found.values())
 
 
-def _marked(spec: Device) -> Iterator[tuple[str, schema.Rule]]:
-    """In the order in which a fixture's rules are built."""
+def _rules(spec: Device) -> Iterator[tuple[str, schema.Rule, Path]]:
+    """Each rule that `_fill` may understand or that is marked, with its protocol and its place."""
     sockets = spec.websocket if isinstance(spec.websocket, list) else [spec.websocket]
-    sections = [*(("websocket", each) for each in sockets), ("http", spec.http), ("udp", spec.udp)]
-    for protocol, section in [*sections, ("tcp", spec.tcp)]:
-        yield from ((protocol, rule) for rule in rules_of(section) if rule.read)
+    for protocol, section in [("http", spec.http), ("udp", spec.udp)]:
+        place = (protocol,) if isinstance(section, list) else (protocol, "rules")
+        yield from ((protocol, rule, (*place, n)) for n, rule in enumerate(rules_of(section)))
+    for protocol, other in [*(("websocket", each) for each in sockets), ("tcp", spec.tcp)]:
+        yield from ((protocol, rule, ()) for rule in rules_of(other) if rule.read)
+
+
+def _label(protocol: str, when: schema.When) -> str:
+    """The request line, then each other part that would be sent. A person's answer is kept under it."""
+    parts = to_builtins(replace(when, request=None, state=None, connection=None, if_=None))
+    words = [(when.request or protocol).removesuffix("?")]
+    for name, value in parts.items():
+        if value is not None:
+            plain = value["$exact"] if isinstance(value, dict) and list(value) == ["$exact"] else value
+            words += [name, json.dumps(plain, ensure_ascii=False)]
+    label = " ".join(words)
+    return label if label.isprintable() else ascii(label)
 
 
 def _fill(read: Read, when: schema.When, values: Mapping[str, str]) -> None:
@@ -86,7 +113,7 @@ def _fill(read: Read, when: schema.When, values: Mapping[str, str]) -> None:
                 raise _Unsendable(f"it needs a value for {name}: give --value {name}=...")
             return exact(value["$exact"], name)
         if isinstance(value, dict):
-            return {key: exact(each, key) for key, each in value.items() if each != {"$present": False}}
+            return {key: exact(each, key) for key, each in value.items() if each != _ABSENT}
         return [exact(each, name) for each in value] if isinstance(value, list) else value
 
     def required(name: str) -> Any:
@@ -110,6 +137,8 @@ def _fill(read: Read, when: schema.When, values: Mapping[str, str]) -> None:
         if not path and when.path is UNSET:
             raise _Unsendable("it names no path")
         path = "/".join(map(segment, (path or exact(when.path, "path")).split("/")))
+        if not path.startswith("/"):  # it would run on from the device's address
+            raise _Unsendable("its path does not start with /")
         query = _form(exact({**parse_fields(query), **(when.query or {})}, ""))
         read.target = f"{path}?{query}" if query else path
         read.headers = {name: as_text(each) for name, each in exact(when.headers or {}, "").items()}

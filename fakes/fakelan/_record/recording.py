@@ -1,90 +1,103 @@
-"""One recording, from its first save to its last."""
+"""One recording, which its relays share: the device, the exchanges so far, and the front end."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
-from pathlib import Path
+import asyncio
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import AbstractContextManager, ExitStack, nullcontext
+from itertools import count
+from typing import Any, TypeVar
 
-from .._errors import UsageError
-from .._format.files import shown
-from .._recording import folder as folders
-from .._recording.exchange import Exchange, Mdns
-from .._recording.path import Options
-from .autosave import Autosaver
-from .options import Record
-from .standby import Standby
-from .tape import Frontend, Tape
+from .._engine.message import Message
+from .._engine.reply import Reply
+from .._recording.exchange import EventStream, Exchange, Frame, Udp, WebSocket
 from .target import Target
-from .writer import Writer
+
+E = TypeVar("E", bound=Exchange)
+Route = tuple[str, int] | None  # a fake's address, or None for the real device
+
+
+class Frontend:
+    """What the command line and pytest each add to a recording. Called on the proxy's loop."""
+
+    insecure_option = "--insecure"
+
+    def route(self, message: Message) -> Route:
+        """The address of a fake that answers this message in the real device's place."""
+        return None
+
+    def saw(self, entry: str, protocol: str, peer: str, request: Message | None, reply: Reply | None) -> None:
+        """Live traffic, not redacted."""
+
+    def problem(self, text: str) -> None:
+        """Something was not recorded. The text holds nothing that was sent."""
+
+    def update(self, exchange: Exchange) -> None:
+        """An exchange is new, or has changed."""
+
+    def save_soon(self) -> Future[None]:
+        """Done when a client need not wait for the disk any longer."""
+        done: Future[None] = Future()
+        done.set_result(None)
+        return done
+
+    def waiting(self) -> AbstractContextManager[object]:
+        """Around each wait for the real device, or for the disk."""
+        return nullcontext()
 
 
 class Recording:
-    """Replaces the folder at `path` once there is something to save or, with `is_adding`, adds to it.
+    """Appends to `exchanges`. `numbers` number them, if other recordings share a report with this one.
 
-    It starts from the exchanges in `earlier`.
+    Use it on the proxy's loop. After `add`, or a change to an exchange, call `changed` or `saved`.
     """
 
     def __init__(
         self,
-        record: Record,
         target: Target,
-        path: Path,
+        exchanges: list[Exchange],
         frontend: Frontend,
-        earlier: Sequence[Exchange] = (),
-        is_adding: bool = False,
+        numbers: Iterator[int] | None = None,
     ) -> None:
-        self._path, self._frontend = path, frontend
-        address = target.addresses[0]
-        options = Options(
-            origin=record.origin,
-            add=_names(record.redact),
-            exempt=_names(record.keep),
-            keep_unreadable=record.keep_unreadable,
-            tls=bool(target.tls),
-        )
-        self._writer = Writer(path, options, folders.load(path) if is_adding else None)
-        self.services: list[Mdns] = [each for each in earlier if isinstance(each, Mdns)]
-        self.exchanges = list(earlier)
-        if record.mdns and not self.services:
-            from .services import services
+        self.target, self.exchanges, self.frontend = target, exchanges, frontend
+        self._numbers = numbers or count(1)
+        self._host = target.addresses[0]
+        self._bodies: dict[bytes, bytes] = {}
+        self._last = 0.0
 
-            self.services = services(address, record.mdns_port)
-            self.exchanges += self.services
-            if not self.services:
-                raise UsageError(f"{target.host} named no mDNS service when asked at port {record.mdns_port}")
-        self._standby = Standby(self._writer.catch_up)
-        for exchange in self.exchanges:
-            self._standby.update(exchange)
-        self._autosaver = Autosaver(self.exchanges, self._writer.save, frontend.cannot_save)
-        self.tape = Tape(target, self._autosaver, self._standby, frontend)
-        if self.services:
-            self._autosaver.changed()
+    def entry(self, kind: str) -> str:
+        """A name for reports. It has no path, which may hold a key."""
+        return f"#{next(self._numbers)} {kind}"
 
-    @property
-    def is_written(self) -> bool:
-        return self._writer.saved is not None
+    def now(self) -> float:
+        """Never the same twice, so that order survives a coarse clock."""
+        self._last = max(time.monotonic(), self._last + 1e-6)
+        return self._last
 
-    def abandon(self) -> None:
-        self._autosaver.close()
-        self._standby.cancel()
+    def shared(self, body: bytes | bytearray) -> bytes:
+        """A poller's thousand equal replies take the memory of one."""
+        data = bytes(body)
+        return self._bodies.setdefault(data, data)
 
-    def finish(self, agrees: Callable[[str], bool] = lambda entries: False) -> list[str]:
-        """Save for the last time, and say what was written, replaced and left out.
+    def add(self, kind: Callable[..., E], **fields: Any) -> E:
+        exchange = kind(**{"host": self._host, "port": self.target.port, **fields})
+        self.exchanges.append(exchange)
+        self.frontend.update(exchange)
+        return exchange
 
-        `agrees` is asked whether the named payloads, which can't be searched for secrets, may be written.
-        """
-        self._autosaver.close()
-        writer = self._writer
-        try:
-            writer.save(self.exchanges)
-        finally:
-            self._standby.cancel()
-        unreadable = ", ".join(entry for entry, _ in writer.report.unreadable)
-        if unreadable and not writer.options.keep_unreadable and agrees(unreadable):
-            writer.options = replace(writer.options, keep_unreadable=True)
-            writer.save(self.exchanges)
-        lines = writer.report.lines(self._frontend.agree_option)
-        return [f"wrote {shown(self._path)}", *lines] if self.is_written else lines
+    def add_frame(
+        self, stream: WebSocket | EventStream | Udp, from_client: bool, data: bytes, binary: bool = False
+    ) -> None:
+        stream.frames.append(Frame(self.now(), from_client, self.shared(data), binary))
+        self.changed(stream)
 
+    def changed(self, exchange: Exchange) -> None:
+        self.frontend.update(exchange)
+        self.frontend.save_soon()
 
-def _names(names: Sequence[str]) -> Sequence[str]:
-    return [names] if isinstance(names, str) else names
+    def saved(self) -> "asyncio.Future[None]":
+        """Await this before the client learns that an exchange is over, so that the folder is up to date."""
+        saved, stack = asyncio.wrap_future(self.frontend.save_soon()), ExitStack()
+        stack.enter_context(self.frontend.waiting())
+        saved.add_done_callback(lambda _: stack.close())
+        return saved

@@ -13,7 +13,7 @@ from .._engine.reply import Reply
 from .._net.addresses import join
 from .._recording.exchange import header
 from .links import Links
-from .tape import Route, Tape
+from .recording import Recording, Route
 from .transfer import Side, Transfer
 from .tunnel import Tunnel
 from .turn import Turn, as_message
@@ -24,8 +24,8 @@ _CONNECT_SECONDS = 10
 class Relay:
     """Requests go on one at a time, so each can go to the real device or to a fake."""
 
-    def __init__(self, tape: Tape, client: Side, from_device: Links) -> None:
-        self._tape, self._client, self._from_device = tape, client, from_device
+    def __init__(self, recording: Recording, client: Side, from_device: Links) -> None:
+        self._recording, self._client, self._from_device = recording, client, from_device
         self._peer = join(*(client.writer.get_extra_info("peername") or ("", 0))[:2])
         self._upstreams: dict[Route, Side] = {}
         self._current: Side | None = None  # the upstream of the latest request
@@ -75,16 +75,22 @@ class Relay:
                 await turn.over
             request = Transfer(client, head)
             await request.hold()
-            route = self._tape.frontend.route(as_message(request))
-            entry = "" if route else self._tape.entry(head.method or "connection")
+            route = self._recording.frontend.route(as_message(request))
+            entry = "" if route else self._recording.entry(head.method or "connection")
             with ExitStack() as stack:
                 self._current = None
                 if entry:
-                    stack.enter_context(self._tape.frontend.waiting())
+                    stack.enter_context(self._recording.frontend.waiting())
                 if not (upstream := self._upstreams.get(route) or await self._connect(route, entry)):
                     return
                 turn = Turn(
-                    self._tape, self._peer, client.links, request, entry, self._tape.now(), stack.pop_all()
+                    self._recording,
+                    self._peer,
+                    client.links,
+                    request,
+                    entry,
+                    self._recording.now(),
+                    stack.pop_all(),
                 )
             self._turns[upstream] = turn
             self._current, upstream.stream.method = upstream, head.method
@@ -101,7 +107,7 @@ class Relay:
             await turn.over
 
     async def _connect(self, route: Route, entry: str) -> Side | None:
-        target = self._tape.target
+        target = self._recording.target
         context = replace(target, insecure=True).tls if route else target.tls
         tls = {"ssl": context, "server_hostname": target.host} if context else {}
         failures = []
@@ -110,14 +116,14 @@ class Relay:
                 async with real_timeout(_CONNECT_SECONDS):
                     reader, writer = await asyncio.open_connection(host, port, **tls)  # type: ignore[arg-type]
             except OSError as error:
-                failures.append(target.failure(error, self._tape.frontend.insecure_option))
+                failures.append(target.failure(error, self._recording.frontend.insecure_option))
                 continue
             side = self._current = self._upstreams[route] = Side(
                 reader, writer, self._from_device, replies=True
             )
             self._begin(self._replies(side))
             return side
-        self._tape.frontend.problem(f"{entry}: not recorded: {failures[0]}")
+        self._recording.frontend.problem(f"{entry}: not recorded: {failures[0]}")
         refusal = Reply(status=502, text=f"fakelan: {failures[0]}\n")
         await self._client.write(http_reply.encode(refusal, None)[0])  # type: ignore[arg-type]
         return None
@@ -138,11 +144,11 @@ class Relay:
             await self._is_over.wait()
 
     async def _reply(self, upstream: Side, turn: Turn, reply: Transfer) -> None:
-        head, tape, is_live = reply.head, self._tape, bool(turn.entry)
+        head, recording, is_live = reply.head, self._recording, bool(turn.entry)
         self._answered, events = turn, None
         if _is_event_stream(turn.request, reply):
             events = turn.record_events(reply) if is_live else None
-            reply.on_data = partial(tape.add_frame, events, False) if events else lambda data: None
+            reply.on_data = partial(recording.add_frame, events, False) if events else lambda data: None
             del self._turns[upstream]
             turn.waiting.close()
         await reply.hold()
@@ -158,15 +164,17 @@ class Relay:
             exchange = turn.record_upgrade(reply) if is_live else None
             turn.over.set_result(False)
             await self._client.write(last)
-            await Tunnel(tape, self._peer, as_message(turn.request), exchange).run(self._client, upstream)
+            await Tunnel(recording, self._peer, as_message(turn.request), exchange).run(
+                self._client, upstream
+            )
             return
         if is_live:
             if events:
                 events.is_ended = not self._client.stream.is_closed
-                tape.changed(events)
+                recording.changed(events)
             else:
                 turn.record_http(reply)
-            await tape.saved()
+            await recording.saved()
         self._client.writer.write(last)
         turn.over.set_result(True)
 

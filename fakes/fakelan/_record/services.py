@@ -3,17 +3,22 @@
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
 
+from .._errors import UsageError
 from .._lan.discover import ask, service_types
 from .._recording.exchange import Mdns
 from .._recording.importers.pcap import services as described
+from .target import Target
 
 _SECONDS = 1
 
 
-def services(address: str, port: int) -> list[Mdns]:
+def services(target: Target, port: int) -> list[Mdns]:
     """Blocks, also in async code."""
     with ThreadPoolExecutor(1) as pool:
-        return pool.submit(asyncio.run, _browse(address, port)).result()
+        found = pool.submit(asyncio.run, _browse(target.addresses[0], port)).result()
+    if not found:
+        raise UsageError(f"{target.host} named no mDNS service when asked at port {port}")
+    return found
 
 
 async def _browse(address: str, port: int) -> list[Mdns]:

@@ -29,7 +29,9 @@ class Standby:
             [sys.executable, "-P", "-c", _PROGRAM],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
-            start_new_session=True,  # a signal to the recorder's group must not end it too
+            # A signal to the recorder's group must not end it too.
+            start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
         assert self._process.stdin
         self._pipe = self._process.stdin
@@ -43,14 +45,14 @@ class Standby:
         self._frames_sent[key] = len(getattr(exchange, "frames", ()))
 
     def _send(self, value: object) -> None:
-        with suppress(BrokenPipeError):  # the recorder's own saves go on
+        with suppress(OSError):  # the recorder's own saves go on
             self._pickler.dump(value)
             self._pipe.flush()
 
     def cancel(self) -> None:
         self._process.kill()
         self._process.wait()
-        with suppress(BrokenPipeError):
+        with suppress(OSError):
             self._pipe.close()
 
 

@@ -9,7 +9,7 @@ from .._engine.message import Message
 from .._engine.reply import Reply
 from .._recording.exchange import WebSocket
 from .._recording.websocket_stream import Unit, WebSocketStream
-from .tape import Tape
+from .recording import Recording
 from .transfer import Side
 
 _NO_CODE = 1005
@@ -18,15 +18,15 @@ _NO_CODE = 1005
 class Tunnel:
     """Without an `exchange`, it only carries bytes."""
 
-    def __init__(self, tape: Tape, peer: str, opening: Message, exchange: WebSocket | None) -> None:
-        self._tape, self._peer, self._exchange = tape, peer, exchange
+    def __init__(self, recording: Recording, peer: str, opening: Message, exchange: WebSocket | None) -> None:
+        self._recording, self._peer, self._exchange = recording, peer, exchange
         self._opening = opening._but(protocol="websocket", method=None)
         self._is_closing = False
 
     async def run(self, client: Side, device: Side) -> None:
         """Until either end closes."""
         if self._exchange:
-            self._tape.changed(self._exchange)
+            self._recording.changed(self._exchange)
             self._tell(self._opening._but(kind="connect"), None)
         pumps = [
             asyncio.create_task(self._pump(client, device, True)),
@@ -61,9 +61,9 @@ class Tunnel:
                 elif unit.opcode == Opcode.CLOSE:
                     self._close(from_client, unit.data)
                     if not from_client:
-                        await self._tape.saved()
+                        await self._recording.saved()
             if stream.failure and self._exchange:
-                self._tape.frontend.problem(
+                self._recording.frontend.problem(
                     f"{self._exchange.entry}: the rest is not recorded: {stream.failure}"
                 )
                 self._exchange = None
@@ -78,7 +78,7 @@ class Tunnel:
     def _message(self, from_client: bool, data: bytes, binary: bool) -> None:
         if not self._exchange:
             return
-        self._tape.add_frame(self._exchange, from_client, data, binary)
+        self._recording.add_frame(self._exchange, from_client, data, binary)
         if from_client:
             self._tell(self._opening._but(body=data, binary=binary, _size=len(data)), None)
         else:
@@ -88,9 +88,9 @@ class Tunnel:
         if self._exchange and not self._is_closing and not from_client:
             self._exchange.close_reason = data[2:].decode(errors="replace")
             self._exchange.close_code = int.from_bytes(data[:2]) or _NO_CODE
-            self._tape.changed(self._exchange)
+            self._recording.changed(self._exchange)
         self._is_closing = True
 
     def _tell(self, request: Message | None, reply: Reply | None) -> None:
         if self._exchange:
-            self._tape.frontend.saw(self._exchange.entry, "websocket", self._peer, request, reply)
+            self._recording.frontend.saw(self._exchange.entry, "websocket", self._peer, request, reply)

@@ -11,7 +11,7 @@ from .._engine.reply import Reply
 from .._limits import BODY_BYTES
 from .._recording.exchange import EventStream, Http, WebSocket, header
 from .links import Links
-from .tape import Tape
+from .recording import Recording
 from .transfer import Transfer
 
 
@@ -23,7 +23,7 @@ class Turn:
     reply, and says whether the connection is still HTTP.
     """
 
-    tape: Tape
+    recording: Recording
     peer: str
     from_client: Links
     request: Transfer
@@ -34,34 +34,34 @@ class Turn:
     _recorded: tuple[Http, Transfer] | None = None
 
     def not_recorded(self, cause: str) -> None:
-        self.tape.frontend.problem(f"{self.entry}: not recorded: {cause}")
+        self.recording.frontend.problem(f"{self.entry}: not recorded: {cause}")
 
     def record_http(self, reply: Transfer) -> None:
-        request, head, tape = self.request, reply.head, self.tape
+        request, head, recording = self.request, reply.head, self.recording
         if not request.head.method:
             return self.not_recorded("it is not HTTP")
         if request.is_too_large or reply.is_too_large:
             return self.not_recorded(f"a body is over the limit of {BODY_BYTES} bytes")
         is_cut = bool(reply.end and reply.end.is_cut)
-        exchange = tape.add(
+        exchange = recording.add(
             Http,
             **self._opening(reply),
             method=request.head.method,
             request_body=self._sent_body(),
             status=head.status,
             reason=head.reason,
-            body=tape.shared(reply.body),
+            body=recording.shared(reply.body),
             framing="close" if is_cut else head.framing,
-            raw=tape.shared(reply.raw) if head.is_sloppy or is_cut else None,
+            raw=recording.shared(reply.raw) if head.is_sloppy or is_cut else None,
         )
         self._recorded = exchange, reply
-        tape.frontend.saw(self.entry, "http", self.peer, as_message(request), _as_reply(reply))
+        recording.frontend.saw(self.entry, "http", self.peer, as_message(request), _as_reply(reply))
 
     def record_late_body(self) -> None:
         """A device may answer before the request's body has come."""
         if self._recorded and (exchange := self._recorded[0]).request_body != (body := self._sent_body()):
             exchange.request_body = body
-            self.tape.changed(exchange)
+            self.recording.changed(exchange)
 
     def record_surplus(self, data: bytes) -> None:
         """Bytes after the reply's end, as from firmware whose Content-Length is too small."""
@@ -70,27 +70,27 @@ class Turn:
             if len(reply.raw) < BODY_BYTES:
                 reply.raw += data
                 exchange.raw = bytes(reply.raw)
-                self.tape.changed(exchange)
+                self.recording.changed(exchange)
 
     def record_events(self, reply: Transfer) -> EventStream:
-        exchange = self.tape.add(EventStream, **self._opening(reply), frames=[])
-        self.tape.changed(exchange)
+        exchange = self.recording.add(EventStream, **self._opening(reply), frames=[])
+        self.recording.changed(exchange)
         opening = as_message(self.request)._but(protocol="sse", kind="connect", method=None)
-        self.tape.frontend.saw(self.entry, "sse", self.peer, opening, None)
+        self.recording.frontend.saw(self.entry, "sse", self.peer, opening, None)
         return exchange
 
     def record_upgrade(self, reply: Transfer) -> WebSocket | None:
         if header(reply.head.headers, "upgrade").lower() == "websocket":
-            return self.tape.add(WebSocket, **self._opening(reply), frames=[])
+            return self.recording.add(WebSocket, **self._opening(reply), frames=[])
         self.not_recorded("it upgrades to another protocol")
         return None
 
     def _sent_body(self) -> bytes:
-        return self.tape.shared(self.from_client.swap(bytes(self.request.body)))
+        return self.recording.shared(self.from_client.swap(bytes(self.request.body)))
 
     def _opening(self, reply: Transfer) -> dict[str, Any]:
         """The fields that all these exchanges have, with the request as the device saw it."""
-        head, target = self.request.head, self.tape.target
+        head, target = self.request.head, self.recording.target
 
         def swap(text: str) -> str:
             return self.from_client.swap(text.encode(errors="surrogateescape")).decode(

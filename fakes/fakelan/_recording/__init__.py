@@ -1,7 +1,7 @@
 """From captured traffic to a device folder.
 
 Importers and the recorder yield `exchange`s. `path.Distiller` turns them into a redacted folder in memory and
-a report, and `folder.save` writes that in one step.
+a report, and `folder.RecordedFolder` merges that with what is on disk.
 """
 
 from pathlib import Path

@@ -6,10 +6,10 @@ from typing import Any
 import msgspec
 import yaml
 
+from .._errors import FixtureError
 from .._format.document import Document
 from .._format.files import YAML_NAMES
 from .._format.sources import json_definition
-from .folder import Folder
 
 
 class _Dumper(yaml.SafeDumper):
@@ -26,7 +26,7 @@ def _string(dumper: _Dumper, value: str) -> yaml.Node:
 _Dumper.add_representer(str, _string)
 
 
-def device_file(document: dict[str, Any], is_large: bool) -> Folder:
+def device_file(document: dict[str, Any], is_large: bool) -> dict[str, bytes]:
     """YAML to be read, or JSON with a line for each rule, which loads far faster."""
     if is_large:
         return {"device.json": _json(document, 0) + b"\n"}
@@ -51,13 +51,16 @@ def _json(value: Any, depth: int) -> bytes:
     return encode(value)
 
 
-def parse_folder(folder: Mapping[str, bytes]) -> tuple[dict[str, Any], Folder]:
+def parse_folder(folder: Mapping[str, bytes], label: str = ".") -> tuple[dict[str, Any], dict[str, bytes]]:
     """What the device file holds, and the other files."""
     files = dict(folder)
     for name in YAML_NAMES:
         if name in files:
-            return Document.from_yaml(name, files.pop(name)).data or {}, files
-    if definition := json_definition(".", files):
+            data = Document.from_yaml(f"{label}/{name}", files.pop(name)).data
+            if not isinstance(data, dict):
+                raise FixtureError(f"{label}/{name}: expected a mapping")
+            return data, files
+    if definition := json_definition(label, files):
         del files["device.json"]
         return definition.data, files
     return {}, files

@@ -10,7 +10,7 @@ from .._errors import FixtureError
 from .._limits import FILE_BYTES
 from .address import OwnAddress
 from .bodies import decoded
-from .device_file import device_file, parse_folder
+from .device_file import device_file
 from .distil import Draft, describe
 from .exchange import EventStream, Exchange, Frame, Http, Stub, Web, header
 from .folder import Folder
@@ -39,15 +39,14 @@ class Distiller:
 
     A folder is empty if there is nothing to serve. The same input gives the same bytes.
 
-    With `onto`, an existing folder, the result is that folder with the new rules after its own, and with
-    the secrets that were found now replaced in its files too.
+    `earlier` is what stays of earlier recordings in the same folder. Their stand-ins are not given again.
     """
 
     def __init__(
-        self, exchanges: Sequence[Exchange], options: Options, report: Report, onto: Folder | None = None
+        self, exchanges: Sequence[Exchange], options: Options, report: Report, earlier: Sequence[bytes] = ()
     ) -> None:
-        self.options, self.report, self._onto = options, report, onto
-        self._redactor = redactor = Redactor(Fields(options.add, options.exempt), (onto or {}).values())
+        self.options, self.report = options, report
+        self._redactor = redactor = Redactor(Fields(options.add, options.exempt), earlier)
         self.exchanges: list[Exchange] = []
         size = 0
         for exchange in report.counting("looking for secrets", sorted(exchanges, key=lambda each: each.time)):
@@ -77,29 +76,26 @@ class Distiller:
         """Without secrets, to show or to name a file."""
         return text(self._redactor.rewrite(binary(name))) if self.options.redact else name
 
+    def without_known_secrets(self, data: bytes) -> bytes:
+        """For what was redacted earlier: only this capture's secrets are replaced, and no stand-in is."""
+        return self._redactor.rewrite(data, known_only=True) if self.options.redact else data
+
     def folder(self, exchanges: Sequence[Exchange]) -> Folder:
-        options, redactor, onto = self.options, self._redactor, self._onto
+        options, redactor = self.options, self._redactor
         own = OwnAddress(exchanges, options.tls)
         change = (lambda data: redactor.rewrite(own(data))) if options.redact else own
         kept = [each for each in map(self._writable, exchanges) if each]
         clean = [changed(each, change) for each in self.report.counting("redacting", kept)]
-        document, files = parse_folder(onto or {})
-        if options.redact and onto:
-            known = {name: redactor.rewrite(data, known_only=True) for name, data in onto.items()}
-            document, files = parse_folder(
-                {text(redactor.rewrite(binary(name), known_only=True)): data for name, data in known.items()}
-            )
         credentials = redactor.credentials.values() if options.redact else redactor.credentials.keys()
         size = max(len(clean), sum(len(getattr(each, "frames", ())) for each in clean))
-        draft = Draft(redactor.fields, set(credentials), files, self.report, size, options.redact)
-        if not describe(clean, draft, document, is_new=not onto):
-            return dict(onto or {})
-        if not onto:
-            source = "written" if isinstance(clean[0], Stub) else "recorded"
-            document = {"format": 1, "origin": {source: self.safe(options.origin)}, **document}
+        draft = Draft(redactor.fields, set(credentials), {}, self.report, size, options.redact)
+        if not (document := describe(clean, draft)):
+            return {}
+        source = "written" if isinstance(clean[0], Stub) else "recorded"
+        document = {"format": 1, "origin": {source: self.safe(options.origin)}, **document}
         if options.tls and "http" in document:
             document["http"]["tls"] = True
-        return {**device_file(document, draft.is_large), **files}
+        return {**device_file(document, draft.is_large), **draft.files}
 
     def _writable(self, exchange: Exchange) -> Exchange | None:
         """Without what can't be read, unless the user lets it be written."""

@@ -11,8 +11,8 @@ from .endpoints import endpoints
 __all__ = ["Draft", "describe"]
 
 
-def describe(exchanges: Sequence[Exchange], draft: Draft, document: dict[str, Any], is_new: bool) -> bool:
-    """Add to `document`, after what it has. False if there was nothing to add."""
+def describe(exchanges: Sequence[Exchange], draft: Draft) -> dict[str, Any]:
+    """The sections of a device file. Empty if there is nothing to serve."""
     calls = http.episodes([each for each in exchanges if type(each) is Http], draft)
     connections = streams.connections(exchanges, calls, draft)
     rules = draft.rules(calls) + [http.stub_rule(each, draft) for each in exchanges if isinstance(each, Stub)]
@@ -28,22 +28,15 @@ def describe(exchanges: Sequence[Exchange], draft: Draft, document: dict[str, An
     added["mdns"] = discovery.services([e for e in exchanges if isinstance(e, Mdns)], ports, draft)
     search = discovery.search([e for e in exchanges if isinstance(e, Ssdp)], draft)
     if not any(added.values()) and not search:
-        return False
-    if is_new:
-        if any(isinstance(each, Stub) and b'"scenarios.' in each.rule for each in exchanges):
-            document["state"] = {"scenarios": {}}
-        if any(ports.values()):
-            document["ports"] = {name: port for name, port in ports.items() if port}
-        if rules or added["websocket"] or added["sse"] or search:
-            document["http"] = {"files": False}
+        return {}
+    document: dict[str, Any] = {}
+    if any(isinstance(each, Stub) and b'"scenarios.' in each.rule for each in exchanges):
+        document["state"] = {"scenarios": {}}
+    if any(ports.values()):
+        document["ports"] = {name: port for name, port in ports.items() if port}
+    if rules or added["websocket"] or added["sse"] or search:
+        document["http"] = {"files": False}
     for name, items in added.items():
-        old = document.get(name) or []
-        if items and name in ("http", "udp"):
-            section = old if isinstance(old, dict) else {"rules": old}
-            document[name] = {**section, "rules": section.get("rules", []) + items}
-        elif items:
-            old = old if isinstance(old, list) else [old]
-            document[name] = old + [item for item in items if item not in old]
-    if search:
-        document.setdefault("ssdp", search)
-    return True
+        if items:
+            document[name] = {**document.get(name, {}), "rules": items} if name in ("http", "udp") else items
+    return document | ({"ssdp": search} if search else {})

@@ -1,0 +1,73 @@
+"""Changes the files of a folder in place, so that it may be a mount point or the working directory."""
+
+import hashlib
+import os
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from .._errors import UsageError
+
+_STAGED = ".saving"
+
+
+def require_writable(path: Path) -> None:
+    """Refuse a folder in which no file can be made, or which can't be made itself."""
+    nearest = next(each for each in (path.absolute(), *path.absolute().parents) if os.path.lexists(each))
+    try:
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        raise UsageError(f"can't write {path}: {error.strerror}") from None
+
+
+def replace_files(files: Mapping[Path, bytes]) -> None:
+    """Write all the files under other names, then rename them in order. A full disk changes none of them."""
+    staged: dict[Path, Path] = {}
+    try:
+        for path, data in files.items():
+            target = path.resolve()  # a link stays a link
+            target.parent.mkdir(parents=True, exist_ok=True)
+            staged[target] = target.with_name(f".{target.name}{_STAGED}")
+            with staged[target].open("wb") as stream:
+                stream.write(data)
+                stream.flush()
+                os.fsync(stream.fileno())
+        for target in list(staged):
+            staged[target].replace(target)
+            del staged[target]
+    finally:
+        for left in staged.values():
+            with suppress(OSError):
+                left.unlink()
+
+
+def remove_staged(folder: Path) -> None:
+    """Remove what a process that was killed in `replace_files` left in this folder."""
+    for left in folder.glob(f".*{_STAGED}"):
+        left.unlink(missing_ok=True)
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Keep other recorders out of the folder, which need not exist. The lock ends with this process."""
+    name = hashlib.sha256(os.fsencode(os.path.normcase(folder.resolve()))).hexdigest()[:32]
+    path = Path(tempfile.gettempdir(), f"fakelan-{name}.lock")
+    with path.open("ab") as stream:
+        try:
+            if sys.platform == "win32":
+                import msvcrt
+
+                msvcrt.locking(stream.fileno(), msvcrt.LK_NBLCK, 1)
+            else:
+                import fcntl
+
+                fcntl.flock(stream, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError:
+            raise UsageError(f"{folder} is already being recorded") from None
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                path.unlink()
