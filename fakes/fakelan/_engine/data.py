@@ -42,6 +42,11 @@ def as_text(value: Any) -> str:
     return value if isinstance(value, str) else encode(value).decode()
 
 
+def key_in(container: Any, key: Any) -> Any:
+    """The keys of JSON data are text, so in a mapping the number 40000 stands for "40000"."""
+    return str(key) if type(key) is int and isinstance(container, dict) and key not in container else key
+
+
 def parse_hex(text: Any) -> bytes:
     try:
         return bytes.fromhex(text)

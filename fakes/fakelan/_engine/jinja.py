@@ -4,7 +4,7 @@ import base64
 import hashlib
 import re
 import threading
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator, Mapping
 from datetime import UTC, datetime
 from email.utils import format_datetime
 from functools import cached_property
@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from .._errors import FakelanError, UsageError
 from .._limits import TEMPLATE_FUEL
-from .data import Merge, as_text, encode, plain
+from . import rewrite, sizes
+from .data import Merge, as_text, decode, encode, key_in, plain
 from .message import xml_leaves
 
 if TYPE_CHECKING:
@@ -24,9 +25,8 @@ _MUTATION = re.compile(
 )
 _TEXT_AS_NUMBER = re.compile(r"(request\.(?:query|form|params|headers|xml)\.\w+)\s*(?:[<>]=?|[=!]=)\s*-?\d")
 _COLLECTS = re.compile(r"(?<![\w\])])\[|\{|\b(?:dict|map)\(")
-_REPEATS = re.compile(r"\]\s*\*|\*\s*\[")  # [0] * n takes no fuel, whatever n is
-_SUBSCRIPT = re.compile(r"(?<=[\w\])])\[[^\[\]]*\]")
-# Looks at each part of a value, which costs fuel and finds what is undefined. Giving it to Python does neither.
+_PADDING = re.compile(r"""[.'"](center|ljust|rjust|zfill|expandtabs)['"\]\s]*\(""")  # only bytes have them
+# Looks at each part of a value, to find what is undefined. Python is given null for that.
 _VISIT = """
     {% for part in [(VALUE)] recursive %}
         {% if part is undefined %}undefined
@@ -42,9 +42,19 @@ class TemplateError(FakelanError):
 
 
 def _find(items: list[Any], **fields: Any) -> Any:
-    wanted = {key: as_text(value) for key, value in fields.items()}
-    matches = (i for i in items if all(key in i and as_text(i[key]) == text for key, text in wanted.items()))
-    return next(matches, None)
+    def fits(found: Any, wanted: Any) -> bool:
+        return as_text(found) == as_text(wanted) or (type(found) is float and found == wanted)
+
+    return next((i for i in items if all(key in i and fits(i[key], fields[key]) for key in fields)), None)
+
+
+def _omit(mapping: dict[str, Any], *keys: Any) -> dict[str, Any]:
+    gone = [key_in(mapping, key) for key in keys]
+    return {key: value for key, value in mapping.items() if key not in gone}
+
+
+def _pick(mapping: dict[str, Any], *keys: Any) -> dict[str, Any]:
+    return {key: mapping[key] for key in (key_in(mapping, key) for key in keys) if key in mapping}
 
 
 def _as_bytes(value: Any) -> bytes:
@@ -62,8 +72,8 @@ def _date(when: float, form: str = "%Y-%m-%dT%H:%M:%SZ") -> str:
 _FILTERS: dict[str, Callable[..., Any]] = {
     "find": _find,
     "merge": lambda base, patch: Merge().into(plain(base), (), plain(patch)),
-    "omit": lambda mapping, *keys: {key: value for key, value in mapping.items() if key not in keys},
-    "pick": lambda mapping, *keys: {key: mapping[key] for key in keys if key in mapping},
+    "omit": _omit,
+    "pick": _pick,
     "xml": xml_leaves,
     "base64": lambda value: base64.b64encode(_as_bytes(value)).decode(),
     "sha256": lambda value: hashlib.sha256(_as_bytes(value)).hexdigest(),
@@ -71,8 +81,53 @@ _FILTERS: dict[str, Callable[..., Any]] = {
 }
 
 
+class _Keys(Mapping[Any, Any]):
+    """A mapping in which `in` also finds a number that is a key as text."""
+
+    def __init__(self, mapping: Mapping[Any, Any]) -> None:
+        self._mapping = mapping
+
+    def __getitem__(self, key: Any) -> Any:
+        return self._mapping[key_in(self._mapping, key)]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._mapping)
+
+    def __len__(self) -> int:
+        return len(self._mapping)
+
+
+def _with_floats(value: Any, twin: Any) -> Any:
+    """`value`, with each whole number a float again if it is one in `twin`, which came as JSON."""
+    if type(value) is int:
+        return twin if type(twin) is float and abs(value) < 2**63 else value
+    if type(value) in (list, tuple) and type(twin) is list:
+        return [*map(_with_floats, value, twin)]
+    if type(value) is dict and type(twin) is dict:
+        return {key: _with_floats(item, twin.get(as_text(key))) for key, item in value.items()}
+    return value
+
+
+def _exact(value: Any, as_json: str) -> Any:
+    return _with_floats(value, decode(str.__str__(as_json))) if ".0" in as_json or "e+" in as_json else value
+
+
+# What `rewrite` calls.
+_GLOBALS: dict[str, Callable[..., Any]] = {
+    "fakelan_exact": _exact,
+    "fakelan_format": sizes.check_format,
+    "fakelan_hold": lambda *values: _environments.budget.spend(values),
+    "fakelan_key": lambda key, container: key_in(container, key),
+    "fakelan_keys": _Keys,
+    "fakelan_map": sizes.check_map,
+    "fakelan_repeat": sizes.check_product,
+    "fakelan_tojson": sizes.check_padding,
+}
+
+
 def _spell_as_json(value: Any) -> Any:
-    return NotImplemented if isinstance(value, str) else as_text(value)
+    """A whole number is left to MiniJinja, which alone knows whether it is a float."""
+    return NotImplemented if isinstance(value, str) or type(value) is int else as_text(value)
 
 
 def _environment(
@@ -82,6 +137,7 @@ def _environment(
 
     return minijinja.Environment(
         filters=_FILTERS,
+        globals=_GLOBALS,
         undefined_behavior=undefined,
         debug=False,
         fuel=fuel,
@@ -94,6 +150,8 @@ def _environment(
 class _Environments(threading.local):
     """An environment holds a lock while it calls back into Python, so threads must not share one."""
 
+    budget: sizes.Budget  # of the rendering that is under way
+
     @cached_property
     def strict(self) -> "minijinja.Environment":
         return _environment("strict")
@@ -104,7 +162,8 @@ class _Environments(threading.local):
 
     @cached_property
     def unlimited(self) -> "minijinja.Environment":
-        return _environment("strict", None)
+        """For a second look at a result whose size has been checked."""
+        return _environment("chainable", None)
 
 
 _environments = _Environments()
@@ -121,6 +180,8 @@ def _refuse_traps(source: str) -> None:
     for tag in re.findall(r"\{[{%](.*?)[}%]\}", source, re.DOTALL):
         if found := _MUTATION.search(tag):
             raise TemplateError(f"a template can't call {found[1]}(): change state with set or merge")
+        if found := _PADDING.search(tag):
+            raise TemplateError(f"a template can't call {found[1]}(): pad text with the format filter")
         if found := _TEXT_AS_NUMBER.search(tag):
             raise TemplateError(f"{found[1]} is text: to compare it with a number, add | int")
         for name in re.findall(r"\|\s*([a-zA-Z_]\w*)", re.sub(r"'[^']*'|\"[^\"]*\"", "", tag)):
@@ -141,34 +202,51 @@ def variables(source: str, known: Collection[str]) -> set[str]:
     return names
 
 
-def render(source: str, markup: bool, values: dict[str, Any]) -> str:
-    try:
-        return _environments.strict.render_str(source, "markup" if markup else "text", **values)
-    except Exception as error:
-        raise _failure(source, error) from None
+class Text:
+    """Gives text. In `markup`, what it inserts is escaped."""
+
+    def __init__(self, source: str, markup: bool) -> None:
+        self._source, self._name = source, "markup" if markup else "text"
+
+    @cached_property
+    def _rewritten(self) -> str:
+        return rewrite.template(self._source)
+
+    def render(self, values: dict[str, Any]) -> str:
+        _environments.budget = sizes.Budget()
+        try:
+            return _environments.strict.render_str(self._rewritten, self._name, **values)
+        except Exception as error:
+            raise _failure(self._source, error) from None
 
 
 class Expression:
-    """Gives JSON data. What is undefined is an error or, if `lenient`, null. Errors quote `shown`."""
+    """Gives JSON data. What is undefined is an error or, in a condition, null. Errors quote `shown`."""
 
-    def __init__(self, source: str, shown: str, lenient: bool) -> None:
-        self._source, self._shown, self._lenient = source, shown, lenient
+    def __init__(self, source: str, shown: str, is_condition: bool) -> None:
+        self._source, self._shown, self._is_condition = source, shown, is_condition
         self._collects = bool(_COLLECTS.search(source))
-        self._repeats = self._collects and bool(_REPEATS.search(_SUBSCRIPT.sub("", source)))
+
+    @cached_property
+    def _rewritten(self) -> str:
+        return rewrite.expression(self._source)
 
     def evaluate(self, values: dict[str, Any]) -> Any:
+        environment = _environments.lenient if self._is_condition else _environments.strict
         try:
-            if self._lenient:
-                return plain(_environments.lenient.eval_expr(self._source, **values))
-            if self._repeats:
-                self._visit(_environments.strict, values)
-            result = plain(_environments.strict.eval_expr(self._source, **values))
-            if not self._repeats and (result is None or (self._collects and b"null" in encode(result))):
-                self._visit(_environments.unlimited, values)
-            return result
+            result = environment.eval_expr(self._rewritten, **values)
+            sizes.Budget().spend(result)
+            result = plain(result)
+            return result if self._is_condition else self._look_again(result, values)
         except Exception as error:
             raise _failure(self._shown, error, line=1) from None
 
-    def _visit(self, environment: "minijinja.Environment", values: dict[str, Any]) -> None:
-        if "undefined" in environment.render_str(_VISIT.replace("VALUE", self._source), **values):
+    def _look_again(self, result: Any, values: dict[str, Any]) -> Any:
+        """On the way to Python, undefined became null, and a whole float an integer."""
+        environment = _environments.unlimited
+        has_null = result is None or (self._collects and b"null" in encode(result))
+        if has_null and "undefined" in environment.render_str(_VISIT.replace("VALUE", self._rewritten), **values):
             raise UsageError("undefined value")
+        if type(result) not in (int, list, dict):
+            return result
+        return _exact(result, environment.eval_expr(f"({self._rewritten})|tojson", **values))

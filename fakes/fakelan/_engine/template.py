@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Callable, Collection, Mapping
+from itertools import pairwise
 from typing import Any
 
 from . import jinja
 from .data import MISSING, Path, Select, as_text, get, plain
 from .jinja import TemplateError
+from .sizes import Budget
 
 Scope = Mapping[str, Any]
 Render = Callable[[Scope], Any]
@@ -35,19 +37,39 @@ def is_template(text: str) -> bool:
     return "{{" in text or "{%" in text
 
 
+def _may_double(reads: list[str]) -> bool:
+    """Whether a value made of these may hold the same data twice. Fed back, it would double each time."""
+    named = sum(read.partition(".")[0] not in NAMES for read in reads)
+    overlap = any(f"{b}.".startswith(f"{a}.") for a, b in pairwise(sorted(reads)))
+    return named > 1 or overlap
+
+
 class Compiler:
     """Compiles one step's templates. `used` collects the variables that they read."""
 
     def __init__(self, names: Collection[str] = NAMES) -> None:
         self.names = names
         self.used: set[str] = set()
+        self._reads: list[str] = []  # the dotted names, whose values are shared and not copied
 
     def value(self, value: Any) -> Render:
         """JSON data whose strings and keys may be templates. {$exact: x} is x as it stands."""
+        start = len(self._reads)
+        render = self._value(value)
+        if type(value) is str or not _may_double(self._reads[start:]):
+            return render
+
+        def checked(scope: Scope) -> Any:
+            Budget().spend(result := render(scope))
+            return result
+
+        return checked
+
+    def _value(self, value: Any) -> Render:
         if type(value) is str:
             return self._string(value) if is_template(value) else Fixed(value)
         if type(value) is list:
-            items = [self.value(item) for item in value]
+            items = [self._value(item) for item in value]
             if all(type(item) is Fixed for item in items):
                 return Fixed([item({}) for item in items])
             return lambda scope: [item(scope) for item in items]
@@ -55,7 +77,7 @@ class Compiler:
             return Fixed(value)
         if value.keys() == {"$exact"}:
             return Fixed(value["$exact"])
-        return self._mapping([(self.text(key), self.value(item)) for key, item in value.items()])
+        return self._mapping([(self.text(key), self._value(item)) for key, item in value.items()])
 
     @staticmethod
     def _mapping(pairs: list[tuple[Render, Render]]) -> Render:
@@ -123,13 +145,15 @@ class Compiler:
 
     def _text(self, source: str, markup: bool) -> Render:
         names = self._use(jinja.variables(source, self.names))
-        return lambda scope: jinja.render(source, markup, {name: scope[name] for name in names})
+        render = jinja.Text(source, markup).render
+        return lambda scope: render({name: scope[name] for name in names})
 
     def _expression(self, source: str, lenient: bool = False) -> Render:
         shown = f"{{{{ {source.strip()} }}}}"
         if _LOOKUP.fullmatch(source) and source not in _KEYWORDS:
             root, *steps = source.split(".")
             self._use({root})
+            self._reads.append(source)
             return _lookup(shown, root, tuple(steps), lenient)
         names = self._use(jinja.variables(shown, self.names))
         evaluate = jinja.Expression(source, shown, lenient).evaluate
