@@ -91,12 +91,62 @@ def host_values(lan: fakelan.Lan, count: int) -> float:
         return timed(lambda: asyncio.run(work()))
 
 
+def write_while_iterating(lan: fakelan.Lan, count: int) -> float:
+    device = lan.add({"state": {"items": [{"on": False} for _ in range(count)]}})
+
+    def work() -> None:
+        for item in device.state["items"]:
+            item["on"] = True
+
+    return timed(work)
+
+
+def used_up_rules(lan: fakelan.Lan, count: int) -> float:
+    device = lan.add()
+
+    def work() -> None:
+        for _ in range(count):
+            device.on("GET /", times=1).reply()
+        for _ in range(count):
+            get(device.port, "/")
+
+    return timed(work)
+
+
+def poll_by_name(lan: fakelan.Lan, count: int) -> float:
+    def work() -> None:
+        for name in names:
+            connection = http.client.HTTPConnection(name)
+            connection.request("GET", "/")
+            assert connection.getresponse().status == 200
+            connection.close()
+
+    with fakelan.Lan(reach=True) as reached:
+        names = [reached.add({"ports": {"http": 80}, "http": [{}]}).hostname for _ in range(count)]
+        return timed(work)
+
+
+def wait_for_each(lan: fakelan.Lan, count: int) -> float:
+    device = lan.add({"http": [{}]})
+
+    def work() -> None:
+        for number in range(1, count + 1):
+            get(device.port, "/")
+            device.wait_for("GET /", count=number)
+
+    return timed(work)
+
+
 WORK = [
     ("{:,} TLS connections, one GET each", tls_requests, 100),
     ("A {:,} MB body, up and down", body_both_ways, 5),
     ("A change pushed to {:,} WebSockets", push, 100),
     ("The near-miss report among {:,} rules", near_miss, 10_000),
     ("A host that records {:,} values on the clock", host_values, 1000),
+    ("Writing to {:,} items of a list in the state", write_while_iterating, 200),
+    ("Using up {:,} rules", used_up_rules, 200),
+    ("Polling {:,} devices by name", poll_by_name, 100),
+    ("Waiting for each of {:,} messages", wait_for_each, 200),
 ]
 
 

@@ -114,3 +114,13 @@ async def test_a_wait_that_is_not_awaited_fails_the_test(lan):
         fakelan.TrafficError, match=r"(the wait at \S*test_journal.py:\d+ was never awaited\n?){2}"
     ):
         lan.check()
+
+
+def test_a_repeated_wait_counts_from_a_cleared_journal(lan):
+    device = lan.add({"http": [{}]})
+    for path in ("/a", "/b"):
+        device.journal.clear()
+        requests.get(device.url + path)
+        assert device.wait_for(method="GET").request.path == path
+    with pytest.raises(fakelan.WaitTimeout, match="and saw 1"):
+        device.wait_for(method="GET", count=2, timeout=0)

@@ -1,6 +1,8 @@
 import copy
 import json
+import pickle
 
+import msgspec
 import pytest
 import requests
 
@@ -94,3 +96,54 @@ def test_the_journal_shares_nothing_with_the_state(lan):
     assert device.state == {"s": {"a": 1}}
     device.state = {"t": 2}
     assert device.state == {"t": 2}
+
+
+@pytest.mark.parametrize("dump", [json.dumps, msgspec.json.encode, lambda view: json.dumps({**view})])
+def test_a_view_that_is_kept_serializes_as_the_state_is_now(lan, dump):
+    device = lan.add({"state": {"kvs": {}}, "http": [{"merge": {"kvs": "{{ request.json }}"}}]})
+    whole, view = device.state, device.state["kvs"]
+    keys, values = view.keys(), view.values()
+    view["a"] = 1
+    assert json.loads(dump(view)) == {"a": 1}
+    requests.post(device.url, json={"a": 2, "b": [3]})
+    assert json.loads(dump(whole)) == {"kvs": json.loads(dump(view))} == {"kvs": {"a": 2, "b": [3]}}
+    assert ([*keys], [*values], [*reversed(view)]) == (["a", "b"], [2, [3]], ["b", "a"])
+    device.reboot()
+    assert json.loads(dump(view)) == {}
+
+
+def test_a_view_keeps_to_its_item_when_the_device_removes_another(lan):
+    lights = [{"id": 1}, {"id": 2}, {"id": 3}]
+    device = lan.add({"state": {"lights": lights}, "http": [{"delete": "lights[id=1]"}]})
+    first, second, third = device.state["lights"]
+    requests.delete(device.url)
+    second["on"] = True
+    assert (third, device.state["lights"]) == ({"id": 3}, [{"id": 2, "on": True}, {"id": 3}])
+    with pytest.raises(fakelan.UsageError, match=r"no longer has lights\.0"):
+        first["on"] = True
+    with pytest.raises(TypeError):
+        msgspec.json.encode(first)
+
+
+@pytest.mark.parametrize(
+    "take",
+    [
+        lambda items: [0] + items,  # noqa: RUF005
+        lambda items: items * 2,
+        lambda items: pickle.loads(pickle.dumps(items)),
+        lambda items: [({} | {"a": items} | items[0])],
+        copy.copy,
+    ],
+)
+def test_no_operator_hands_out_what_devices_share(lan, take):
+    first, second = lan.add("wled"), lan.add("wled")
+    before = second.state["json"]["state"]["seg"].copy()
+    take(first.state["json"]["state"]["seg"])[-1]["col"].clear()
+    assert first.state["json"]["state"]["seg"] == second.state["json"]["state"]["seg"] == before
+
+
+def test_a_number_finds_the_key_that_spells_it(lan, folder):
+    registers = lan.add(folder("state: {registers: {40000: 1, 40001: 2}}")).state["registers"]
+    assert registers[40000] == registers["40000"] == registers.get(40000) == 1
+    registers[40002] = registers.pop(40001)
+    assert (40002 in registers, registers) == (True, {"40000": 1, "40002": 2})

@@ -43,7 +43,17 @@ class Engine:
         self._later: list[tuple[Peer, Reply]] = []  # pushes that wait for `flush`
         self._depth = 0  # of on_change rules that set each other off
         self._runs_away = False
+        self.on_state: Callable[[dict[str, Any]], None] = lambda state: None  # told of each new one at once
         self.boot({})
+
+    @property
+    def state(self) -> dict[str, Any]:
+        return self._state
+
+    @state.setter
+    def state(self, state: dict[str, Any]) -> None:
+        self._state = state
+        self.on_state(state)
 
     def boot(self, state: dict[str, Any]) -> None:
         self.state = state

@@ -93,7 +93,7 @@ class Device:
     @property
     def state(self) -> dict[str, Any]:
         """Reads and writes go through to the device, at any depth, and subscribers are told of a change."""
-        return self._home.view((), self._station.engine.state)  # type: ignore[no-any-return]
+        return self._home.root()  # type: ignore[no-any-return]
 
     @state.setter
     def state(self, state: Mapping[str, Any]) -> None:
@@ -105,7 +105,7 @@ class Device:
             old.clear()
             old.update(documents)
 
-        self._home.view((), {})._change(replace)
+        self._home.root()._change(replace)
 
     @cached_property
     def _home(self) -> DeviceHome:
