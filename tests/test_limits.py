@@ -83,8 +83,10 @@ CASES = {
         "render('{% for a in range(9999) %}{% for b in range(9999) %}' + 'x' * 9999 + '{% endfor %}' * 2)",
         "failed on POST",
     ),
-    "repeated list": ("render('{{ [0] * 10**8 }}')", "ran out of fuel"),
-    "repeated lists in lists": ("render('{{ [[[0] * 999] * 999] * 999 }}')", "ran out of fuel"),
+    "repeated list": ("render('{{ [0] * 10**8 }}')", "over the limit"),
+    "repeated lists in lists": ("render('{{ [[[0] * 999] * 999] * 999 }}')", "over the limit"),
+    "indent": ("render('{{ [[1]] | tojson(indent=10**10) }}')", "over the limit"),
+    "doubled list": (f"render({DOUBLING.replace('n.s ~ n.s', '[n.s, n.s]')!r})", "over the limit"),
     "padded bytes": ("render('{{ request.body.ljust(10**11) }}')", "ljust"),
 }
 

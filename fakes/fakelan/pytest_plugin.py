@@ -10,7 +10,7 @@ import pytest
 if TYPE_CHECKING:
     from ._lan.lan import Lan
 
-pytest_plugins = ["fakelan._clock.pytest_clock", "fakelan._intercept.pytest_reach"]
+pytest_plugins = ["fakelan._unawaited", "fakelan._clock.pytest_clock", "fakelan._intercept.pytest_reach"]
 
 _LAN = pytest.StashKey["Lan"]()
 

@@ -151,3 +151,44 @@ def test_a_suite_that_does_not_use_it_loads_next_to_nothing(pytester, monkeypatc
 
 def test_pytest_does_not_rewrite_what_loads_on_first_use(lan):
     assert type(sys.modules[type(lan).__module__].__loader__) is SourceFileLoader
+
+
+def test_what_is_left_undone_fails_the_test(run):
+    result = run("""
+from fakelan_harness import Plugin, PluginTestHost
+
+async def test_advance(clock):
+    clock.advance(10)
+
+async def test_kept_in_a_variable(clock):
+    moved = clock.advance(10)
+    assert moved
+
+async def test_wait(lan):
+    assert lan.add("plug").wait_for("GET /status")
+
+async def test_host():
+    PluginTestHost.start(Plugin)
+
+async def test_host_method():
+    async with PluginTestHost.start(Plugin) as host:
+        host.press("reset")
+
+def test_rule(lan):
+    lan.add("plug").on("GET /status")
+
+async def test_another_library_and_a_reply_given_later(lan, clock):
+    async def theirs(): ...
+    theirs()
+    rule = lan.add("plug").on("GET /status")
+    await clock.advance(1)
+    rule.reply()
+""", "-o", "asyncio_mode=auto", "-W", "ignore::RuntimeWarning")  # fmt: skip
+    result.assert_outcomes(passed=1, failed=6)
+    result.stdout.fnmatch_lines(
+        [
+            "the call at test_it.py:* was never awaited, so it did nothing",
+            "the wait at test_it.py:* was never awaited",
+            "the on() at test_it.py:* has no .reply() or .call(), so it does nothing",
+        ]
+    )

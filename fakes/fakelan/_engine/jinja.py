@@ -245,7 +245,9 @@ class Expression:
         """On the way to Python, undefined became null, and a whole float an integer."""
         environment = _environments.unlimited
         has_null = result is None or (self._collects and b"null" in encode(result))
-        if has_null and "undefined" in environment.render_str(_VISIT.replace("VALUE", self._rewritten), **values):
+        if has_null and "undefined" in environment.render_str(
+            _VISIT.replace("VALUE", self._rewritten), **values
+        ):
             raise UsageError("undefined value")
         if type(result) not in (int, list, dict):
             return result

@@ -13,10 +13,17 @@ from .files import media_type
 from .fixture import Fixture
 from .replies import ReplyMaker
 
+# Text in quotes is matched too, so that what it holds is passed over.
+_READ = re.compile(
+    r"""(?<![\w.])state(?:\.(?P<name>\w+)\b(?!\()|\[["'](?P<quoted>[^"']*)["']\])"""
+    r"""(?P<optional>\s*(?:is\s+(?:not\s+)?(?:un)?defined|\|\s*d(?:efault)?\b))?|'[^']*'|"[^"]*\""""
+)
+
 
 def mistakes(fixture: Fixture) -> Iterator[str]:
     yield from _unreachable(fixture)
-    yield from _unknown_documents(fixture, Place(fixture.document), fixture.document.data)
+    yield from _unknown_documents(fixture)
+    yield from map(str, fixture.files.links.values())
     for name in fixture.files:
         try:
             # A reply may name a broken body on purpose.
@@ -28,21 +35,38 @@ def mistakes(fixture: Fixture) -> Iterator[str]:
             yield str(error)
 
 
-def _unknown_documents(fixture: Fixture, at: Place, value: object) -> Iterator[str]:
-    """Loading lets these pass, because a test may add to the state."""
-    names = []
-    if isinstance(value, dict | list) and "$exact" not in at.path:
+def _values(at: Place, value: object) -> Iterator[tuple[Place, object]]:
+    yield at, value
+    if isinstance(value, dict | list):
         for step, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _unknown_documents(fixture, at / step, item)
-        if at.path[-2:] == ("when", "state"):
+            if step != "$exact":
+                yield from _values(at / step, item)
+
+
+def _unknown_documents(fixture: Fixture) -> Iterator[str]:
+    """Loading lets these pass, because a test may add to the state."""
+    known = ", ".join(fixture.spec.state) or "nothing"
+    for at, value in _values(Place(fixture.document), fixture.document.data):
+        names = _documents_in(value, is_condition=at.path[-1:] == ("if",), is_data="when" in at.path)
+        if isinstance(value, dict) and at.path[-2:] == ("when", "state"):
             names = [re.split(r"[.\[]", path)[0] for path in value]
-    elif isinstance(value, str) and "{{" in value and "when" not in at.path:
-        names = re.findall(r"\{\{\s*state\.(\w+)[\w.]*\s*\}\}", value)
-    for name in names:
-        if name and name not in fixture.spec.state:
-            yield str(
-                at.error(f"the state has no {name!r}; it has {', '.join(fixture.spec.state) or 'nothing'}")
-            )
+        elif at.path[-2:] == ("reply", "template") and (file := fixture.files.find(str(value))):
+            names += _documents_in(fixture.files.text(file))
+        for name in dict.fromkeys(names):
+            if name and name not in fixture.spec.state:
+                yield str(at.error(f"the state has no {name!r}; it has {known}"))
+
+
+def _documents_in(value: object, is_condition: bool = False, is_data: bool = False) -> list[str]:
+    """The state's documents that a value's templates read, less those for which they allow that it is missing."""
+    if isinstance(value, dict):
+        return [name for key in value for name in _documents_in(key, is_data=is_data)]
+    if not isinstance(value, str) or (is_data and not is_condition):
+        return []
+    tags = [value] if is_condition else re.findall(r"\{[{%](.*?)[}%]\}", value, re.DOTALL)
+    reads = [read for tag in tags for read in _READ.finditer(tag) if read["name"] or read["quoted"]]
+    optional = {read["name"] or read["quoted"] for read in reads if read["optional"]}
+    return [name for read in reads if (name := read["name"] or read["quoted"]) not in optional]
 
 
 def _fact(condition: Condition) -> tuple[object, ...]:

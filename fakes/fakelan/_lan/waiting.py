@@ -36,8 +36,11 @@ def forgotten(network: Network) -> list[str]:
     """What a test began and left undone: a rule with no reply, and a wait, which `assert` takes for true."""
     waits, network.waits = network.waits, {}
     rules, network.unanswered = network.unanswered, {}
+    unstarted = {work: at for work, at in waits.items() if _is_unstarted(work)}
+    for work in unstarted:
+        work.close()  # or Python would report it again
     return [
-        *(f"the wait at {at} was never awaited" for each, at in waits.items() if _is_unstarted(each)),
+        *(f"the wait at {at} was never awaited" for at in unstarted.values()),
         *(f"the on() at {rule.place} has no .reply() or .call(), so it does nothing" for rule in rules),
     ]
 
