@@ -1,6 +1,5 @@
 """fakelan diff."""
 
-import re
 import socket
 from concurrent.futures import ThreadPoolExecutor
 
@@ -25,21 +24,15 @@ def diff(*arguments):
     return result.exit_code, [line for line in result.output.splitlines() if "not confirmed" not in line]
 
 
-def mark(folder):
-    text = (folder / "device.yaml").read_text()
-    (folder / "device.yaml").write_text(re.sub(r"(when: GET /(status|api).*)", r"\1\n    read: true", text))
-
-
 def test_a_recording_sends_only_its_reads_and_readings_are_no_drift(lan, tmp_path):
     real = lan.add({"state": {"s": {"power": 5, "fw": "1"}}, "http": [{"reply": {"json": "{{ state.s }}"}}]})
     with recording(real.url, tmp_path / "plug") as proxy:
         for path in ("/status", "/relay/0?turn=on", "/reboot", "/relay/toggle"):
             requests.get(proxy.url + path)
         requests.post(f"{proxy.url}/status")
-    mark(tmp_path / "plug")
     real.journal.clear()
     real.state["s"] = {"power": 0.5, "fw": "2"}
-    assert diff(tmp_path / "plug", real.url) == (0, ["1 compared, 0 drifted"])
+    assert diff(tmp_path / "plug", real.url, "--confirm", "GET /status") == (0, ["1 compared, 0 drifted"])
     assert [str(entry.request) for entry in real.journal] == ["GET /status"]
     real.state["s"] = {"power": "5", "volts": 230}
     expected = ["  power: was number, now string", "  fw: gone", "  volts: new (number)"]
@@ -146,8 +139,7 @@ def test_a_redacted_path_needs_its_live_value(lan, tmp_path):
     real = lan.add({"http": [{"when": "GET /api/Zq81xK4mPw77/a4cf12b37e01", "reply": {"json": body}}]})
     with recording(real.url, tmp_path / "plug") as proxy:
         requests.get(f"{proxy.url}/api/Zq81xK4mPw77/a4cf12b37e01")
-    mark(tmp_path / "plug")
-    options = [tmp_path / "plug", real.url, "--value", "credential=Zq81xK4mPw77"]
+    options = [tmp_path / "plug", real.url, "--value", "credential=Zq81xK4mPw77", "--confirm", "GET /api/*"]
     assert "give --value 02face000001=..." in diff(*options)[1][0]
     assert diff(*options, "--value", "02face000001=a4cf12b37e01") == (0, ["1 compared, 0 drifted"])
 

@@ -165,6 +165,14 @@ class InTest(Frontend):
                 writer.save_last()
             except (FakelanError, OSError) as error:
                 self._lan._note_error(f"can't save {shown(self.folder)}: {error}")
+                return
+        own, report = {each.entry for each in self._part.exchanges}, writer.report
+        missing = report.left_out + ([] if report.kept_unreadable else report.unreadable)
+        if any(entry in own for entry, _ in missing):
+            self._lan._note_error(
+                "this test would fail on replay, since some of its traffic was left out."
+                f" Mend that, and record it with --fakelan-record=all\n{self._run.summary}"
+            )
 
     def route(self, message: Message) -> Route:
         if self._fake_ports and (self._has_rule(message) or self._refuses(message)):

@@ -61,7 +61,7 @@ def entries(data: Data) -> list[Entry]:
 
 def settings(data: Data) -> dict[str, Any]:
     """By path, such as "origin.recorded"."""
-    found = {}
+    found: dict[str, Any] = {}
     for section, value in data.items():
         if isinstance(value, dict):
             found |= {f"{section}.{key}": each for key, each in value.items() if key != "rules"}
@@ -163,7 +163,7 @@ class _Reordered(Document):
         self._original, self._orders = original, orders
 
     @cached_property
-    def lines(self) -> dict[Path, int]:  # type: ignore[override]
+    def lines(self) -> dict[Path, int]:
         moves = {
             (*place, old): (*place, new)
             for place, order in self._orders.items()

@@ -70,6 +70,7 @@ class RecordedFolder:
         self._recorded_ids = self._claimed()  # also those that are dropped later
         self._hand_ids = {entry.id for entry in entries(self._data) if self._is_by_hand(entry)}
         self._emptied: set[str] = set()
+        self._dropped_from: dict[str, str] = {}  # by an entry's id
         self._is_replaced = False
 
     def require_writable(self) -> None:
@@ -93,6 +94,7 @@ class RecordedFolder:
         untouched = {each.id for each in entries(self._data)} - self._hand_ids
         recordings = self.manifest.recordings
         for name in list(filter(is_dropped, recordings)):
+            self._dropped_from |= dict.fromkeys(recordings[name], name)
             subjects = edited & {subject_of(each) for each in recordings[name] if each not in untouched}
             recordings[name] = [f"{subject}.edited" for subject in sorted(subjects)]
         self._emptied = set(filter(is_dropped, recordings))
@@ -209,8 +211,10 @@ class RecordedFolder:
                 if entry.is_marked and entry not in kept:  # the mark is a person's
                     if heir := heirs.get(entry.subject):
                         heir.value.setdefault("read", entry.value["read"])
-                    else:
+                    else:  # until it is recorded again
                         kept.add(entry)
+                        name = self._dropped_from.get(entry.id, "")
+                        self.manifest.recordings.setdefault(name, []).append(entry.id)
             values[:] = [entry.value for entry in found if entry in kept]
         current = definition.settings(self._data)
         for path in self.manifest.settings.keys() - self._new_settings if self._is_replaced else ():
