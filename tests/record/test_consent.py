@@ -100,3 +100,9 @@ def test_neither_a_challenge_nor_a_redirect_leads_to_another_request(feeder, lan
     real = lan.add({"http": {"auth": auth, "rules": [{"reply": moved}]}})
     assert "now 307" in run("diff", feeder, real.url, "--confirm", "GET /status", "-u", "me:s3cret").output
     assert set(sent(real)) == {"GET /status"}
+
+
+@pytest.mark.parametrize("name", ["shelly", "wiz"])
+def test_a_bundled_device_is_listed(name, real):
+    result = run("diff", name, real.url, "--list")
+    assert (result.exit_code, {line[0] for line in result.output.splitlines()}, sent(real)) == (0, {"?"}, [])

@@ -53,7 +53,7 @@ def test_nginx(tmp_path, replays):
             live = real.browse(url)
         with recording(url, tmp_path / "nginx") as proxy:
             assert real.browse(proxy.url) == live
-        assert fakelan("diff", tmp_path / "nginx", url).returncode == 0
+        assert fakelan("diff", tmp_path / "nginx", url, "--confirm", "GET *").returncode == 0
     assert [each[:2] for each in live[1:4]] == [(200, "/status.json"), (200, "/docs/"), (404, "/none")]
     replays("nginx", real.version("nginx", "-v"), live)
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
@@ -12,7 +13,7 @@ from msgspec import UNSET, to_builtins
 from msgspec.structs import replace
 
 from .._engine import steps
-from .._engine.data import Path, as_text, encode, parse_hex
+from .._engine.data import as_text, encode, parse_hex
 from .._engine.message import Message, parse_fields
 from .._engine.reply import JSON, Reply
 from .._engine.rule import Declined, Rule
@@ -21,7 +22,7 @@ from .._format import schema
 from .._format.conditions import CAPTURE
 from .._format.document import Place
 from .._format.fixture import Fixture
-from .._format.sections import Device, rules_of
+from .._format.sections import rules_of
 from .._lan.lan import Lan
 from .._lan.station import Station
 from .shapes import STAND_IN
@@ -60,10 +61,9 @@ def reads(
     """One for each label. `values` are live ones, for the captures and fields of those names."""
     given = {name.lower() for name in headers}
     found: dict[str, Read] = {}
-    built = {rule.place.path: rule for rule in fixture.layer.rules if isinstance(rule.place, Place)}
     with Lan() as lan:
         station = lan._start(fixture)._station
-        for protocol, spec, place in _rules(fixture.spec):
+        for protocol, spec, rule in _rules(fixture):
             when = spec.when or schema.When()
             if isinstance(when, str):
                 when = schema.When(request=when) if protocol == "http" else schema.When(text=when)
@@ -74,20 +74,24 @@ def reads(
             try:
                 wanted = {name: each for name, each in sent.items() if name.lower() not in given}
                 _fill(read, replace(when, headers=wanted), values)
-                read.replies += lan._loop.call(partial(_replies, station, built[place], read), settle=False)
+                read.replies += lan._loop.call(partial(_replies, station, rule, read), settle=False)
             except (_Unsendable, FakelanError, Declined) as why:
                 read.obstacle = str(why)
     return list(found.values())
 
 
-def _rules(spec: Device) -> Iterator[tuple[str, schema.Rule, Path]]:
-    """Each rule that `_fill` may understand or that is marked, with its protocol and its place."""
-    sockets = spec.websocket if isinstance(spec.websocket, list) else [spec.websocket]
+def _rules(fixture: Fixture) -> Iterator[tuple[str, schema.Rule, Rule]]:
+    """Each rule that `_fill` may understand or that is marked: its protocol, as written, and as built."""
+    spec, built = fixture.spec, defaultdict(list)
+    for rule in fixture.layer.rules:
+        if isinstance(rule.place, Place):
+            built[rule.place.path[0]].append(rule)
     for protocol, section in [("http", spec.http), ("udp", spec.udp)]:
-        place = (protocol,) if isinstance(section, list) else (protocol, "rules")
-        yield from ((protocol, rule, (*place, n)) for n, rule in enumerate(rules_of(section)))
-    for protocol, other in [*(("websocket", each) for each in sockets), ("tcp", spec.tcp)]:
-        yield from ((protocol, rule, ()) for rule in rules_of(other) if rule.read)
+        yield from (
+            (protocol, *pair) for pair in zip(rules_of(section), built.pop(protocol, []), strict=True)
+        )
+    for name, rules in built.items():
+        yield from ((str(name), schema.Rule(read=True), rule) for rule in rules if rule.read)
 
 
 def _label(protocol: str, when: schema.When) -> str:
