@@ -6,6 +6,8 @@ Names load on first use, because pytest imports this package in every suite that
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from .protocols import EXPORTS
+
 if TYPE_CHECKING:
     from ._clock.clock import Clock as Clock
     from ._clock.timeout import real_timeout as real_timeout
@@ -19,11 +21,10 @@ if TYPE_CHECKING:
     from ._errors import UsageError as UsageError
     from ._errors import WaitTimeout as WaitTimeout
     from ._lan.device import Device as Device
-    from ._lan.discover import Service as Service
-    from ._lan.discover import discover as discover
     from ._lan.handles import Fault as Fault
     from ._lan.lan import Lan as Lan
     from ._record.options import Record as Record
+    from .protocols import *  # noqa: F403
 
 _HOMES = {
     "Clock": "_clock.clock",
@@ -36,14 +37,12 @@ _HOMES = {
     "Record": "_record.options",
     "Reply": "_engine.reply",
     "Request": "_engine.message",
-    "Service": "_lan.discover",
     "TestClock": "_clock.virtual",
     "TrafficError": "_errors",
     "UsageError": "_errors",
     "WaitTimeout": "_errors",
-    "discover": "_lan.discover",
     "real_timeout": "_clock.timeout",
-}
+} | EXPORTS
 __all__ = list(_HOMES)
 
 

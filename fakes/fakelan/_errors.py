@@ -1,4 +1,7 @@
-"""Every error that fakelan raises, by whose mistake it is."""
+"""Every error that fakelan raises, by whose mistake it is, and the words that they share."""
+
+import re
+from collections.abc import Sequence
 
 
 class FakelanError(Exception):
@@ -19,3 +22,33 @@ class TrafficError(FakelanError, AssertionError):
 
 class WaitTimeout(FakelanError, TimeoutError):
     """A wait ran out of real time. The text says what was still pending."""
+
+
+def suggestion(wrong: str, keys: Sequence[str]) -> str:
+    """The end of an error about an unknown key."""
+    import difflib
+
+    close = difflib.get_close_matches(wrong, keys, 1)
+    return f"did you mean {close[0]!r}?" if close else f"the keys here are {', '.join(keys)}"
+
+
+# msgspec speaks of Python's types, and the author of a device file should not have to.
+_WORDS = {
+    r"Object missing required field": "missing the key",
+    r"Invalid enum value": "unknown choice",
+    r" \| null|`": "",
+    r"\bobject\b": "a mapping",
+    r"\barray\b": "a list",
+    r"\bstr\b": "text",
+    r"\bint\b": "a whole number",
+    r"\bfloat\b": "a number",
+    r"\bbool\b": "true or false",
+    r" \| ": " or ",
+}
+
+
+def in_plain_words(cause: str) -> str:
+    """What msgspec says of a wrong value, as the end of one of our errors."""
+    for theirs, ours in _WORDS.items():
+        cause = re.sub(theirs, ours, cause)
+    return cause[0].lower() + cause[1:]

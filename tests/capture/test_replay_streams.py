@@ -11,7 +11,7 @@ from websockets.frames import Close, Frame, Opcode
 from websockets.sync.client import connect
 
 from fakelan import TrafficError
-from fakelan._codecs import dns
+from fakelan.protocols.mdns import packets as dns
 from support.captures import Wire, entry, har, imported, websocket
 
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fakelan._engine.match import Equal
-from fakelan._engine.message import Message
+from fakelan._engine.message import Message, Reading
 from fakelan._engine.rules import Rules, Uses
 from fakelan._format.sources import from_data
 
@@ -24,9 +24,7 @@ WHENS = st.fixed_dictionaries(
 
 
 def request(method, target, body=None):
-    message = Message("http", json.dumps(body).encode(), target)
-    message.method = method
-    return message
+    return Reading(Message(json.dumps(body).encode(), protocol="http", method=method, target=target))
 
 
 def found(fixture, message):

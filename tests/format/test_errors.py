@@ -24,7 +24,10 @@ BOMB = "state:\n  a0: &a0 [1]\n" + "".join(f"  a{n}: &a{n} [{f'*a{n - 1},' * 9}]
         ),
         ("http:\n  - times: soon", "2: http[0].times: expected a whole number, got text"),
         ("http:\n  - reply:\n      status: 42", "3: http[0].reply.status: expected a whole number >= 100"),
-        ("http:\n  - reply: {status: '404'}", "2: http[0].reply: a status is a number or a template"),
+        (
+            "http:\n  - reply: {status: '404'}",
+            "2: http[0].reply: status can't be '404': expected a whole number",
+        ),
         ("http:\n  - when: GET status", "2: http[0].when: a path starts with /"),
         ("http:\n  - when: status", '2: http[0].when: expected a request such as "GET /status"'),
         ("http:\n  - when:\n      text: {$regex: '('}", "3: http[0].when.text: bad regex"),
@@ -36,7 +39,7 @@ BOMB = "state:\n  a0: &a0 [1]\n" + "".join(f"  a{n}: &a{n} [{f'*a{n - 1},' * 9}]
         ("http:\n  - reply: {bytes: xyz}", "2: http[0].reply.bytes: expected bytes as hex"),
         ("http:\n  - reply: {headers: {Content-Encoding: br}}", "can't pack a body as br"),
         ("http:\n  - reply: {text: a, headers: {a b: c}}", "2: http[0].reply: 'a b' is not a header name"),
-        ("http:\n  - reply: {text: a, status: ok}", "2: http[0].reply: a status is a number or a template"),
+        ("http:\n  - reply: {text: a, status: ok}", "2: http[0].reply: status can't be"),
         ("http:\n  - reply: {text: '{{ nope }}'}", "2: http[0].reply.text: unknown name 'nope'"),
         (
             "http:\n  - reply: {text: a, set: {b: c}}",

@@ -128,7 +128,7 @@ def test_overlay_and_reset(lan):
         sock.sendall(b"?\n")
         assert read_until(sock, b"\n") == b"1\n"
     assert requests.get(device.url).text == "over"
-    with pytest.raises(fakelan.UsageError, match="can't be laid over"):
+    with pytest.raises(fakelan.FixtureError, match="can't be laid over"):
         device.overlay(tcp={"framing": {"length": 2}})
     device.fault("reset")
     device.reset()

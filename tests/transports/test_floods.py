@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import pytest
 
 import fakelan
-from fakelan._codecs.framing import Delimited
+from fakelan.protocols.tcp.framing import Delimited
 from support.wire import exchange, read_all, read_until, tcp, udp
 
 GET = b"GET / HTTP/1.1\r\n\r\n"
@@ -58,8 +58,13 @@ def test_a_body_is_unpacked_only_once(lan):
 
 
 def test_a_line_in_pieces_is_searched_from_its_start_once(lan, monkeypatch):
-    searches, split = [], Delimited.split
-    monkeypatch.setattr(Delimited, "split", lambda *given: searches.append(1) or split(*given))
+    searched, split = [], Delimited.split
+
+    def counting(self, buffer):
+        searched.append(len(buffer) - self._searched)
+        return split(self, buffer)
+
+    monkeypatch.setattr(Delimited, "split", counting)
     device = lan.add({"tcp": {"framing": {"delimiter": "END"}, "rules": [{}]}})
     with tcp(device, "tcp") as sock:
         sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -67,7 +72,7 @@ def test_a_line_in_pieces_is_searched_from_its_start_once(lan, monkeypatch):
             sock.sendall(piece)
             device.journal.recent()
         assert device.wait_for(text="x" * 50)
-    assert len(searches) <= 2
+    assert sum(searched) <= 53 * len(b"xEND")
 
 
 def test_small_replies_that_are_not_read_take_little_room():
@@ -75,7 +80,7 @@ def test_small_replies_that_are_not_read_take_little_room():
         device = lan.add({"tcp": [{"reply": {"text": "k"}}]})
         with tcp(device, "tcp") as sock:
             device.wait_for_subscriber()
-            (stream,) = device._station.ports.listeners["tcp"].streams
+            (stream,) = device._server.ports.listeners["tcp"].streams
             while stream.unsent < 500_000:
                 device.push(bytes=bytes(50_000))
             with growing_less_than(500_000):
@@ -118,7 +123,7 @@ def test_a_subscriber_with_too_many_held_pushes_is_dropped(lan, monkeypatch, lim
 
 
 def test_held_webhooks_are_bounded(lan, monkeypatch):
-    monkeypatch.setattr("fakelan._net.webhooks.PENDING_REPLIES", 5)
+    monkeypatch.setattr("fakelan.protocols.webhook.outbox.PENDING_REPLIES", 5)
     device, receiver = lan.add(), lan.add({"http": [{}]})
     with device.fault("hold", protocol="webhook"):
         for _ in range(6):

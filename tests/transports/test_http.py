@@ -209,7 +209,7 @@ def test_a_large_body_both_ways(echo):
 @pytest.mark.parametrize(
     ("request_", "status", "cause"),
     [
-        (b"nonsense\r\n\r\n", 400, "can't read an HTTP request"),
+        (b"nonsense\r\n\r\n", 400, "can't read http from"),
         (b"\x16\x03\x01\x02\x00", 400, "looks like TLS"),
         (b"GET / HTTP/1.1\r\nX: " + b"a" * 70_000 + b"\r\n\r\n", 431, "over the limit of 65536"),
         (b"GET /" + b"a" * 200_000, 431, "over the limit of 65536"),

@@ -32,7 +32,7 @@ def test_a_search_gets_one_answer_for_each_target(tv, target, names):
         for name in names:
             answer = sock.recv(2000).decode()
             assert answer.startswith("HTTP/1.1 200 OK\r\n")
-            assert f"\r\nLOCATION: {tv.url}/device.xml\r\n" in answer
+            assert f"\r\nLOCATION: http://{tv.hostname}:{tv.port}/device.xml\r\n" in answer
             assert answer.endswith(f"\r\nUSN: {name}\r\n\r\n")
         assert is_silent(sock, tv)
     assert len(tv.journal.find(protocol="ssdp")) == 1

@@ -135,7 +135,7 @@ def test_a_last_line_with_no_end_fails_the_test(lan):
         sock.sendall(b" on")
         sock.shutdown(socket.SHUT_WR)
         assert read_all(sock) == b""
-    with pytest.raises(fakelan.TrafficError, match="inside a frame, after b' on'"):
+    with pytest.raises(fakelan.TrafficError, match="inside a frame with no end: b' on'"):
         lan.check()
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from .._errors import FakelanError
+from ..protocols import COMMANDS
 
 # Each command's module, which has a function `command`.
 _COMMANDS = {
@@ -14,20 +15,20 @@ _COMMANDS = {
     "record": "record",
     "diff": "diff",
     "import": "import_",
-    "discover": "discover",
     "check": "check",
     "list": "list_",
     "new": "new",
     "schema": "schema",
 }
+_MODULES = {name: f"_cli.{module}" for name, module in _COMMANDS.items()} | COMMANDS
 
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_COMMANDS)
+        return list(_MODULES)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return import_module(f"{__name__}.{_COMMANDS[cmd_name]}").command if cmd_name in _COMMANDS else None
+        return import_module(f"fakelan.{_MODULES[cmd_name]}").command if cmd_name in _MODULES else None
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

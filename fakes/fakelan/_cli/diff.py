@@ -9,6 +9,7 @@ import click
 from .._engine.reply import header
 from .._errors import FakelanError, UsageError
 from .._format import sources
+from .._lan.slots import real_ports
 from .._record.consent import Consent, matching
 from .._record.drift import changes, is_refused
 from .._record.reads import Read, reads
@@ -112,7 +113,7 @@ def command(
     target = Target.parse(url, insecure)
     sent = dict(header(name, value.strip()) for name, value in _pairs(headers, ":", "--header").items())
     fixture = sources.choose(sources.load(sources.locate(source)), None)
-    ports = target.ports(udp or fixture.spec.ports.get("udp"))
+    ports = target.ports(udp or next(iter(real_ports(fixture, None).get("udp", ())), None))
     consent = Consent(fixture)
     found = reads(fixture, _pairs(values, "=", "--value"), sent, consent.is_marked)
     if is_listing:

@@ -16,11 +16,12 @@ from .._control.addresses import address
 from .._errors import TrafficError, UsageError
 from .._intercept.proxies import bypassing
 from .._lan.lan import Lan
+from .._table import ServicePorts
 from .serving import Options, Served, serving, serving_options
 from .traffic import to_stderr
 from .watchdog import watchdog
 
-_CHOSEN_BY_THE_NETWORK = ("host", "advertise", "port", "mdns_port", "control_host", "allow")
+_CHOSEN_BY_THE_NETWORK = ("host", "advertise", "port", *ServicePorts.__annotations__, "control_host", "allow")
 
 
 def _variables(served: Served) -> dict[str, str]:

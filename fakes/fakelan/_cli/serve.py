@@ -28,10 +28,10 @@ def _announce(served: Served, is_token_new: bool) -> None:
     fragment = f"#token={served.token}" if is_token_new else ""
     click.echo(f"\nDashboard:  {served.control}/{fragment}")
     tries = [line for line in map(something_to_try, listed) if line][:1]
-    if any("mdns" in device.ports for device in devices):
-        host, port = served.lan.mdns
-        program = "fakelan" if shutil.which("fakelan") else shlex.join([sys.executable, "-m", "fakelan"])
-        tries.append(f"{program} discover --address {host} --port {port}")
+    program = "fakelan" if shutil.which("fakelan") else shlex.join([sys.executable, "-m", "fakelan"])
+    for name in served.lan._server.services:
+        if arguments := served.lan._known()[name].service_example(*served.lan.service(name)):
+            tries.append(f"{program} {arguments}")
     click.echo("".join(f"Try:  {line}\n" for line in tries) + "Ctrl-C stops.\n")
 
 

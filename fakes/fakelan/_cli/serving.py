@@ -14,7 +14,9 @@ from .._control.server import Control
 from .._errors import UsageError
 from .._format.fixture import Fixture
 from .._lan.lan import Lan
+from .._lan.slots import real_ports, slots
 from .._limits import DEVICES
+from .._table import ServicePorts
 from .traffic import TrafficLog
 
 
@@ -25,7 +27,7 @@ class Options(NamedTuple):
     host: str
     advertise: str | None
     port: int | None
-    mdns_port: int
+    service_ports: ServicePorts
     control_host: str
     control_port: int
     token: str | None
@@ -60,7 +62,16 @@ _OPTIONS = [
         metavar="PORT",
         help="A fixed port for the first device; the next ones count up.",
     ),
-    click.option("--mdns-port", type=_PORT, default=0, metavar="PORT", help="A fixed port for mDNS."),
+    *(
+        click.option(
+            f"--{name.replace('_', '-')}",
+            type=_PORT,
+            default=0,
+            metavar="PORT",
+            help=f"A fixed port for the LAN's {name.removesuffix('_port')}.",
+        )
+        for name in ServicePorts.__annotations__
+    ),
     click.option(
         "--control-host",
         default="127.0.0.1",
@@ -90,6 +101,7 @@ def serving_options(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def gather(**given: Any) -> None:
+        given["service_ports"] = {name: given.pop(name) for name in ServicePorts.__annotations__}
         command(Options(**{name: given.pop(name) for name in Options._fields}), **given)
 
     decorated: Callable[..., None] = gather
@@ -116,9 +128,9 @@ def serving(options: Options, make_lan: Callable[..., Lan] = Lan) -> Iterator[Se
         lan = make_lan(
             host=options.host,
             advertise=options.advertise,
-            mdns_port=options.mdns_port,
             allow=options.allow,
             seed=options.seed,
+            **options.service_ports,
         )
         stack.callback(lan.close)
         log = TrafficLog(lan)
@@ -150,9 +162,10 @@ def _counting_up(first: int | None) -> Callable[[Fixture], dict[str, int]]:
         if not first:
             return {}
         ports: dict[str, int] = {}
-        for kind in (("http", "tcp"), ("udp", "ssdp")):
-            spoken = [protocol for protocol in kind if protocol in fixture.protocols]
-            ports |= {protocol: number + offset for offset, protocol in enumerate(spoken)}
+        planned = slots(fixture.known, fixture.protocols, real_ports(fixture, None), fixture.tls, None)
+        for is_datagram in (False, True):
+            names = [name for name, slot in planned.items() if slot.is_datagram == is_datagram]
+            ports |= {name: number + offset for offset, name in enumerate(names)}
         number = max(ports.values()) + 1
         return ports
 

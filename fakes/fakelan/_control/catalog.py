@@ -13,8 +13,8 @@ from .._format.check import mistakes
 from .._format.files import media_type
 from .._format.fixture import Fixture
 from .._lan.device import Device
+from .._lan.device_server import DeviceServer
 from .._lan.lan import Lan
-from .._lan.station import Station
 from .._limits import DEVICES
 
 
@@ -100,7 +100,7 @@ class Catalog:
                     raise error
         with self._lock:
             fresh = {
-                device._station: _unshared(source, found[host]) for device, host in source.devices.items()
+                device._server: _unshared(source, found[host]) for device, host in source.devices.items()
             }
             self.lan._loop.call(lambda: _load_all(fresh))
             source.found = found
@@ -124,15 +124,15 @@ def _unshared(source: Source, fixture: Fixture) -> Fixture:
     return fixture.again() if fixture.again and is_shared else fixture
 
 
-def _load_all(fresh: dict[Station, Fixture]) -> None:
-    """Every station takes its new fixture or, if one can't, none does."""
+def _load_all(fresh: dict[DeviceServer, Fixture]) -> None:
+    """Every server takes its new fixture or, if one can't, none does."""
     try:
-        for station, fixture in fresh.items():
-            station.prepare(fixture)
+        for server, fixture in fresh.items():
+            server.prepare(fixture)
     except FakelanError:
-        for station in fresh:
-            station.prepare(station.fixture)
+        for server in fresh:
+            server.prepare(server.fixture)
         raise
-    for station, fixture in fresh.items():
-        station.load(fixture)
-        station.engine.note("", "reloaded")
+    for server, fixture in fresh.items():
+        server.load(fixture)
+        server.engine.note("", "reloaded")

@@ -10,6 +10,7 @@ from .._engine.data import Merge, parse_hex
 from .._engine.faults import ActiveFault
 from .._errors import UsageError
 from .._format import schema, sections
+from .._format.protocols import installed
 from .._format.when import protocol_of
 from .._lan.device import Device
 from .._lan.handles import Fault
@@ -62,7 +63,7 @@ class DeviceRoutes:
     @route("GET /api/devices/{name}/state")
     def get_state(self, device: Device) -> dict[str, Any]:
         """Read the state."""
-        return self._call(lambda: device._station.engine.state)
+        return self._call(lambda: device._server.engine.state)
 
     @route("PUT /api/devices/{name}/state")
     def replace_state(self, device: Device, body: dict[str, Any]) -> dict[str, Any]:
@@ -79,17 +80,17 @@ class DeviceRoutes:
                 raise UsageError(f"{device.name}'s state has {', '.join(state)}, and no {min(unknown)!r:.80}")
             return Merge().into(state, (), body)  # type: ignore[no-any-return]
 
-        self._call(lambda: device._station.write(merge))
+        self._call(lambda: device._server.write(merge))
         return self.get_state(device)
 
     @route("POST /api/devices/{name}/rules")
     def add_rule(self, device: Device, body: schema.Rule, raw: dict[str, Any]) -> None:
         """Lay a rule over all earlier ones. It is for `when.protocol`, or else for the device's main protocol."""
-        main = next(protocol for protocol in ("http", "tcp", "udp") if protocol in device.ports)
-        protocol = (protocol_of(body.when) if isinstance(body.when, schema.When) else None) or main
-        if protocol not in ("http", "websocket", "udp", "tcp"):
-            raise UsageError(f"no {protocol} message is answered by rules")
-        device._overlay({protocol: {"rules": [raw]}}, _PLACE)
+        named = protocol_of(body.when, installed()) if isinstance(body.when, schema.When) else None
+        protocol = named or device._server.main.protocol
+        if protocol.is_discovery or not protocol.takes_rules:
+            raise UsageError(f"no {protocol.name} message is answered by rules")
+        device._overlay({protocol.name: {"rules": [raw]}}, _PLACE)
 
     @route("POST /api/devices/{name}/overlay")
     def overlay(self, device: Device, body: sections.Device, raw: dict[str, Any]) -> None:

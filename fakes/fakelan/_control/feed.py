@@ -57,7 +57,7 @@ class Feed:
         """On the LAN's thread, so that no entry falls between the earlier ones and the first new one."""
         count = self._query.recent
         devices = [self._device] if self._device else self._lan.devices.values()
-        logs = [device._station.engine.log for device in devices]
+        logs = [device._server.engine.log for device in devices]
         newest = (entry for log in logs for entry in islice(reversed(log.entries), count))
         return nlargest(count, newest, key=attrgetter("order"))[::-1], self._lan.watch(self._add)
 

@@ -8,6 +8,7 @@ import msgspec
 
 from .._engine.data import encode
 from .._engine.journal import Entry
+from .._format.protocols import built_in
 from .._lan.device import Device
 from .._lan.journal import selector
 from .._lan.lan import Lan
@@ -72,9 +73,9 @@ class JournalRoutes:
         """List what would fail `fakelan run`: unmatched messages that are not expected, and rules that failed."""
 
         def read() -> tuple[list[Entry], int]:
-            stations = self._lan._stations()
-            found = [entry for station in stations for entry in views.problems_of(station)]
-            return found, sum(station.engine.log.problems_dropped for station in stations)
+            servers = self._lan._servers()
+            found = [entry for server in servers for entry in views.problems_of(server)]
+            return found, sum(server.engine.log.problems_dropped for server in servers)
 
         return await self._newest(*self._call(read), query)
 
@@ -89,20 +90,22 @@ class JournalRoutes:
         """Expect no unmatched message from now on. Those that were expected so far stay so."""
 
         def end() -> None:
-            for station in self._lan._stations():
-                station.engine.log.problems = views.problems_of(station)
-            self._lan._network.expected.clear()
+            for server in self._lan._servers():
+                server.engine.log.problems = views.problems_of(server)
+            self._lan._server.expected.clear()
 
         self._call(end)
 
     async def _search(self, devices: list[Device], query: shapes.Search) -> shapes.Entries:
-        is_the_request = selector(BODY, query.request, {}) if query.request else lambda entry: True
+        is_the_request = (
+            selector(BODY, query.request, {}, built_in()) if query.request else lambda entry: True
+        )
 
         def is_wanted(entry: Entry) -> bool:
             is_the_protocol = not query.protocol or entry.protocol == query.protocol
             return is_the_protocol and (entry.unmatched or not query.unmatched) and is_the_request(entry)
 
-        logs = [device._station.engine.log for device in devices]
+        logs = [device._server.engine.log for device in devices]
         entries, dropped = self._call(
             lambda: ([entry for log in logs for entry in log.entries], sum(log.dropped for log in logs))
         )

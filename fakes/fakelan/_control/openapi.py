@@ -7,7 +7,8 @@ from typing import Any
 
 import msgspec
 
-from .._engine.faults import KINDS
+from .._engine.faults import TLS
+from .._format.protocols import installed
 from . import shapes
 from .feed import Feed
 from .routing import Route
@@ -30,7 +31,9 @@ def describe(routes: list[Route], has_token: bool) -> dict[str, Any]:
     kinds = [route.types.get(part) for route in routes for part in ("body", "query", "return")]
     used = list(dict.fromkeys([shapes.Error, *(k for k in kinds if k not in (None, type(None), Feed))]))
     found, components = msgspec.json.schema_components(used, ref_template="#/components/schemas/{name}")
-    components["Fault"]["properties"]["kind"]["enum"] = list(KINDS)
+    components["Fault"]["properties"]["kind"]["enum"] = sorted(
+        {kind for each in (*installed().values(), TLS) for kind in each.faults}
+    )
     schemas = dict(zip(used, found, strict=True))
     queries = {route.types["query"].__name__ for route in routes if "query" in route.types}
     paths: dict[str, dict[str, Any]] = {}

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar, get_type_hints
 
 from .._errors import UsageError
+from .._format.protocols import installed
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -44,8 +45,13 @@ def route(line: str, status: int = 200) -> Callable[[F], F]:
 def routes_of(*groups: object) -> list[Route]:
     """The marked methods, in the order written."""
     return [
-        member.route._replace(handler=getattr(group, name))
+        member.route._replace(handler=getattr(group, name), types=_with_every_key(member.route.types))
         for group in groups
         for name, member in vars(type(group)).items()
         if hasattr(member, "route")
     ]
+
+
+def _with_every_key(types: dict[str, Any]) -> dict[str, Any]:
+    """A body may have the keys that any installed protocol adds to the device format."""
+    return {name: installed().schema(kind) if name == "body" else kind for name, kind in types.items()}

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import UNSET, Meta, Struct
 
-from .._format.schema import Count, Port, Seconds, Spec, When
+from .._format.schema import Count, Keyed, Port, Seconds, Spec, When
 
 NO_LIMIT = 2**31
 Amount = Annotated[int, Meta(ge=0, le=NO_LIMIT)]
@@ -17,30 +17,25 @@ class NewDevice(Spec):
     source: str | None = None
     name: str | None = None
     state: dict[str, Any] | None = None
-    ports: dict[Literal["http", "tcp", "udp", "ssdp"], Port] | None = None
+    ports: dict[str, Port] | None = None
     tls: bool | None = None
 
 
-class Sending(Spec):
+class Sending(Keyed):
     """The body is one of json, text and bytes (hex), and is no template.
 
-    `to` is a channel, a udp:// address or a URL; the default is every subscriber.
+    `to` is a channel, or an address with its scheme; the default is every subscriber.
     """
 
     to: str | None = None
     json: Any = UNSET
     text: str | None = None
     bytes: str | None = None
-    headers: dict[str, str] | None = None
     binary: bool | None = None
-    event: str | None = None
-    id: str | None = None
-    method: str | None = None
     sign: dict[str, str] | None = None
     raw: bool = False
     delay: Seconds = 0
     close: bool | int = False
-    reason: str | None = None
 
 
 class Selection(Spec):
@@ -142,6 +137,7 @@ class Content(Shape):
     """A message or a reply. Its body is `text`, with `json` if it parses, or else `bytes` in hex.
 
     `size` is that of the whole body, even if it is `cut`. `target` is the path and query as sent.
+    `fields` has the protocol's own.
     """
 
     size: int
@@ -153,6 +149,7 @@ class Content(Shape):
     status: int | None = None
     event: str | None = None
     headers: dict[str, str] | None = None
+    fields: dict[str, Any] | None = None
     text: str | None = None
     json: Any = UNSET
     bytes: str | None = None
@@ -176,7 +173,7 @@ class Problem(Shape):
 
 
 class Entry(Shape):
-    """One message with its replies, one push (no `request`), one webhook's `answer`, or one `note`.
+    """One message with its replies, one push (no `request`), the `answer` to a push, or one `note`.
 
     `time` is in seconds since 1970. `replies` are as they were before any `faults`.
     """

@@ -4,16 +4,17 @@ import codecs
 from typing import Any
 
 from .._engine.data import MISSING
-from .._engine.faults import KINDS, ActiveFault
+from .._engine.faults import TLS, ActiveFault
 from .._engine.journal import Entry
 from .._engine.message import Message
 from .._engine.problem import Problem
-from .._engine.reply import Reply
 from .._lan.device import Device
+from .._lan.device_server import DeviceServer
 from .._lan.lan import Lan
-from .._lan.station import Station
 from . import shapes
 from .addresses import address, something_to_try
+
+_SHOWN_APART = ("method", "target", "headers")
 
 
 def _is_spent(fault: ActiveFault) -> bool:
@@ -22,24 +23,27 @@ def _is_spent(fault: ActiveFault) -> bool:
 
 def device_info(device: Device) -> shapes.DeviceInfo:
     """Call it on the LAN's thread."""
-    station = device._station
-    engine, spoken = station.engine, station.spoken - {"webhook", "mdns", "ssdp"}
+    server = device._server
+    engine, spoken = server.engine, server.spoken
+    dialects = [each for each in (*server.known.values(), TLS) if each.name in spoken]
     return shapes.DeviceInfo(
         **address(device),
         hostname=device.hostname,
-        description=station.fixture.spec.description,
+        description=server.fixture.spec.description,
         online=device.is_online,
         subscribers=len(engine.subscribers),
         entries=len(engine.log.entries) + engine.log.dropped,
-        problems=len(problems_of(station)) + engine.log.problems_dropped,
+        problems=len(problems_of(server)) + engine.log.problems_dropped,
         faults=[fault.plan.kind for fault in engine.faults if not _is_spent(fault)],
-        fault_kinds=[kind for kind, (able, _) in KINDS.items() if able & spoken],
+        fault_kinds=list(
+            {kind: None for each in dialects if not each.faulted_by_name for kind in each.faults}
+        ),
         example=something_to_try(device),
     )
 
 
-def problems_of(station: Station) -> list[Entry]:
-    return [entry for entry in station.engine.log.problems if not station.network.is_expected(entry)]
+def problems_of(server: DeviceServer) -> list[Entry]:
+    return [entry for entry in server.engine.log.problems if not server.lan.is_expected(entry)]
 
 
 def fault_info(fault: ActiveFault, id: str) -> shapes.FaultInfo:
@@ -60,7 +64,7 @@ def fault_info(fault: ActiveFault, id: str) -> shapes.FaultInfo:
 
 def entry_info(lan: Lan, entry: Entry, most: int = shapes.NO_LIMIT) -> shapes.Entry:
     """Bodies are cut to `most` bytes."""
-    problem, is_http = entry.problem, entry.protocol == "http"
+    problem = entry.problem
     return shapes.Entry(
         id=str(entry.order),
         time=entry.time,
@@ -68,13 +72,13 @@ def entry_info(lan: Lan, entry: Entry, most: int = shapes.NO_LIMIT) -> shapes.En
         protocol=entry.protocol,
         peer=entry.peer,
         summary=entry.summary(),
-        request=_message(entry.request, most) if entry.request else None,
-        replies=[_reply(reply, is_http, most) for reply in entry.replies],
+        request=_message(entry.request, most, entry.request.kind) if entry.request else None,
+        replies=[_message(entry._dialect.shown(reply), most, None) for reply in entry.replies],
         rule=None if entry.rule is None else str(entry.rule),
         faults=list(entry.faults),
         # The search for the closest rule reads the device's rules, which belong to the LAN's thread.
         problem=lan._loop.call(lambda: _problem(problem), settle=False) if problem else None,
-        answer=_message(entry.answer, most) if entry.answer else None,
+        answer=_message(entry.answer, most, entry.answer.kind) if entry.answer else None,
         note=entry.note,
     )
 
@@ -89,29 +93,21 @@ def _problem(problem: Problem) -> shapes.Problem:
     )
 
 
-def _message(message: Message, most: int) -> shapes.Content:
-    # A copy is read, so that what is parsed here doesn't stay in the journal, uncounted by its limit.
-    message = message._but()
+def _message(message: Message, most: int, kind: str | None) -> shapes.Content:
+    own = message.fields
+    status = own.pop("status") if type(own.get("status")) is int else None
+    event = own.pop("event") if type(own.get("event")) is str else None
     return shapes.Content(
-        kind=message.kind,
+        kind=kind,
         method=message.method,
         target=message.target or None,
         path=message.path or None,
         query=message.query or None,
-        status=message.status,
+        status=status,
+        event=event,
         headers=dict(message.headers) or None,
+        fields={name: value for name, value in own.items() if name not in _SHOWN_APART} or None,
         **_body(message.body, message.binary, most),
-    )
-
-
-def _reply(reply: Reply, is_http: bool, most: int) -> shapes.Content:
-    is_framed = is_http and not reply.raw
-    implied = {"content-type": reply.media_type} if is_framed and reply.media_type else {}
-    return shapes.Content(
-        status=reply.status if is_framed else None,
-        event=reply.event,
-        headers={**implied, **reply.headers} or None,
-        **_body(reply.body, reply.binary, most),
     )
 
 
@@ -124,5 +120,5 @@ def _body(body: bytes, is_binary: bool, most: int) -> dict[str, Any]:
         return {**fields, "bytes": start.hex()}
     if is_binary and not "".join(text.split()).isprintable():
         return {**fields, "bytes": start.hex()}
-    document = MISSING if is_cut else Message("", body).document
+    document = MISSING if is_cut else Message(body).document
     return {**fields, "text": text, **({} if document is MISSING else {"json": document})}

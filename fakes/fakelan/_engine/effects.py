@@ -1,4 +1,4 @@
-"""What the engine asks a transport to do. `bytes` are sent; a callable is the transport's own."""
+"""Effects: what the engine and codecs ask a carrier to do. `bytes` are sent, and a callable is called."""
 
 from collections.abc import Callable, Iterable
 from enum import Enum
@@ -7,13 +7,16 @@ from typing import NamedTuple
 
 
 class End(Enum):
+    """A way to end a connection."""
+
     CLOSE = "close"  # in the protocol's orderly way, after what was sent
     RESET = "reset"
     HANG = "hang"  # nothing more, ever
+    LINGER = "linger"  # nothing more is sent, and the connection ends when the codec decodes its end
 
 
 class Wait(NamedTuple):
-    """Seconds on the clock, from when the message came. A `paced` wait is inside a frame, and counts from now."""
+    """A pause on the clock, from when the message came. A `paced` one is inside a frame, and counts from now."""
 
     seconds: float
     paced: bool = False
@@ -27,7 +30,7 @@ class Swap(NamedTuple):
 
 
 class Gate:
-    """Holds what follows it until it is opened."""
+    """A barrier that holds what follows it until it is opened."""
 
     def __init__(self) -> None:
         self.is_open = False
@@ -48,7 +51,7 @@ class Urgent(tuple[Effect, ...]):
     """Effects that need not wait behind a delayed reply, such as a pong."""
 
 
-class Struck(chain[Effect]):
+class Faulted(chain[Effect]):
     """A reply's effects after faults. They may be made only as they are needed, so `size` is given."""
 
     size: int
@@ -56,6 +59,6 @@ class Struck(chain[Effect]):
 
 def size_of(effects: Effects) -> int:
     """The bytes that these effects keep in memory while they wait."""
-    if type(effects) is Struck:
+    if type(effects) is Faulted:
         return effects.size
     return sum(len(effect) for effect in effects if type(effect) is bytes)

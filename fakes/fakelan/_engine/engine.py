@@ -4,17 +4,17 @@ Each public method returns deliveries for the caller to perform. Not thread-safe
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from time import perf_counter_ns
 from typing import Any
 
 from .._clock.clock import Clock
+from .._clock.real import perf_counter_ns
 from .._errors import FakelanError
 from . import faults, steps
 from .changes import changes
 from .effects import Effect, Effects, Wait
-from .etag import conditional
+from .frozen import FrozenList
 from .journal import Entry, Log
-from .message import Message
+from .message import Message, Reading
 from .peer import NOBODY, Deliveries, Peer
 from .problem import Miss, Problem, crash
 from .reply import Reply
@@ -26,7 +26,10 @@ _CHANGE_ROUNDS = 20
 
 
 class Engine:
-    """`dial` gives the peer for a udp:// address or a URL. `owner` is what handlers see as the device."""
+    """The decisions of one device: its rules, state, subscribers, faults and journal.
+
+    `dial` gives the peer for an address that a rule sends to. `owner` is what handlers see as the device.
+    """
 
     rules: Rules  # set by whoever loads a fixture
 
@@ -35,9 +38,10 @@ class Engine:
         self.clock = clock
         self.log = log
         self.owner = owner
-        self.facts: dict[str, Any] = {}  # what templates see as `device`
+        self.info: dict[str, Any] = {}  # what templates see as `device`
         self.faults: list[faults.ActiveFault] = []
         self.is_expected: Callable[[Entry], bool] = lambda entry: False
+        self.is_reached_by_name: Callable[[], bool] = lambda: False  # whether its .local name resolves
         self.dial = dial
         self._running = False  # inside a rule
         self._later: list[tuple[Peer, Reply]] = []  # pushes that wait for `flush`
@@ -63,42 +67,43 @@ class Engine:
         self.booted = self.clock.monotonic()
 
     def receive(self, message: Message, peer: Peer) -> Deliveries:
-        rules: Iterable[Rule] = self.rules.find(message, self.uses)
-        turn = None
+        """Answer a message by the first rule that takes it."""
+        if not message.protocol:
+            message = message.replace(protocol=peer.protocol)
+        request = Reading(message)
+        rules: Iterable[Rule] = self.rules.find(request, self.uses)
+        expected = None
         if peer.endpoint and peer.position < len(peer.endpoint.conversation):
-            turn = peer.endpoint.conversation[peer.position]
-            if turn.matcher.fits(message):
-                rules = sorted([turn, *rules], key=lambda rule: rule.order >= 0)  # after the test's rules
+            expected = peer.endpoint.conversation[peer.position]
+            if expected.matcher.fits(request):
+                rules = sorted([expected, *rules], key=lambda rule: rule.order >= 0)  # after the test's rules
         declined: dict[Rule, str] = {}
         for rule in rules:
             if rule.rendered is not None:
-                out = self.send(peer, message, rule.rendered, rule)
+                out = self.send(peer, message, peer.dialect.complete(message, rule.rendered), rule)
                 return self.flush(out) if declined else out
             try:
-                out = self.run(rule, message, peer)
+                out = self.run(rule, request, peer)
             except Declined as why:
                 declined[rule] = str(why)
                 continue
-            if rule is turn:
+            if rule is expected:
                 peer.position += 1
                 out += self._converse(peer)
             return out
-        miss = Miss(message, self.scope(message, peer).frozen(), turn, self.rules.so_far(), declined)
+        miss = Miss(message, self.scope(None, peer).snapshot(), expected, self.rules.so_far(), declined)
         return self.flush(self._fall_back(message, peer, miss))
 
     def _fall_back(self, message: Message, peer: Peer, problem: Problem) -> Deliveries:
         rule = self.rules.fallbacks.get(message._endpoint) or self.rules.fallbacks.get(message.protocol)
-        replies: Sequence[Reply] = ()
         if rule is not None:
             try:
-                replies = steps.replies(rule.steps[0], self.scope(message, peer))
+                if replies := steps.replies(rule.steps[0], self.scope(message, peer)):
+                    return self.send(peer, message, peer.dialect.complete(message, replies), None, problem)
             except (FakelanError, Declined) as error:
                 self.report(peer, None, crash(rule, message, error))
-        if not replies and message.protocol == "http":
-            replies = [
-                Reply(status=404, text=f"{self.name}: no rule for {message.method} {message.target}\n")
-            ]
-        return self.send(peer, message, replies, None, problem)
+        text = f"{self.name}: no rule for {message.method or message.protocol} {message.target}".strip()
+        return self.send(peer, message, peer.dialect.fallback(message, text), None, problem)
 
     def connect(self, peer: Peer) -> Deliveries:
         """A connection to an endpoint has opened: it is a subscriber until `disconnect`."""
@@ -115,10 +120,10 @@ class Engine:
 
     def _converse(self, peer: Peer) -> Deliveries:
         assert peer.endpoint
-        out, turns = [], peer.endpoint.conversation
-        while peer.position < len(turns) and turns[peer.position].hidden:
+        out, rules = [], peer.endpoint.conversation
+        while peer.position < len(rules) and rules[peer.position].hidden:
             peer.position += 1
-            out += self.attempt(turns[peer.position - 1], None, peer)
+            out += self.attempt(rules[peer.position - 1], None, peer)
         return out
 
     def attempt(
@@ -126,26 +131,27 @@ class Engine:
     ) -> Deliveries:
         """Run a rule that an event calls for: a connection, a timer or a change."""
         try:
-            return self.run(rule, message, peer, extra)
+            return self.run(rule, Reading(message) if message else None, peer, extra)
         except Declined:
             return self.flush(self.send(peer, message, ()) if message else [])
 
     def scope(self, message: Message | None = None, peer: Peer = NOBODY, count: int = 1) -> Scope:
         scope = Scope()
-        scope["request"], scope["count"] = message, count
+        scope["request"] = Reading(message) if message and type(message) is not Reading else message
+        scope["count"] = count
         scope.engine, scope.peer = self, peer
         return scope
 
     def run(
-        self, rule: Rule, message: Message | None, peer: Peer, extra: dict[str, Any] | None = None
+        self, rule: Rule, request: Reading | None, peer: Peer, extra: dict[str, Any] | None = None
     ) -> Deliveries:
         """Run a rule whole or, if it fails or declines, not at all. What a handler did before it passed stays."""
         used = self.uses.get(rule, 0)
         if rule.times is not None and used >= rule.times:
             raise Declined(f"it is used up (times: {rule.times})")
-        if rule.matcher.capturing and message:
-            message = rule.matcher.with_captures(message)
-        scope = self.scope(message, peer, used + 1)
+        if rule.matcher.capturing and request:
+            request = rule.matcher.with_captures(request)
+        scope, message = self.scope(request, peer, used + 1), request and request._message
         if extra:
             scope.update(extra)
         before = self.state, peer.values, self.subscribers, len(self._later)
@@ -154,11 +160,12 @@ class Engine:
             if rule.matcher.live and not rule.matcher.allows(scope):
                 raise Declined
             step = rule.steps[used] if used < len(rule.steps) else rule.steps[-1]
-            replies = steps.perform(step, scope)
+            made = steps.perform(step, scope)
+            replies = peer.dialect.complete(message, made) if message else made
             self.uses[rule] = used + 1
-            if rule.constant:
-                rule.rendered = replies
             out = self.send(peer, message, replies, rule) if message or replies else []
+            if rule.constant:
+                rule.rendered = FrozenList(made)
         except BaseException as error:  # pytest.fail in a handler is no Exception
             if not isinstance(error, PassedOn):
                 self.state, peer.values, self.subscribers, queued = before
@@ -221,19 +228,22 @@ class Engine:
         problem: Problem | None = None,
     ) -> Deliveries:
         """Encode replies, let faults at the bytes, and journal it all."""
-        size = message._size if message else 0
+        size = len(message.body) + message._overhead if message else 0
         effects: Effects
-        if len(replies) == 1 and not (reply := replies[0]).delay and not reply.etag:
+        if len(replies) == 1 and not (reply := replies[0]).delay:
             effects = peer.encode(reply, message)
             size += len(reply.body)
         else:
             effects = []
-            replies = [conditional(reply, message) if reply.etag and message else reply for reply in replies]
             for reply in replies:
                 if reply.delay:
                     effects.append(Wait(reply.delay))
                 effects += peer.encode(reply, message)
                 size += len(reply.body)
+        kinds: Sequence[str] = ()
+        if self.faults and (applying := self._applying(message, replies, rule, peer)):
+            kinds = [fault.plan.kind for fault in applying]
+            effects = faults.apply(applying, list[Effect](effects), message, peer)
         entry = Entry(
             perf_counter_ns(),
             self.clock.now(),
@@ -244,33 +254,34 @@ class Engine:
             replies,
             rule and rule.place,
             size,
+            peer.dialect,
+            kinds,
+            problem,
         )
-        if self.faults and (struck := self._striking(message, replies, rule, peer)):
-            entry.faults = [fault.plan.kind for fault in struck]
-            effects = faults.apply(struck, list[Effect](effects), peer.protocol)
-        if problem:
-            entry.problem = problem
-            if not (problem.unmatched and self.is_expected(entry)):
-                self.log.keep_problem(entry)
+        if problem and not (problem.unmatched and self.is_expected(entry)):
+            self.log.keep_problem(entry)
         self.log.add(entry)
         return [(peer, effects)]
 
-    def _striking(
+    def _applying(
         self, message: Message | None, replies: Sequence[Reply], rule: Rule | None, peer: Peer
     ) -> list[faults.ActiveFault]:
         is_greeting = replies and message and message.kind == "connect"  # nobody asked, so it is a push
-        return faults.striking(self.faults, None if is_greeting else message, rule, self.scope(message, peer))
+        scope = self.scope(message, peer)
+        return faults.applying(
+            self.faults, peer.protocol, None if is_greeting else scope["request"], rule, scope
+        )
+
+    def is_faulted(self, protocol: str) -> bool:
+        return any(protocol in fault.plan.protocols for fault in self.faults)
 
     def report(
         self, peer: Peer, message: Message | None, problem: Problem, rule: Rule | None = None
     ) -> Deliveries:
-        """Journal a problem. An HTTP client is also told, so that it need not wait."""
-        if message and peer.protocol == "http":
-            return self.send(
-                peer, message, [Reply(status=500, text=f"{self.name}: {problem}\n")], rule, problem
-            )
-        self.send(peer, message, (), rule, problem)
-        return []
+        """Journal a problem. Where the protocol has a way to, the client is told too."""
+        replies = peer.dialect.failure(message, f"{self.name}: {problem}") if message else ()
+        out = self.send(peer, message, replies, rule, problem)
+        return out if replies else []
 
     def note(self, protocol: str, text: str, peer: str = "", answer: Message | None = None) -> None:
         size = len(answer.body) if answer else 0

@@ -14,7 +14,7 @@ from .._errors import FakelanError, UsageError
 from .._limits import TEMPLATE_FUEL
 from . import rewrite, sizes
 from .data import Merge, as_text, decode, encode, key_in, plain
-from .message import xml_leaves
+from .parts import xml_leaves
 
 if TYPE_CHECKING:
     import minijinja

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from msgspec import Struct
 
 from .._limits import JOURNAL_BYTES, JOURNAL_ENTRIES
+from .dialect import NO_DIALECT, Dialect
 from .message import Message
 from .problem import Problem
 from .reply import Reply
@@ -14,11 +15,12 @@ from .reply import Reply
 _PROBLEMS_KEPT = 1000
 
 
-class Entry(Struct, gc=False, eq=False):
-    """One message with its replies, one push (no `request`), one webhook's `answer`, or one `note`.
+class Entry(Struct, gc=False, eq=False, frozen=True):
+    """One line of a journal: a message with its replies, a push (no `request`), an `answer` or a `note`.
 
     `time` is the clock's, and `order` is `time.perf_counter_ns()`, which sorts entries even on a frozen
     clock. `rule` prints as where the rule was declared. `replies` are as they were before any `faults`.
+    `answer` is what the receiver of a request from the device said.
     """
 
     order: int
@@ -30,6 +32,7 @@ class Entry(Struct, gc=False, eq=False):
     replies: Sequence[Reply] = ()
     rule: object = None
     size: int = 0
+    _dialect: Dialect = NO_DIALECT
     faults: Sequence[str] = ()
     problem: Problem | None = None
     answer: Message | None = None
@@ -49,7 +52,7 @@ class Entry(Struct, gc=False, eq=False):
         parts = [str(self.request)] if self.request else []
         if self.replies:
             parts.append("->" if self.request else f"push to {self.peer}:")
-            parts.append(" | ".join(map(self._describe, self.replies[:3])))
+            parts.append(" | ".join(self._dialect.describe(reply) or "(empty)" for reply in self.replies[:3]))
         if len(self.replies) > 3:
             parts.append("| ...")
         if self.answer:
@@ -60,11 +63,6 @@ class Entry(Struct, gc=False, eq=False):
             parts.append("[UNMATCHED]" if self.unmatched else "[FAILED]")
         line = " ".join([*parts, self.note]).strip()
         return line if line.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line)
-
-    def _describe(self, reply: Reply) -> str:
-        status = str(reply.status) if self.protocol == "http" and not reply.raw else ""
-        close = "" if not reply.close else "close" if reply.close is True else f"close {reply.close}"
-        return " ".join(filter(None, [status, reply.preview(80), close])) or "(empty)"
 
     def __str__(self) -> str:
         when = datetime.fromtimestamp(self.time, UTC).strftime("%H:%M:%S.%f")[:-3]

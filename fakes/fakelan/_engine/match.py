@@ -3,19 +3,19 @@
 import re
 from collections.abc import Callable, Hashable, Mapping
 from functools import lru_cache
-from operator import attrgetter, itemgetter
+from operator import attrgetter, itemgetter, methodcaller
 from os.path import commonprefix
 from typing import Any
 
 from .data import MISSING, Path, as_text, get, spell
-from .message import Message
+from .message import Message, Reading
 from .template import Render, Scope
 
 # The attribute of a message behind each word of the format, where they differ.
 _ATTRIBUTES = {"json": "document", "bytes": "body", "endpoint": "_endpoint"}
 # Fields whose values are text, and whose repeated values have no order.
 TEXT_FIELDS = {"method", "path", "query", "headers", "form", "xml", "text"}
-LIVE_FIELDS = {"state", "connection"}
+LIVE_FIELDS = {"state", "connection", "peer"}
 _TRUE, _FALSE = object(), object()
 
 
@@ -23,7 +23,10 @@ _TRUE, _FALSE = object(), object()
 def _reader(key: Path) -> Callable[[Any], Any]:
     """Reads the value that `key` names from a message or, for state and connection, from a scope."""
     field, steps = str(key[0]), key[1:]
-    whole = itemgetter(field) if field in LIVE_FIELDS else attrgetter(_ATTRIBUTES.get(field, field))
+    name = _ATTRIBUTES.get(field, field)
+    whole: Callable[[Any], Any] = itemgetter(field) if field in LIVE_FIELDS else attrgetter(name)
+    if field not in LIVE_FIELDS and not hasattr(Message, name):
+        whole = methodcaller("get", name, MISSING)  # a protocol's own field, which a message may lack
     return (lambda subject: get(whole(subject), steps)) if steps else whole
 
 
@@ -85,6 +88,8 @@ class Condition:
 
 
 class Equal(Condition):
+    """A value that must be equal. Rules are indexed by these."""
+
     __slots__ = ("frozen",)
 
     def __init__(self, key: Path, expected: Any) -> None:
@@ -115,7 +120,7 @@ class Check(Condition):
 
 
 class Regex(Condition):
-    """Found anywhere in the value. Named groups are captured. `expected` is how the author wrote it."""
+    """A pattern that is found anywhere in the value. Named groups are captured. `expected` is as it was written."""
 
     __slots__ = ("pattern",)
 
@@ -182,13 +187,13 @@ class Matcher:
     def allows(self, scope: Scope) -> bool:
         return all(condition.holds(scope) for condition in self.live)
 
-    def with_captures(self, message: Message) -> Message:
+    def with_captures(self, message: Reading) -> Reading:
         if not self.capturing:
             return message
         params = {name: text for each in self.fixed for name, text in each.captures(message).items()}
-        return message._but(params=params)  # type: ignore[no-any-return]
+        return message._capturing(params)
 
-    def failures(self, message: Message, scope: Scope) -> list[tuple[Condition, Any]]:
+    def failures(self, message: Reading, scope: Scope) -> list[tuple[Condition, Any]]:
         """The conditions that do not hold, each with what it was tested on."""
         failed: list[tuple[Condition, Any]]
         failed = [(c, message) for c in self.fixed if c.key[0] != "segments" and not c.holds(message)]

@@ -1,19 +1,18 @@
-"""What arrives at a device, whatever the protocol. Fields are parsed when first read."""
+"""The one message that every protocol sends and receives, and the copy of it that rules read."""
 
-from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
-from urllib.parse import parse_qsl, unquote
+from collections.abc import Callable, Mapping
+from typing import Any, Generic, NoReturn, Self, TypeVar
 
-from .data import MISSING, decode
-
-if TYPE_CHECKING:
-    pass
+from .data import MISSING, as_text, decode
+from .frozen import FrozenDict, frozen, thawed
+from .parts import Headers, Line, Lines, decode_path, parse_fields, xml_leaves
 
 T = TypeVar("T")
+_set = object.__setattr__
 
 
 class lazy(Generic[T]):
-    """`functools.cached_property`, without the lock that makes it slow before Python 3.12."""
+    """A value that is computed when first read: `functools.cached_property`, without its slow lock."""
 
     def __init__(self, compute: Callable[[Any], T]) -> None:
         self.compute = compute
@@ -22,164 +21,208 @@ class lazy(Generic[T]):
     def __get__(self, instance: Any, owner: type | None = None) -> T:
         if instance is None:
             return self  # type: ignore[return-value]
-        value = self.compute(instance)
-        setattr(instance, self.compute.__name__, value)
+        value = instance.__dict__[self.compute.__name__] = self.compute(instance)
         return value
 
 
-class Headers(dict[str, str]):
-    """Headers by name in any letter case; repeats are joined with commas. `pairs` has them as sent."""
+class Message:
+    """One request, reply, frame or datagram: named fields and a body. It can't be changed.
 
-    def __init__(self, pairs: Iterable[tuple[str, str]] = ()) -> None:
-        self.pairs = list(pairs)
-        for name, value in self.pairs:
-            name = name.lower()
-            self[name] = f"{self[name]}, {value}" if name in self else value
+    A protocol chooses its own fields, which read as attributes. One whose name starts with an underscore is
+    the codec's own, and is not shown. `method`, `target` (a path with its query), `headers` and `status` are
+    fields too, and are empty where a protocol has none. `json`, `query` and the like are parsed on each
+    read, so what they give is the reader's to change.
 
-    def __getitem__(self, name: str) -> str:
-        return super().__getitem__(name.lower())
+    `kind` is "message", or "connect", "close" or "ping" for those events of a connection. `params` holds
+    what the rule captured. The rules for `stands_for` apply to this message too, after its own.
+    """
 
-    def __contains__(self, name: object) -> bool:
-        return isinstance(name, str) and super().__contains__(name.lower())
-
-    def get(self, name: str, default: Any = None) -> Any:
-        return super().get(name.lower(), default)
-
-
-def parse_fields(text: str) -> dict[str, Any]:
-    """A query or a form. A name that repeats has a list of values."""
-    if "%" in text or "+" in text:
-        pairs: Any = parse_qsl(text, keep_blank_values=True, errors="backslashreplace")
-    else:
-        pairs = [pair.partition("=")[::2] for pair in text.split("&") if pair]
-    fields = dict(pairs)
-    if len(fields) < len(pairs):
-        values: dict[str, list[str]] = {}
-        for name, value in pairs:
-            values.setdefault(name, []).append(value)
-        fields.update({name: repeated for name, repeated in values.items() if len(repeated) > 1})
-    return fields
-
-
-def decode_path(raw: str) -> str:
-    """Undo percent-encoding, except of "/", which would turn one segment into two."""
-    if "%" not in raw:
-        return raw
-    return "/".join(unquote(part, errors="backslashreplace").replace("/", "%2F") for part in raw.split("/"))
-
-
-def xml_leaves(source: str | bytes) -> dict[str, str]:
-    """The text of the first element of each name, without namespaces. Not XML gives no names."""
-    from xml.etree import ElementTree
-
-    try:
-        root = ElementTree.fromstring(source)
-    except (ElementTree.ParseError, ValueError, LookupError):
-        return {}
-    return {node.tag.rpartition("}")[2]: (node.text or "").strip() for node in reversed(list(root.iter()))}
-
-
-class Payload:
-    """A body, and the ways to read it."""
-
+    protocol = ""
+    kind = "message"
     body = b""
     binary = False
+    method: str | None = None
+    target = ""
+    path = ""
+    status: int | None = None
+    params: dict[str, str] = FrozenDict()
+    stands_for: "Message | None" = None
+    # How it is to be sent; see `Reply`.
+    has_body = True
+    media_type: str | None = None
+    raw = False
+    delay: float = 0
+    close: int = False
+    opens: Any = None
 
-    @lazy
+    header_lines: tuple[Line, ...] = ()  # as they were given
+    _endpoint: object = None
+    _overhead = 0  # the bytes that it costs the journal, beside its body
+    _is_nested = False  # whether a field is a list or a dict
+
+    def __init__(
+        self, body: bytes = b"", *, target: str = "", headers: Lines | Mapping[str, str] = (), **fields: Any
+    ) -> None:
+        for value in fields.values():
+            if isinstance(value, list | dict):
+                fields = {name: frozen(each) for name, each in fields.items()}
+                fields["_is_nested"] = True
+                break
+        fields["body"] = body
+        if target:
+            fields["target"] = target
+            is_plain = "?" not in target and "%" not in target
+            fields["path"] = target if is_plain else decode_path(target.partition("?")[0])
+        if headers:
+            fields["header_lines"] = tuple(headers.items() if isinstance(headers, dict) else headers)
+        _set(self, "__dict__", fields)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        self._refuse(name)
+
+    def __delattr__(self, name: str) -> None:
+        self._refuse(name)
+
+    def _refuse(self, name: str) -> NoReturn:
+        raise AttributeError(f"a message can't be changed; replace({name}=...) gives another")
+
+    def replace(self, body: bytes | None = None, **fields: Any) -> Self:
+        """A copy with another body, or with these fields changed."""
+        copy, values = object.__new__(type(self)), self.__dict__.copy()
+        if fields:
+            if "headers" in fields:
+                values.pop("header_lines", None)
+            if "target" in fields:
+                values["target"] = values["path"] = ""
+            values.update(Message(self.body, **fields).__dict__)
+        if body is not None:
+            values["body"] = body
+        _set(copy, "__dict__", values)
+        return copy
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        """The fields that it was given, as plain data. `headers` is a list of pairs."""
+        found = {name: thawed(value) for name, value in self.__dict__.items() if is_field(name)}
+        return {**found, "headers": self.headers.pairs} if self.header_lines else found
+
+    def get(self, name: str, default: Any = None) -> Any:
+        """A field that it may not have."""
+        return self.__dict__.get(name, default)
+
+    @property
     def text(self) -> str:
         """The body as UTF-8. Other bytes show as escapes; `body` has them exactly."""
         return self.body.decode("utf-8", "backslashreplace")
 
-    @lazy
+    @property
     def json(self) -> Any:
         """The body as JSON, or None if it is not JSON."""
-        return None if (value := self._decode()) is MISSING else value
+        return None if (value := self.document) is MISSING else value
 
-    @lazy
+    @property
     def document(self) -> Any:
-        """The engine's own reading, which the state may come to share, or MISSING."""
-        return self._decode()
-
-    def _decode(self) -> Any:
+        """The body as JSON, or MISSING if it is not JSON."""
         try:
             return decode(self.body.removeprefix(b"\xef\xbb\xbf"))
         except ValueError:
             return MISSING
 
+    @property
+    def query(self) -> dict[str, Any]:
+        return parse_fields(self.target.partition("?")[2])
+
+    @property
+    def headers(self) -> Headers:
+        return Headers(self.header_lines)
+
+    @property
+    def form(self) -> dict[str, Any]:
+        return parse_fields(self.text)
+
+    @property
+    def xml(self) -> dict[str, str]:
+        return xml_leaves(self.body)
+
+    @property
+    def segments(self) -> list[str]:
+        return self.path.split("/")
+
     def preview(self, width: int = 120) -> str:
-        """The start of the body on one line, safe to print."""
+        """The protocol's own fields and the start of the body, on one line."""
+        own = (pair for pair in self.__dict__.items() if is_field(pair[0]) and pair[0] not in _USUAL)
+        parts = [f"{name}={_short(value, width)}" for name, value in own]
+        return " ".join(filter(None, [*parts, self.preview_body(width)]))
+
+    def preview_body(self, width: int = 120) -> str:
         start = self.body[: 4 * width]
         text = " ".join(start.decode("utf-8", "replace").split())
         if self.binary or not text.isprintable() or "\ufffd" in text[:-1]:
             text = start.hex(" ")
         return text if len(text) <= width and len(start) == len(self.body) else f"{text[:width]}..."
 
-
-class Message(Payload):
-    """One request, frame or datagram.
-
-    `kind` is "message", or "connect", "close" or "ping" for those events of a connection. `target` is the
-    path and query as sent; a WebSocket message has its handshake's. `params` holds what the rule captured.
-    """
-
-    kind = "message"
-    method: str | None = None
-    params: dict[str, str] = {}
-    status: int | None = None  # of a webhook's answer, or a close frame
-    _raw_headers: Iterable[tuple[bytes, bytes]] = ()
-    _endpoint: object = None
-    # HTTP: how the reply must be framed for this client.
-    _variant = 0
-
-    def __init__(self, protocol: str, body: bytes = b"", target: str = "") -> None:
-        self.protocol = protocol
-        self.body = body
-        self.target = target
-        self._size = len(body)  # what it costs the journal
-        self.path = (
-            target if "?" not in target and "%" not in target else decode_path(target.partition("?")[0])
-        )
-
-    @lazy
-    def query(self) -> dict[str, Any]:
-        return parse_fields(self.target.partition("?")[2])
-
-    @lazy
-    def headers(self) -> Headers:
-        return Headers(
-            (name.decode("latin-1"), value.decode("utf-8", "backslashreplace").strip())
-            for name, value in self._raw_headers
-        )
-
-    @lazy
-    def form(self) -> dict[str, Any]:
-        return parse_fields(self.text)
-
-    @lazy
-    def xml(self) -> dict[str, str]:
-        return xml_leaves(self.body)
-
-    @lazy
-    def segments(self) -> list[str]:
-        return self.path.split("/")
-
-    def _but(self, cls: type["Message"] | None = None, **changes: Any) -> Any:
-        """A copy with these fields changed."""
-        copy = object.__new__(cls or Message)
-        vars(copy).update(vars(self), **changes)
-        return copy
-
     def __str__(self) -> str:
         line = f"{self.method} {self.target}" if self.method else "" if self.kind == "message" else self.kind
-        shown = " ".join(filter(None, [line, str(self.status or ""), self.preview()])) or "(empty)"
+        shown = " ".join(filter(None, [line, str(self.get("status") or ""), self.preview()])) or "(empty)"
         return shown if shown.isprintable() else ascii(shown)
 
     def __repr__(self) -> str:
-        return f"<{self.protocol} {self}>"
+        return f"<{self.protocol or 'message'} {self}>"
 
 
-class Request(Message):
-    """A message as a handler sees it: with its `device`, and the `connection`'s own state to change."""
+_USUAL = ("method", "target", "status")
+
+
+def is_field(name: str) -> bool:
+    """Whether a protocol may give a field this name."""
+    return name in _USUAL or not (name.startswith("_") or hasattr(Message, name))
+
+
+def _short(value: Any, width: int) -> str:
+    text = value.hex() if isinstance(value, bytes) else as_text(thawed(value))
+    return text if len(text) <= width else f"{text[:width]}..."
+
+
+def _once(part: Any) -> Any:
+    return lazy(part.fget)
+
+
+class Reading(Message):
+    """A working copy of a message, for conditions and templates. Each of its parts is parsed once.
+
+    It lasts only while the message is handled, so what was parsed never stays in a journal.
+    """
+
+    __setattr__ = object.__setattr__  # type: ignore[assignment]
+    _message: Message
+
+    text, json, document = _once(Message.text), _once(Message.json), _once(Message.document)
+    query, headers, segments = _once(Message.query), _once(Message.headers), _once(Message.segments)
+    form, xml = _once(Message.form), _once(Message.xml)
+
+    def __init__(self, message: Message) -> None:
+        self.__dict__ = thawed(message.__dict__) if message._is_nested else message.__dict__.copy()
+        self._message = message
+
+    def replace(self, body: bytes | None = None, **fields: Any) -> Self:
+        return type(self)(self._message.replace(body, **fields))
+
+    def _capturing(self, params: dict[str, str]) -> "Reading":
+        """A copy with what a rule captured, which keeps what is parsed already."""
+        copy = object.__new__(Reading)
+        copy.__dict__ = {**self.__dict__, "params": params, "_message": self._message.replace(params=params)}
+        return copy
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        return self._message.fields
+
+    def preview(self, width: int = 120) -> str:
+        return self._message.preview(width)
+
+
+class Request(Reading):
+    """A message as a handler sees it: a copy of its own, with its `device` and the `connection`'s state."""
 
     device: Any
     connection: dict[str, Any]

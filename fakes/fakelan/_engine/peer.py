@@ -1,12 +1,12 @@
-"""The other end, as the engine sees it: a connection, a UDP address or a callback URL."""
+"""The other end, as the engine sees it: a connection, a sender of datagrams or a callback URL."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from .._errors import UsageError
+from .dialect import NO_DIALECT, Dialect
 from .effects import Effect, Effects
 from .message import Message
-from .reply import Reply
 
 if TYPE_CHECKING:
     from .rule import Endpoint
@@ -17,11 +17,18 @@ class Refused(UsageError):
 
 
 class Peer:
-    """Transports subclass this. `values` is the connection's own state, replaced on each write."""
+    """Someone that a device can send to. Each carrier has a subclass.
 
-    protocol = ""
+    `values` is the connection's own state, replaced on each write. `dialled` is the real port that the peer
+    came to, if the device declares one, and `is_secure` whether it came through TLS.
+    """
+
+    dialect: Dialect = NO_DIALECT
+    protocol = ""  # the dialect's name
     host = ""
     address = ""
+    dialled: int | None = None
+    is_secure = False
     values: dict[str, Any] = {}
     channels: tuple[str, ...] = ()
     pushes = 0
@@ -29,7 +36,7 @@ class Peer:
     opening: Message  # the connect event, with the handshake's path and headers
     position = 0  # in the endpoint's conversation
 
-    def encode(self, reply: Reply, request: Message | None) -> Sequence[Effect]:
+    def encode(self, reply: Message, request: Message | None) -> Sequence[Effect]:
         """The effects that put `reply` on the wire. Does no I/O."""
         raise NotImplementedError
 
@@ -39,9 +46,11 @@ class Peer:
 
 
 NOBODY = Peer()  # for what a timer or a change sets off
+
 Deliveries = list[tuple[Peer, Effects]]
 
 
 def deliver(deliveries: Deliveries) -> None:
+    """Perform what the engine has asked for."""
     for peer, effects in deliveries:
         peer.perform(effects)

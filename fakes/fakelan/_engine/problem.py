@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from .._errors import FakelanError
 from .match import Condition
-from .message import Message, lazy
+from .message import Message, Reading, lazy
 from .rule import Rule
 
 # What a difference in each field counts, at the least and at most, in choosing the closest rule.
@@ -18,12 +18,16 @@ _WEIGHTS: dict[str, tuple[float, float]] = {
     "method": (6, 6),
     "state": (0, 0.3),
     "connection": (0, 0.3),
+    "peer": (0, 0.3),
     "if": (0, 0.3),
 }
-_INTERNALS = __file__.rpartition("_engine")[0] + "_"  # how the paths of fakelan's private modules begin
+# How the paths of fakelan's own modules begin, but for those of its bundled devices.
+_INTERNALS = tuple(__file__.rpartition("_engine")[0] + start for start in ("_", "protocol"))
 
 
 class Difference(NamedTuple):
+    """One way in which a message is not what the closest rule wants."""
+
     field: str
     expected: str
     got: str
@@ -72,7 +76,7 @@ def crash(rule: Rule, what: object, error: BaseException) -> Problem:
 
 
 class Miss(Problem):
-    """No rule matched. The search for the closest one waits until somebody asks."""
+    """A message that no rule matched. The search for the closest one waits until somebody asks."""
 
     unmatched = True
 
@@ -80,13 +84,13 @@ class Miss(Problem):
         self,
         message: Message,
         scope: Mapping[str, Any],
-        turn: Rule | None,
+        expected: Rule | None,
         rules: Callable[[], list[Rule]],
         declined: dict[Rule, str],
     ) -> None:
         self._message = message
         self._scope = scope
-        self._turn = turn  # of a conversation
+        self._expected = expected  # the next step of a conversation
         self._rules = rules
         self._declined = declined
 
@@ -95,17 +99,19 @@ class Miss(Problem):
         return f"no rule for {'' if self._message.method else self._message.protocol + ' '}{self._message}"
 
     @lazy
-    def _nearest(self) -> tuple[Rule, list[tuple[Condition, Any]]] | None:
-        best, least = None, 100.0
-        for rule in [self._turn, *self._rules()]:
+    def _nearest(self) -> tuple[Rule, list[Difference]] | None:
+        best, least, request = None, 100.0, Reading(self._message)
+        for rule in [self._expected, *self._rules()]:
             if rule is None or rule.hidden:
                 continue
             with suppress(FakelanError):
-                failed = rule.matcher.failures(self._message, self._scope)
+                failed = rule.matcher.failures(request, self._scope)
                 score = sum(_weight(condition, subject) for condition, subject in failed)
                 if score < least and (failed or rule in self._declined):
                     best, least = (rule, failed), score
-        return best
+        if best is None:
+            return None
+        return best[0], [Difference(*condition.difference(subject)) for condition, subject in best[1]]
 
     @property
     def closest(self) -> str | None:
@@ -113,8 +119,7 @@ class Miss(Problem):
 
     @property
     def differences(self) -> list[Difference]:
-        failed = self._nearest[1] if self._nearest else []
-        return [Difference(*condition.difference(subject)) for condition, subject in failed]
+        return list(self._nearest[1]) if self._nearest else []
 
     @property
     def _details(self) -> str:  # type: ignore[override]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .data import Merge, Path
 from .match import Matcher
@@ -37,6 +37,8 @@ class Write(NamedTuple):
 
 
 class Push(NamedTuple):
+    """A message that a step sends to subscribers, or to an address."""
+
     to: Render
     reply: MakeReply
     personal: bool = False  # rendered anew for each subscriber
@@ -44,6 +46,8 @@ class Push(NamedTuple):
 
 
 class Subscribe(NamedTuple):
+    """The adding of an address as a subscriber."""
+
     to: Render
     id: Render
     channel: Render
@@ -53,6 +57,8 @@ class Subscribe(NamedTuple):
 
 @dataclass(slots=True)
 class Step:
+    """What a rule does for one message."""
+
     replies: Sequence[MakeReply] = ()
     lets: Sequence[tuple[str, Render]] = ()
     writes: Sequence[Write] = ()
@@ -65,7 +71,7 @@ class Step:
 
 @dataclass(slots=True, eq=False)
 class Rule:
-    """`place` prints as where the rule was declared. A `hidden` rule is fakelan's own, and explains no miss."""
+    """A matcher and its steps. `place` prints as where it was declared. A `hidden` rule explains no miss."""
 
     matcher: Matcher
     steps: list[Step]
@@ -81,7 +87,7 @@ class Rule:
 
 @dataclass(slots=True, eq=False)
 class Endpoint:
-    """Where connections stay open. A step of the conversation with no conditions follows the one before."""
+    """A place where connections stay open. A step of the conversation with no conditions follows the one before."""
 
     protocol: str
     path: str | None = None
@@ -93,13 +99,24 @@ class Endpoint:
         return self.path or "any path"
 
 
+class Handover(NamedTuple):
+    """What a handshake's reply `opens`: an endpoint, and the first state of the connection there."""
+
+    endpoint: Endpoint
+    values: dict[str, Any]
+
+
 class Watch(NamedTuple):
+    """A rule that runs when the state changes at a path."""
+
     path: Path
     rule: Rule
     is_push_only: bool  # nothing to do while there is no subscriber
 
 
 class Timer(NamedTuple):
+    """A rule that runs on the clock."""
+
     seconds: float
     repeats: bool
     rule: Rule
@@ -110,7 +127,7 @@ class Layer:
     """The behaviour that a fixture declares, or that a test lays over one."""
 
     rules: list[Rule] = field(default_factory=list)
-    guard: Rule | None = None
+    guards: dict[str, Rule] = field(default_factory=dict)  # by protocol: tried before every other rule
     fallbacks: dict[object, Rule] = field(default_factory=dict)  # by endpoint, or else by protocol
     watches: list[Watch] = field(default_factory=list)
     timers: list[Timer] = field(default_factory=list)

@@ -6,7 +6,7 @@ from operator import attrgetter
 
 from .index import Index
 from .match import Condition
-from .message import Message
+from .message import Message, Reading
 from .rule import Layer, Rule
 
 
@@ -43,8 +43,10 @@ class Uses(dict[Rule, int]):
 
 
 class Rules:
+    """A fixture's rules, with the layers that a test has laid over them."""
+
     def __init__(self, layer: Layer, index: Index) -> None:
-        self.guard = layer.guard
+        self.guards = dict(layer.guards)
         self.fallbacks = dict(layer.fallbacks)
         self.watches = list(layer.watches)
         self._base, self._index = layer.rules, index
@@ -56,15 +58,15 @@ class Rules:
             self._over.append(rule)
             rule.order = -len(self._over)
             self._over_index.add(rule)
-        self.guard = layer.guard or self.guard
+        self.guards.update(layer.guards)
         self.fallbacks.update(layer.fallbacks)
         self.watches += layer.watches
 
     def find(self, message: Message, uses: Uses) -> Iterator[Rule]:
         """The rules that fit the message, found as they are asked for. A used-up one ends them, to explain a miss."""
-        if self.guard and message.protocol == "http":
-            yield self.guard
-        forms = [message, message._but(method="GET")] if message.method == "HEAD" else [message]
+        if guard := self.guards.get(message.protocol):
+            yield guard
+        forms = [message, Reading(message.stands_for)] if message.stands_for else [message]
         searched = []
         for index in (self._over_index, self._index) if self._over else (self._index,):
             for form in forms:

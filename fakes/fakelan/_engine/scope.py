@@ -9,9 +9,10 @@ if TYPE_CHECKING:
 
 
 class Scope(dict[str, Any]):
-    """Holds `request`, `count` and what `let` named. The rest is read when asked for, so it follows writes.
+    """The names that a rule can read. It holds `request`, `count` and what `let` named.
 
-    Values are plain data and messages: a template can't reach a socket or the device object.
+    The rest is read when asked for, so it follows writes. Values are plain data and messages: a template
+    can't reach a socket or the device object.
     """
 
     __slots__ = ("engine", "peer")
@@ -27,9 +28,10 @@ class Scope(dict[str, Any]):
         if name == "now":
             return engine.clock.now()
         if name == "device":
-            return {**engine.facts, "uptime": engine.clock.monotonic() - engine.booted}
+            return {**engine.info, "uptime": engine.clock.monotonic() - engine.booted}
         if name == "peer":
-            return {"host": peer.host, "address": peer.address, "pushes": peer.pushes}
+            facts = {"host": peer.host, "address": peer.address, "pushes": peer.pushes}
+            return {**facts, "dialled": peer.dialled, "secure": peer.is_secure}
         raise KeyError(name)
 
     def seen_by(self, peer: Peer) -> "Scope":
@@ -37,5 +39,6 @@ class Scope(dict[str, Any]):
         scope.engine, scope.peer = self.engine, peer
         return scope
 
-    def frozen(self) -> dict[str, Any]:
-        return {**{name: self[name] for name in ("state", "connection", "now", "device", "peer")}, **self}
+    def snapshot(self) -> dict[str, Any]:
+        """All but the request, as it is now."""
+        return {name: self[name] for name in ("state", "connection", "now", "device", "peer", "count")}

@@ -10,9 +10,6 @@ from .reply import Reply
 from .rule import PassedOn, Push, Step, Subscribe, Write
 from .scope import Scope
 
-ONE_REPLY = "an HTTP request has one reply; for a new one each time, use a sequence"
-_EMPTY = (Reply(),)
-
 
 def perform(step: Step, scope: Scope) -> Sequence[Reply]:
     """Gives the replies. Pushes are queued in the engine."""
@@ -35,11 +32,7 @@ def perform(step: Step, scope: Scope) -> Sequence[Reply]:
     made = replies(step, scope)
     for push in step.pushes:
         _push(push, scope, _addressees(push, scope))
-    if scope.peer.protocol != "http":
-        return made
-    if len(made) > 1 and not all(reply.raw or reply.status < 200 for reply in made[:-1]):
-        raise UsageError(ONE_REPLY)
-    return made or _EMPTY
+    return made
 
 
 def replies(step: Step, scope: Scope) -> Sequence[Reply]:

@@ -1,97 +1,129 @@
 """Turns a whole device document into a fixture."""
 
-import unicodedata
 from collections import Counter
-from collections.abc import Collection, Mapping
-from functools import partial
-from typing import Any, NamedTuple, NoReturn
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from ipaddress import ip_address
+from typing import Any, NamedTuple
 
 from .._engine.data import Merge
-from .._engine.match import Equal, Matcher
+from .._engine.faults import TLS
 from .._engine.reply import JSON
-from .._engine.rule import Declined, Endpoint, Rule, Step, Timer, Watch, Write
+from .._engine.rule import Endpoint, Timer, Watch, Write
 from .._engine.template import Compiler, Fixed
 from .._errors import UsageError
-from . import schema, sections
-from .discovery import mdns_service, ssdp_rule
+from . import sections
 from .document import Document, Place
 from .files import Files, media_type
 from .fixture import Fixture
-from .protocols import Protocols
-from .replies import ReplyMaker
+from .loader import Loader
+from .protocol import Protocol, Upgrade
+from .protocols import Protocols, for_document
 from .steps import NAMES_AT_START, Builder, fault_plan
-from .when import when_conditions
-
-_PROTOCOLS = ("http", "websocket", "sse", "udp", "tcp", "ssdp", "mdns")
-_CHANNELS = ("websocket", "sse", "tcp", "udp", "webhook")
 
 
 class Under(NamedTuple):
     """What a running device has, for a layer to build on. `documents` are the names in its state."""
 
+    known: Protocols
     spoken: set[str]
     channels: set[str]
     documents: Collection[str]
-    websockets: list[Endpoint]
-
-
-_NOTHING = Under(set(), set(), (), [])
+    endpoints: Sequence[Endpoint]
 
 
 def build(
-    name: str, document: Document, files: Files, code: Mapping[str, Any] = {}, under: Under = _NOTHING
+    name: str, document: Document, files: Files, code: Mapping[str, Any] = {}, under: Under | None = None
 ) -> Fixture:
     """`code` is what device.py defines. With `under`, the result is a layer for a running device."""
-    spec, at, is_layer = document.convert(sections.Device), Place(document), under is not _NOTHING
-    fixture = Fixture(name, spec, files, document, channels={*_CHANNELS, *under.channels})
-    fixture.protocols = {section for section in _PROTOCOLS if getattr(spec, section) is not None}
-    # These three need the HTTP port, and a device that names no port of another kind gets one too.
-    if fixture.protocols & {"websocket", "sse", "ssdp"} or not (
-        is_layer or fixture.protocols & {"udp", "tcp"}
-    ):
-        fixture.protocols.add("http")
-    builder = Builder(files, code, [*dict.fromkeys([*under.documents, *spec.state])], fixture.channels)
-    layer = fixture.layer
-
+    with Place(document) as at:
+        known = for_document(document.data, code, under and under.known)
+    spec = document.convert(known.schema(sections.Device))
+    fixture = Fixture(name, spec, files, document, known, protocols=_protocols(spec, known, under is None))
+    fixture.channels = {each.name for each in known.values() if each.takes_pushes}
+    fixture.channels.update(under.channels if under else ())
+    documents = [*dict.fromkeys([*(under.documents if under else ()), *spec.state])]
+    builder, layer = Builder(known, files, code, documents, fixture.channels), fixture.layer
     for key, value in spec.state.items():
         with at / "state" / key:
             fixture.state += _first_state(key, value, files)
     for path, value in spec.fleet.items():
         fixture.fleet.append(builder.write(path, value, None, Compiler(NAMES_AT_START), at / "fleet" / path))
-    if not is_layer:
-        files.in_state = _read_once(spec, files)
     if spec.certificate:
         with at / "certificate" / "subject":
             fixture.subject = Compiler(NAMES_AT_START).value(spec.certificate.subject)
-    Protocols(fixture, builder, under.websockets).add(at)
-    if spec.ssdp:
-        layer.rules.append(ssdp_rule(spec.ssdp, at / "ssdp"))
-    for service, place in (at / "mdns").each(spec.mdns):
-        fixture.services.append(mdns_service(service, place))
-        if isinstance(service.port, str) and service.port not in fixture.protocols and not is_layer:
-            raise (place / "port").error(f"this device has no {service.port} section")
+    if not under:
+        files.in_state = _read_once(spec, files)
+    loaders = list(_loaders(fixture, builder, under, at))
+    for loader in loaders:
+        _load(loader, fixture)
     layer.watches = [_watch(builder, *each) for each in (at / "on_change").each(spec.on_change)]
     layer.timers = [_timer(builder, *each) for each in (at / "timers").each(spec.timers)]
-    spoken = spoken_by(fixture) | under.spoken
+    spoken = spoken_by(fixture) | (under.spoken if under else set())
     layer.faults = builder.faults + [
-        fault_plan(fault, spoken, place) for fault, place in (at / "faults").each(spec.faults)
+        fault_plan(fault, known, spoken, place) for fault, place in (at / "faults").each(spec.faults)
     ]
     builder.check_channels()
-    if is_layer:
-        return fixture
-
-    if "http" in fixture.protocols and (not isinstance(spec.http, sections.Http) or spec.http.files):
-        fixture.file_rules = _file_rules(spec, files, at)
-        layer.rules += fixture.file_rules
-    for order, rule in enumerate(layer.rules):
-        rule.order = order
-        fixture.index.add(rule)
+    fixture.client_ports = builder.client_ports
+    if not under:
+        for loader in loaders:
+            loader.protocol.finish(loader)
+        for order, rule in enumerate(layer.rules):
+            rule.order = order
+            fixture.index.add(rule)
     return fixture
 
 
 def spoken_by(fixture: Fixture) -> set[str]:
-    """What a fault on this device may be for."""
-    return fixture.protocols | {"webhook"} | ({"tls"} if fixture.tls else set())
+    """What a fault on this device may be for. Any device can send to a URL."""
+    sending = {each.name for each in fixture.known.values() if each.carrier is None}
+    has_tls = fixture.tls or fixture.spec.ports.keys() - fixture.known.keys()
+    return fixture.protocols | sending | ({TLS.name} if has_tls else set())
+
+
+def _protocols(spec: sections.Device, known: Protocols, needs_a_port: bool) -> set[str]:
+    """Those that have a section, those that they need, and the default if none has a port of its own."""
+    names = {name for name in known if getattr(spec, name, None) is not None}
+    for protocol in [known[name] for name in names]:
+        names.update(protocol.needs, [protocol.carrier.of] if isinstance(protocol.carrier, Upgrade) else [])
+    if needs_a_port and not any(known[name].port_names for name in names):
+        names.add(known.default.name)
+    return names
+
+
+def _loaders(fixture: Fixture, builder: Builder, under: Under | None, top: Place) -> Iterator[Loader]:
+    """One for each section. Upgrades come first, so that no other rule takes their handshakes."""
+    spoken: list[Protocol] = [each for each in fixture.known.values() if each.name in fixture.protocols]
+    for protocol in sorted(spoken, key=lambda each: not isinstance(each.carrier, Upgrade)):
+        at, written = top / protocol.name, getattr(fixture.spec, protocol.name, None)
+        running = [each for each in under.endpoints if each.protocol == protocol.name] if under else []
+        settings: Any = protocol.settings
+        if protocol.several:
+            found = [(each, place, place / "rules") for each, place in at.each(written)]
+        elif isinstance(written, list):
+            found = [(settings(rules=written), at, at)]
+        else:
+            found = [(written or settings(), at, at / "rules")]
+        for section, place, rules_at in found:
+            yield Loader(protocol, section, place, bool(under), running, rules_at, fixture, builder)
+
+
+def _load(loader: Loader, fixture: Fixture) -> None:
+    name, section = loader.protocol.name, loader.settings
+    if getattr(section, "tls", False):
+        fixture.tls.add(name)
+    if isinstance(section, sections.DatagramSection):
+        fixture.groups[name] = [_group(*each) for each in (loader.at / "groups").each(section.groups)]
+    with loader.at:
+        loader.setups.append(loader.protocol.load(loader))
+
+
+def _group(text: str, at: Place) -> str:
+    try:
+        if (address := ip_address(text)).is_multicast:
+            return str(address)
+    except ValueError:
+        pass
+    raise at.error(f"expected a multicast address such as 239.255.255.250, got {text!r:.80}")
 
 
 def _is_from_file(value: Any) -> bool:
@@ -137,41 +169,3 @@ def _timer(builder: Builder, section: sections.Timer, at: Place) -> Timer:
     if (section.every is None) == (section.after is None):
         raise at.error("a timer has either every or after")
     return Timer(section.every or section.after or 0, bool(section.every), builder.event(section, None, at))
-
-
-def _file_rules(spec: sections.Device, files: Files, at: Place) -> list[Rule]:
-    """A GET rule for each path of each file that no reply names."""
-    in_state = {files.require(v["file"]): name for name, v in spec.state.items() if _is_from_file(v)}
-    unnamed = sorted(name for name in files if name not in files.named)
-    get, rules = when_conditions(schema.When(method="GET"), "http", at), []
-    for path, name in (_paths(list(files.links)) | _paths(unnamed)).items():
-        if name in files.links:
-            decline = Step([partial(_decline, files.links[name])])
-            rules.append(Rule(Matcher([Equal(("path",), path), *get]), [decline], files.label(name)))
-            continue
-        if name in in_state and media_type(name) == JSON:
-            reply = schema.Reply(json=f"{{{{ state[{in_state[name]!r}] }}}}")
-        else:
-            reply = schema.Reply(file={"$exact": name})
-        make = ReplyMaker(reply, "http", at, Compiler(), files)
-        matcher = Matcher([Equal(("path",), path), *get])
-        rules.append(Rule(matcher, [Step([make])], files.label(name), constant=make.is_fixed))
-    files.named.difference_update(unnamed)  # these replies are not the author's
-    return rules
-
-
-def _decline(cause: object, scope: object) -> NoReturn:
-    raise Declined(str(cause))
-
-
-def _paths(names: list[str]) -> dict[str, str]:
-    """api/status.json answers /api/status.json and /api/status, and an index file its folder. JSON wins."""
-    paths = {f"/{name}": name for name in names}
-    for name in sorted(names, key=lambda name: media_type(name) != JSON):
-        folder, _, file = f"/{name}".rpartition("/")
-        stem = file.rpartition(".")[0] or file
-        paths.setdefault(f"{folder}/{stem}", name)
-        if stem == "index":
-            paths.setdefault(f"{folder}/", name)
-            paths.setdefault(folder or "/", name)
-    return {unicodedata.normalize("NFD", path): name for path, name in paths.items()} | paths

@@ -5,13 +5,13 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator
 
 from .._engine.match import Condition, Equal, Regex, freeze
+from .._engine.render import ReplyTemplate
 from .._engine.reply import JSON
 from .._engine.rule import Rule
 from .._errors import FixtureError
 from .document import Place
 from .files import media_type
 from .fixture import Fixture
-from .replies import ReplyMaker
 
 # Text in quotes is matched too, so that what it holds is passed over.
 _READ = re.compile(
@@ -105,7 +105,7 @@ def _covers(condition: Condition, rule: Rule, facts: set[Hashable]) -> bool:
 def _may_pass_on(rule: Rule) -> bool:
     """Whether a message that the rule matches may still go to a later one."""
     return rule.times is not None or any(
-        step.handler or any(isinstance(make, ReplyMaker) and make.may_decline for make in step.replies)
+        step.handler or any(isinstance(make, ReplyTemplate) and make.may_decline for make in step.replies)
         for step in rule.steps
     )
 

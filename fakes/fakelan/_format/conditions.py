@@ -1,19 +1,14 @@
-"""Turns the values that an author expects, such as "GET /a/{id}" or {$regex: x}, into conditions."""
+"""Turns the values that an author expects, such as 5 or {$regex: x}, into conditions."""
 
 import re
 from collections.abc import Iterator
-from functools import lru_cache
 from types import SimpleNamespace
 from typing import Any
 
 from .._engine.data import MISSING, Path, as_text, parse_hex, plain, spell
 from .._engine.match import TEXT_FIELDS, Check, Condition, Equal, Regex, show
-from .._engine.message import decode_path, parse_fields
 from .._errors import UsageError
 from .operators import Test, compile_pattern
-
-CAPTURE = re.compile(r"\{(\*?)([A-Za-z_]\w*)\}")
-_NO_QUERY = Equal(("query",), {})
 
 
 def _as_texts(value: Any) -> Any:
@@ -94,43 +89,3 @@ def conditions(key: Path, expected: Any) -> Iterator[Condition]:
             yield from conditions((*key, number), item)
     else:
         yield _equal(key, expected)
-
-
-def path_conditions(path: str) -> list[Condition]:
-    """For a path in which {name} captures part of a segment, and {*name} the rest."""
-    if path[:1] != "/" and path != "*":
-        raise UsageError(f"a path starts with /, got {path!r}")
-    if "{" not in path or not CAPTURE.search(path):
-        return [Equal(("path",), decode_path(path))]
-    parts = CAPTURE.split(path)
-    pattern = re.escape(decode_path(parts[0]))
-    for rest, name, literal in zip(parts[1::3], parts[2::3], parts[3::3], strict=True):
-        pattern += f"(?P<{name}>{'.*' if rest else '[^/]+'}){re.escape(decode_path(literal))}"
-    try:
-        found: list[Condition] = [Regex(("path",), path, re.compile(rf"\A{pattern}\Z", re.DOTALL))]
-    except re.error as error:
-        raise UsageError(f"bad path {path!r}: {error}") from None
-    # Implied by the pattern; they are here for the index.
-    for number, segment in enumerate(path.partition("{*")[0].split("/")[: -1 if "{*" in path else None]):
-        if segment and not CAPTURE.search(segment):
-            found.append(Equal(("segments", number), decode_path(segment)))
-    return found
-
-
-@lru_cache(maxsize=64)
-def _method(name: str) -> Equal:
-    return Equal(("method",), name.upper())
-
-
-def line_conditions(line: str) -> list[Condition]:
-    """For "GET /path?query", or the same without its method."""
-    method, _, target = ("", "", line) if line[:1] == "/" else line.partition(" ")
-    if not target or not (method.isalpha() or re.fullmatch(r"[A-Za-z_-]*", method)):
-        raise UsageError(f'expected a request such as "GET /status", got {line!r:.80}')
-    path, mark, query = target.strip().partition("?")
-    found = path_conditions(path)
-    if method:
-        found.append(_method(method))
-    if mark:
-        found.append(Equal(("query",), parse_fields(query)) if query else _NO_QUERY)
-    return found

@@ -9,7 +9,7 @@ import msgspec
 
 from .._engine.data import Path, decode, get
 from .._engine.message import lazy
-from .._errors import FakelanError, FixtureError
+from .._errors import FakelanError, FixtureError, in_plain_words, suggestion
 from .sections import FORMAT
 
 T = TypeVar("T")
@@ -40,7 +40,7 @@ def parse_json(raw: bytes, label: str) -> Any:
 
 
 class Document:
-    """`label` is the file's name or, for data given in Python, where it was given."""
+    """The data of a device file, with its lines. `label` is the file's name, or the line of Python that gave it."""
 
     def __init__(self, label: str, data: Any, text: bytes | None = None) -> None:
         self.label = label
@@ -84,30 +84,9 @@ class Document:
         steps = re.findall(r"\.(\w+)|\[(\d+)\]", where.partition("[...]")[0])
         path: Path = tuple(name or int(number) for name, number in steps)
         if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", cause, re.DOTALL):
-            import difflib
-
-            known = _keys_at(kind, path)
-            close = difflib.get_close_matches(unknown[1], known, 1)
-            hint = f"did you mean {close[0]!r}?" if close else f"the keys here are {', '.join(known)}"
+            hint = suggestion(unknown[1], _keys_at(kind, path))
             return Place(self, (*path, unknown[1])).error(f"unknown key; {hint}")
-        for theirs, ours in _WORDS.items():
-            cause = re.sub(theirs, ours, cause)
-        return Place(self, path).error(cause[0].lower() + cause[1:])
-
-
-# msgspec speaks of Python's types, and the author of a device file should not have to.
-_WORDS = {
-    r"Object missing required field": "missing the key",
-    r"Invalid enum value": "unknown choice",
-    r" \| null|`": "",
-    r"\bobject\b": "a mapping",
-    r"\barray\b": "a list",
-    r"\bstr\b": "text",
-    r"\bint\b": "a whole number",
-    r"\bfloat\b": "a number",
-    r"\bbool\b": "true or false",
-    r" \| ": " or ",
-}
+        return Place(self, path).error(in_plain_words(cause))
 
 
 def _keys_at(kind: Any, path: Path) -> list[str]:

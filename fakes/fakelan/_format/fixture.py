@@ -3,48 +3,44 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
-from .._codecs.framing import Codec, Delimited, Framing
 from .._engine.index import Index
 from .._engine.rule import Endpoint, Layer, Rule, Write
 from .._engine.template import Render
 from . import sections
 from .document import Document
 from .files import Files
-
-
-class Service(NamedTuple):
-    """An mDNS service. `type` ends in .local, and `port` is a protocol or a number."""
-
-    type: str
-    name: Render
-    txt: dict[str, Render]
-    port: str | int | None
-    place: object
+from .protocols import Protocols
 
 
 @dataclass
 class Fixture:
-    """`protocols` are those that it speaks, and `tls` those that it encrypts. `state` and `fleet` run at boot."""
+    """A device file, ready to run.
+
+    Of the `known` protocols it speaks `protocols`, and encrypts those in `tls`. `setups` has what each of
+    their sections gave on loading. `state` and `fleet` are the writes that run at boot.
+    """
 
     name: str
     spec: sections.Device
     files: Files
     document: Document
+    known: Protocols
     folder: Path | None = None
     again: "Callable[[], Fixture] | None" = None  # the same version, with its device.py run afresh
     layer: Layer = field(default_factory=Layer)
     index: Index = field(default_factory=Index)
     state: list[Write] = field(default_factory=list)
     fleet: list[Write] = field(default_factory=list)
+    subject: Render | None = None  # of its certificate
     protocols: set[str] = field(default_factory=set)
+    setups: dict[str, list[Any]] = field(default_factory=dict)
     channels: set[str] = field(default_factory=set)
     tls: set[str] = field(default_factory=set)
-    subject: Render | None = None  # of its certificate
-    codecs: dict[str, Codec] = field(default_factory=dict)
-    framing: Framing = field(default_factory=lambda: Delimited(b"\n"))
-    tcp: Endpoint | None = None
-    websockets: list[Endpoint] = field(default_factory=list)
-    services: list[Service] = field(default_factory=list)
+    groups: dict[str, list[str]] = field(default_factory=dict)  # the multicast groups of each protocol
+    client_ports: set[tuple[str, int]] = field(
+        default_factory=set
+    )  # the fixed ports that it sends to, by scheme
+    endpoints: list[Endpoint] = field(default_factory=list)
     file_rules: list[Rule] = field(default_factory=list)  # the last of the layer's rules

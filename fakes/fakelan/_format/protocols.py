@@ -1,182 +1,132 @@
-"""Turns the sections `http`, `websocket`, `sse`, `udp` and `tcp` into a fixture's rules and endpoints."""
+"""Finds protocols: in the table of built-in ones, by an entry point, or in a device's `device.py`."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cache, cached_property, lru_cache
+from importlib import import_module
 from typing import Any, TypeVar
 
-from .._codecs import handshakes
-from .._codecs.framing import Delimited, Framing, Prefixed
-from .._engine.auth import Guard
-from .._engine.match import Condition, Equal, Matcher, Regex
-from .._engine.message import parse_fields
-from .._engine.reply import Reply
-from .._engine.rule import Endpoint, Rule, Step
-from .._engine.scope import Scope
-from .._engine.template import Compiler
+from .._engine.message import is_field
+from .._errors import UsageError
+from .._table import BUILT_IN, DEFAULT
 from . import schema, sections
-from .document import Place
-from .fixture import Fixture
-from .replies import HeaderLines, ReplyMaker
-from .steps import Builder
-from .when import matcher, when_conditions
+from .protocol import Datagram, Protocol
+from .widening import Widener
 
-S = TypeVar("S", bound=sections.Section)
-
-_UPGRADE = Regex(("headers", "upgrade"), '"websocket"', re.compile("^websocket$", re.IGNORECASE))
+T = TypeVar("T")
+ENTRY_POINTS = "fakelan.protocols"
 
 
-@dataclass
-class Protocols:
-    """`running` are the WebSocket endpoints of the device that the fixture will lie over."""
+class Protocols(Mapping[str, Protocol]):
+    """The protocols that a device file may use, by name, with the format that their keys make."""
 
-    fixture: Fixture
-    builder: Builder
-    running: list[Endpoint]
+    def __init__(self, kinds: tuple[type[Protocol], ...]) -> None:
+        self._kinds = kinds
+        self._by_name: dict[str, Protocol] = {}
+        for kind in kinds:
+            _check(protocol := kind())
+            if self._by_name.setdefault(protocol.name, protocol) is not protocol:
+                raise UsageError(f"there are two protocols named {protocol.name}")
+        self.default = self[DEFAULT]
+        self._widener = Widener(list(self.values()))
 
-    def add(self, at: Place) -> None:
-        """Handshakes come first, so that no HTTP rule takes their requests."""
-        spec = self.fixture.spec
-        for section, place in (at / "websocket").each(spec.websocket):
-            self._websocket(section, place)
-        for section, place in (at / "sse").each(spec.sse):
-            self._sse(section, place)
-        http = self._section(spec.http, sections.Http, "http", at / "http")
-        udp = self._section(spec.udp, sections.Udp, "udp", at / "udp")
-        tcp = self._section(spec.tcp, sections.Tcp, "tcp", at / "tcp")
+    def __getitem__(self, name: str) -> Protocol:
+        return self._by_name[name]
 
-        self.fixture.tls = {name for name, tls in (("http", http.tls), ("tcp", tcp.tls)) if tls}
-        for name, codec in (("udp", udp.codec), ("tcp", tcp.codec)):
-            if codec:
-                self.fixture.codecs[name] = self.builder.find(codec, at / name / "codec", "decode", "encode")
-        if http.auth:
-            self.fixture.layer.guard = self._guard(http.auth, at / "http" / "auth")
-        if tcp.on_connect or tcp.conversation:
-            self.fixture.tcp = self._endpoint(tcp, "tcp", None, at / "tcp")
-        if isinstance(tcp.framing, sections.Framing):
-            self.fixture.framing = self._framing(tcp.framing, at / "tcp" / "framing")
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._by_name)
 
-    def _section(
-        self,
-        section: S | list[Any] | None,
-        kind: type[S],
-        protocol: str,
-        at: Place,
-        on: Endpoint | None = None,
-    ) -> S:
-        """Adds the rules and the fallback. A bare list is short for a section with only rules."""
-        layer, rules_at, extra = self.fixture.layer, at / "rules", [Equal(("endpoint",), on)] if on else []
-        if not isinstance(section, sections.Section):
-            section, rules_at = kind(rules=section or []), at
-        layer.rules += [
-            self.builder.rule(rule, protocol, place, *extra)
-            for group, group_at in rules_at.each(section.rules)
-            for rule, place in group_at.each(group)
-        ]
-        if section.fallback is not None:
-            makers = [
-                ReplyMaker(reply, protocol, place, Compiler(), self.fixture.files)
-                for reply, place in (at / "fallback").each(section.fallback)
-            ]
-            layer.fallbacks[on or protocol] = Rule(Matcher([]), [Step(makers)], at / "fallback")
-        return section
+    def __len__(self) -> int:
+        return len(self._by_name)
 
-    def _guard(self, auth: sections.Auth, at: Place) -> Rule:
-        takes = ("user", "password") if auth.scheme in ("basic", "digest") else ("tokens",)
-        for key in ("user", "password", "tokens"):
-            if key not in takes and getattr(auth, key) is not None:
-                raise (at / key).error(f"the scheme {auth.scheme} takes {' and '.join(takes)}")
-        if (auth.scheme == "key") != bool(auth.header):
-            raise at.error("header goes with the scheme key, which needs it")
-        compiler, files = Compiler(), self.fixture.files
-        with at:
-            guard = Guard(
-                scheme=auth.scheme,
-                user=compiler.value(auth.user),
-                password=compiler.value(auth.password),
-                tokens=compiler.value(auth.tokens),
-                header=auth.header or "",
-                realm=compiler.text(auth.realm),
-                algorithm=auth.algorithm,
-                open=[matcher(*each) for each in (at / "open").each(auth.open)],
-                refusal=ReplyMaker(auth.reply, "http", at / "reply", compiler, files) if auth.reply else None,
-            )
-        return Rule(Matcher([]), [Step(handler=guard)], at)
+    def values(self) -> Any:
+        return self._by_name.values()
 
-    def _endpoint(
-        self, section: sections.Stream | sections.Sse, protocol: str, path: str | None, at: Place
-    ) -> Endpoint:
-        endpoint = Endpoint(protocol, path)
-        self.fixture.channels.add(path or "")
-        if section.on_connect:
-            endpoint.on_connect = self.builder.event(section.on_connect, protocol, at / "on_connect")
-        if isinstance(section, sections.Stream):
-            turns = (at / "conversation").each(section.conversation)
-            endpoint.conversation = [self._turn(turn, protocol, place) for turn, place in turns]
-        return endpoint
+    def schema(self, kind: type[T]) -> type[T]:
+        """A part of the format, with the keys that these protocols add to it at any depth."""
+        widened: type[T] = self._widener.widen(kind)
+        return widened
 
-    def _turn(self, turn: schema.Rule, protocol: str, at: Place) -> Rule:
-        if turn.times or turn.sequence:
-            raise at.error("a step of a conversation happens once, so it has no times or sequence")
-        rule = self.builder.rule(turn, protocol, at)
-        rule.hidden, rule.constant = turn.when is None, False
-        return rule
+    def named(self, name: str) -> Protocol:
+        if name not in self:
+            raise UsageError(f"unknown protocol {name!r:.80}; the protocols are {', '.join(self)}")
+        return self[name]
 
-    def _websocket(self, section: sections.WebSocket, at: Place) -> None:
-        bases = [each for each in self.running if section.path in (None, each.path)]
-        is_only_rules = not (
-            section.on_connect or section.conversation or section.subprotocols or section.headers
+    def including(self, names: Iterable[object] = (), kinds: Iterable[type[Protocol]] = ()) -> "Protocols":
+        """These, with `kinds` and those of the `names` that an installed package offers."""
+        added = dict.fromkeys(kind for kind in kinds if kind not in self._kinds)
+        taken = {*self, *(kind.name for kind in added)}
+        added |= {_offered(name): None for name in names if name not in taken and name in _offers()}
+        return _protocols((*self._kinds, *added)) if added else self
+
+    def union(self, others: Iterable["Protocols"]) -> "Protocols":
+        """These, with the first protocol of each further name."""
+        kinds = {kind.name: kind for each in others if each is not self for kind in each._kinds}
+        return self.including(kinds=[kind for name, kind in kinds.items() if name not in self])
+
+    @cached_property
+    def by_port_name(self) -> dict[str, Protocol]:
+        """Each key of `ports`, in the order in which a device's main port is chosen."""
+        ranked = sorted(
+            self.values(), key=lambda each: (each.is_discovery, isinstance(each.carrier, Datagram))
         )
-        if bases and is_only_rules:  # so connections that are open already get them too
-            for base in bases:
-                self._section(section, sections.WebSocket, "websocket", at, base)
-            return
-        endpoint = self._endpoint(section, "websocket", section.path, at)
-        if bases:
-            endpoint.base, endpoint.path = bases[0], bases[0].path
-            endpoint.on_connect = endpoint.on_connect or bases[0].on_connect
-        else:
-            self.fixture.websockets.append(endpoint)
-        with at / "headers":
-            headers = HeaderLines(section.headers, Compiler())
+        return {name: protocol for protocol in ranked for name in reversed(protocol.port_names)}
 
-        def accept(scope: Scope) -> list[Reply]:
-            return [handshakes.websocket(scope["request"], endpoint, section.subprotocols, headers(scope))]
-
-        opening = Matcher([*_opening(endpoint.path, at), _UPGRADE])
-        self.fixture.layer.rules.append(Rule(opening, [Step(handler=accept)], at, section.times))
-        self._section(section, sections.WebSocket, "websocket", at, endpoint.base or endpoint)
-
-    def _sse(self, section: sections.Sse, at: Place) -> None:
-        endpoint = self._endpoint(section, "sse", section.path, at)
-        with at / "headers":
-            headers = HeaderLines(section.headers, Compiler())
-
-        def accept(scope: Scope) -> list[Reply]:
-            return [handshakes.event_stream(scope["request"], endpoint, headers(scope))]
-
-        opening = Matcher(_opening(section.path, at))
-        self.fixture.layer.rules.append(Rule(opening, [Step(handler=accept)], at, section.times))
-
-    def _framing(self, framing: sections.Framing, at: Place) -> Framing:
-        if sum(each is not None for each in (framing.delimiter, framing.length, framing.custom)) != 1:
-            raise at.error("give one of delimiter, length and custom")
-        if framing.length:
-            return Prefixed(framing.length, framing.byteorder)
-        if framing.delimiter:
-            if re.search(r"\\[rnx0]", framing.delimiter):
-                raise (at / "delimiter").error('YAML reads an escape only in double quotes: "\\r"')
-            return Delimited(framing.delimiter.encode())
-        custom: Framing = self.builder.find(str(framing.custom), at / "custom", "split", "frame")
-        return custom
+    @cached_property
+    def fault_options(self) -> set[str]:
+        return {name for each in self.values() for kind in each.faults.values() for name in kind.options}
 
 
-def _opening(path: str | None, at: Place) -> list[Condition]:
-    """For the request that opens an endpoint. Its query must be equal, but a value in braces stands for any."""
-    bare, _, query = (path or "").partition("?")
-    when: str | schema.When | None = f"GET {path}" if path else None
-    if "={" in query:
-        fields = {k: {"$present": True} if str(v)[:1] == "{" else v for k, v in parse_fields(query).items()}
-        when = schema.When(
-            request=f"GET {bare}", query=fields, if_=f"request.query | length == {len(fields)}"
-        )
-    return when_conditions(when, "http", at / "path")
+_protocols: Callable[[Any], Protocols] = lru_cache(maxsize=32)(Protocols)
+
+
+@cache
+def built_in() -> Protocols:
+    """Their folders only declare them. A codec's libraries are imported when it is first made."""
+    modules = (import_module(f"fakelan.protocols.{name}") for name in BUILT_IN)
+    return _protocols(tuple(module.PROTOCOL for module in modules))
+
+
+def installed() -> Protocols:
+    """The built-in protocols, and all that installed packages offer."""
+    return built_in().including(_offers())
+
+
+def for_document(data: Any, code: Mapping[str, Any], base: Protocols | None = None) -> Protocols:
+    """The protocols of a device file: `base`, those in its device.py, and those that its sections name."""
+    own = [
+        value
+        for value in code.values()
+        if isinstance(value, type) and issubclass(value, Protocol) and value.name not in ("", *BUILT_IN)
+    ]
+    names = data.keys() - set(sections.Device.__struct_fields__) if isinstance(data, dict) else ()
+    return (base or built_in()).including(sorted(names), own)
+
+
+@cache
+def _offers() -> dict[str, Any]:
+    from importlib.metadata import entry_points
+
+    return {each.name: each for each in entry_points(group=ENTRY_POINTS)}
+
+
+def _offered(name: Any) -> type[Protocol]:
+    offer = _offers()[name]
+    try:
+        kind = offer.load()
+    except Exception as error:
+        raise UsageError(f"can't load the protocol {name} from {offer.value}: {error!r}") from error
+    if not (isinstance(kind, type) and issubclass(kind, Protocol) and kind.name == name):
+        raise UsageError(f"{offer.value} is not a subclass of Protocol with the name {name!r}")
+    return kind
+
+
+def _check(protocol: Protocol) -> None:
+    name = protocol.name
+    if not re.fullmatch(r"[a-z][a-z0-9]*", name) or name in (*sections.Device.__struct_fields__, "tls"):
+        raise UsageError(f"a protocol's name is a lower-case word that a device file does not use: {name!r}")
+    taken = {*schema.When.__struct_encode_fields__, *schema.Push.__struct_encode_fields__} - {"close"}
+    for key in [*protocol.when_keys, *protocol.reply_keys]:
+        is_usual = key in ("path", "query", "headers", "close")
+        if not is_usual and (key in taken or not key.isidentifier() or not is_field(key)):
+            raise UsageError(f"the protocol {name} can't have a field named {key!r}: that name is taken")

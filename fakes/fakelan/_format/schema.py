@@ -1,4 +1,7 @@
-"""The keys of a rule and of its parts. The docstrings here also go into the JSON Schema for editors."""
+"""The keys of a rule and of its parts, to which each protocol adds its own.
+
+The docstrings here also go into the JSON Schema for editors.
+"""
 
 from typing import Annotated, Any, Literal
 
@@ -11,27 +14,24 @@ Port = Annotated[int, Meta(ge=1, le=65535)]
 Text = str | dict[Literal["$exact"], str]
 # A mapping, or a list of one-entry mappings where a name repeats.
 Headers = dict[str, Any] | list[dict[str, Any]]
-Protocol = Literal["http", "websocket", "sse", "udp", "tcp", "mdns", "ssdp", "webhook"]
 
 
 class Spec(Struct, forbid_unknown_fields=True, gc=False):
     """The base of every part of the format."""
 
 
+class Keyed(Spec):
+    """The base of a part that also takes the keys of every protocol's replies."""
+
+
 class When(Spec):
     """What a message must be like. Every key that is given must hold.
 
     A value is compared for equality, or is one of {$regex: pattern}, {$exact: value} and
-    {$present: true or false}. Mappings match as subsets. `request` is a line such as "GET /relay/{id}":
-    with a "?" its query must match whole and in any order, and without one any query matches.
-    `bytes` is hex. `state` and `connection` map paths to values. `if` is a template expression.
+    {$present: true or false}. Mappings match as subsets. `bytes` is hex. `state` and `connection` map paths
+    to values. `port` is the real port that the client dialled. `if` is a template expression.
     """
 
-    request: str | None = None
-    method: Any = UNSET
-    path: Any = UNSET
-    query: dict[str, Any] | None = None
-    headers: dict[str, Any] | None = None
     json: Any = UNSET
     form: dict[str, Any] | None = None
     xml: dict[str, Any] | None = None
@@ -39,7 +39,8 @@ class When(Spec):
     bytes: Any = UNSET
     state: dict[str, Any] | None = None
     connection: dict[str, Any] | None = None
-    protocol: Protocol | None = None
+    port: Port | None = None
+    protocol: str | None = None
     if_: str | None = field(default=None, name="if")
 
 
@@ -52,7 +53,7 @@ class Fault(Spec):
 
     kind: str
     when: str | When | None = None
-    protocol: Protocol | None = None
+    protocol: str | None = None
     times: Count | None = None
     after: Annotated[int, Meta(ge=0)] = 0
     chance: Annotated[float, Meta(ge=0, le=1)] | None = None
@@ -61,12 +62,12 @@ class Fault(Spec):
     bytes: Annotated[int, Meta(ge=0, le=2**27)] | None = None
 
 
-class Reply(Spec):
+class Reply(Keyed):
     """Something that the device sends. The body is one of json, text, bytes (hex), file and template.
 
     A `file` is sent as it is, and a `template` is a file that is rendered. `set` writes into a JSON body by
     path, and `replace` swaps literal text in any body. With `raw`, the body is the wire bytes. `close` ends
-    the connection after the reply; on a WebSocket it may be a close code, with `reason`.
+    the connection after the reply; where the protocol has close codes, it may be one.
     """
 
     json: Any = UNSET
@@ -76,14 +77,7 @@ class Reply(Spec):
     template: str | None = None
     set: dict[str, Any] | None = None
     replace: dict[str, Any] | None = None
-    status: Annotated[int, Meta(ge=100, le=999)] | str | None = None
-    reason: Text | None = None
-    headers: Headers | None = None
-    framing: Literal["length", "chunks", "close"] | None = None
-    etag: bool = False
     binary: bool | None = None
-    event: Text | None = None
-    id: Text | None = None
     raw: bool = False
     delay: Seconds = 0
     close: bool | int = False
@@ -103,17 +97,16 @@ class Sign(Spec):
 class Push(Reply):
     """A reply that nobody asked for.
 
-    `to` is a channel (websocket, sse, tcp, udp, webhook, an endpoint's path, or a name from `subscribe`),
-    a udp:// address or an http:// URL. The default is every subscriber. `method` and `sign` are for URLs.
+    `to` is a channel (a protocol, an endpoint's path, or a name from `subscribe`), or an address with its
+    scheme. The default is every subscriber. `sign` adds a header with the body's signature.
     """
 
     to: str | None = None
-    method: str | None = None
     sign: Sign | None = None
 
 
 class Subscribe(Spec):
-    """Adds a udp:// address or an http:// URL as a subscriber, with `connection` as its own state.
+    """An address with its scheme, to add as a subscriber, with `connection` as its own state.
 
     A later subscription with the same `id` (by default the address) replaces it. `push` is sent to the new
     subscriber alone, after the reply.

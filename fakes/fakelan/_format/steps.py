@@ -1,27 +1,27 @@
 """Turns rules, steps and faults as written into the engine's objects."""
 
 import inspect
+import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, cast
 
-from msgspec import structs
-
 from .._engine.data import MISSING, Merge, get, plain
+from .._engine.dialect import check_reply
 from .._engine.faults import FaultPlan, plan_fault
 from .._engine.match import Condition, Matcher
 from .._engine.message import Message, Request
 from .._engine.reply import Reply
 from .._engine.rule import Handler, Push, Rule, Step, Subscribe, Write
 from .._engine.scope import Scope
-from .._engine.steps import ONE_REPLY
 from .._engine.template import NAMES, Compiler, Fixed, Render
 from .._errors import UsageError
 from . import schema
 from .document import Place
 from .files import Files
-from .late import LateReply, is_literal
-from .replies import ReplyMaker
+from .protocol import Protocol
+from .protocols import Protocols
+from .replies import reply_template
 from .when import matcher, protocol_of, when_conditions
 
 NAMES_AT_START = ("state", "device", "now")  # what a template sees when there is no message
@@ -29,7 +29,7 @@ _WRITES = ("set", "merge", "delete")
 _ACTIONS = ("let", "each", *_WRITES, "subscribe", "unsubscribe", "handler", "reply", "push")
 
 
-def python_handler(function: Callable[[Request], Any]) -> Handler:
+def python_handler(function: Callable[[Request], Any], known: Protocols) -> Handler:
     """A user's function as a handler. It gets a request of its own, so it may change what it reads."""
     if not callable(function) or inspect.iscoroutinefunction(function):
         raise UsageError(
@@ -37,10 +37,8 @@ def python_handler(function: Callable[[Request], Any]) -> Handler:
         )
 
     def handler(scope: Scope) -> Sequence[Reply] | None:
-        message = scope["request"] or Message("")
-        request = message._but(Request, device=scope.engine.owner, connection=plain(scope.peer.values))
-        for cached in ("json", "document", "query", "form", "headers"):
-            vars(request).pop(cached, None)
+        request = Request(scope["request"]._message if scope["request"] else Message())
+        request.device, request.connection = scope.engine.owner, plain(scope.peer.values)
         result = function(request)
         if scope.peer.protocol:
             scope.peer.values = plain(request.connection)
@@ -48,38 +46,39 @@ def python_handler(function: Callable[[Request], Any]) -> Handler:
         if replies is None or (
             isinstance(replies, list | tuple) and all(isinstance(r, Reply) for r in replies)
         ):
-            return replies
+            for reply in replies or ():
+                check_reply(reply, known.values(), scope.peer.dialect)
+            return replies and list(replies)
         raise UsageError(f"a handler returns a Reply, a list of them or None, not {result!r:.80}")
 
     return handler
 
 
-def fault_plan(spec: str | schema.Fault, spoken: Collection[str], at: Place) -> FaultPlan:
+def fault_plan(spec: str | schema.Fault, known: Protocols, spoken: Collection[str], at: Place) -> FaultPlan:
     spec = schema.Fault(spec) if isinstance(spec, str) else spec
-    given = {
-        name: value for name in ("seconds", "jitter", "bytes") if (value := getattr(spec, name)) is not None
-    }
-    when = spec.when
-    if isinstance(when, str) and spec.protocol:
-        when = schema.When(request=when) if spec.protocol == "http" else schema.When(text=when)
-    if isinstance(when, schema.When) and spec.protocol:
-        when = structs.replace(when, protocol=spec.protocol)
+    given = {name: value for name in known.fault_options if (value := getattr(spec, name, None)) is not None}
     with at:
-        plan = plan_fault(spec.kind, spoken, spec.protocol or protocol_of(when), given)
-    chosen = None if when is None else matcher(when, at / "when")
+        named = spec.protocol or getattr(protocol_of(spec.when, known), "name", None)
+        plan = plan_fault(spec.kind, known.values(), spoken, named, given)
+    chosen = None if spec.when is None else matcher(spec.when, known, at / "when", spec.protocol)
     return replace(plan, matcher=chosen, times=spec.times, after=spec.after, chance=spec.chance)
 
 
 @dataclass
 class Builder:
-    """Builds the rules of one document. `documents` are the names in the device's state."""
+    """The maker of one document's rules. `documents` are the names in the device's state.
 
+    `client_ports` collects the fixed ports that they send to, by scheme.
+    """
+
+    known: Protocols
     files: Files
     code: Mapping[str, Any]
     documents: Collection[str]
     channels: set[str]
     faults: list[FaultPlan] = field(default_factory=list)
     pushes_to: list[tuple[str, Place]] = field(default_factory=list)
+    client_ports: set[tuple[str, int]] = field(default_factory=set)
 
     def check_channels(self) -> None:
         """Once every section is built, since any of them may add a channel. "*" is one named by a template."""
@@ -89,7 +88,7 @@ class Builder:
                 raise at.error(f"no channel {channel!r}; there are {known}")
 
     def find(self, name: str, at: Place, *methods: str) -> Any:
-        """An object of device.py. With `methods` it must have those, and a class stands for an instance."""
+        """An object of device.py, which must have these `methods`."""
         if name not in self.code:
             raise at.error(
                 f"device.py defines no {name!r}"
@@ -98,13 +97,11 @@ class Builder:
             )
         if lacking := [method for method in methods if not hasattr(self.code[name], method)]:
             raise at.error(f"{name} in device.py has no {' or '.join(lacking)}")
-        return self.code[name]() if methods and isinstance(self.code[name], type) else self.code[name]
+        return self.code[name]
 
-    def rule(self, spec: schema.Rule, protocol: str, at: Place, *extra: Condition) -> Rule:
-        found = Matcher([*when_conditions(spec.when, protocol, at / "when"), *extra])
-        if protocol == "http" and is_literal(get(at.document.data, at.path)):
-            steps = [Step([LateReply(cast(schema.Reply, spec.reply), at, self.files)], constant=True)]
-        elif not spec.sequence:
+    def rule(self, spec: schema.Rule, protocol: Protocol, at: Place, *extra: Condition) -> Rule:
+        found = Matcher([*when_conditions(spec.when, protocol, self.known, at / "when"), *extra])
+        if not spec.sequence:
             steps = [self.step(spec, protocol, at)]
         elif beside := [name for name in _ACTIONS if getattr(spec, name) is not None]:
             raise (at / beside[0]).error("with a sequence, this goes inside its steps")
@@ -115,19 +112,19 @@ class Builder:
         rule = Rule(found, steps, at, spec.times, read=spec.read)
         if spec.fault:
             for fault, place in (at / "fault").each(spec.fault):
-                self.faults.append(replace(fault_plan(fault, [protocol], place), rule=rule))
+                self.faults.append(replace(fault_plan(fault, self.known, [protocol.name], place), rule=rule))
         rule.constant = (
             len(steps) == 1 and steps[0].constant and not (spec.times or found.live or found.capturing)
         )
         return rule
 
-    def event(self, spec: schema.Step, protocol: str | None, at: Place, *names: str) -> Rule:
+    def event(self, spec: schema.Step, protocol: Protocol | None, at: Place, *names: str) -> Rule:
         """A rule that an event runs. With no protocol there is nobody to reply to."""
         if protocol is None and spec.reply:
             raise (at / "reply").error("there is no message to reply to here: use push")
-        return Rule(Matcher([]), [self.step(spec, protocol or "push", at, *names)], at)
+        return Rule(Matcher([]), [self.step(spec, protocol, at, *names)], at)
 
-    def step(self, spec: schema.Step, protocol: str, at: Place, *names: str) -> Step:
+    def step(self, spec: schema.Step, protocol: Protocol | None, at: Place, *names: str) -> Step:
         compiler = Compiler({*NAMES, *names} if names or spec.let else NAMES)
         step = Step()
         if spec.let:
@@ -145,16 +142,16 @@ class Builder:
                 step.unsubscribe = compiler.text(spec.unsubscribe)
         if spec.handler:
             with at / "handler" as place:
-                step.handler = python_handler(self.find(spec.handler, place))
+                step.handler = python_handler(self.find(spec.handler, place), self.known)
         if spec.push:
             step.pushes = self._pushes(spec.push, compiler, at / "push")
         replies = (at / "reply").each(spec.reply)
-        if protocol == "http":
-            for reply, place in replies[:-1]:
-                if not (reply.raw or reply.if_ or reply.status in range(100, 200)):
-                    raise place.error(ONE_REPLY)
+        for reply, place in replies[:-1] if protocol else ():
+            with place:
+                cast(Protocol, protocol).check_leading(reply)
         step.replies = makers = [
-            ReplyMaker(reply, protocol, place, compiler, self.files) for reply, place in replies
+            reply_template(reply, protocol, self.known, place, compiler, self.files)
+            for reply, place in replies
         ]
         acts = step.lets or step.writes or step.subscribe or step.unsubscribe or step.handler or step.pushes
         step.constant = not acts and all(maker.is_fixed for maker in makers)
@@ -202,13 +199,19 @@ class Builder:
             self.channels.add(channel.value if isinstance(channel, Fixed) else "*")
             pushes = self._pushes(spec.push, compiler, at / "push")
             values = compiler.value(spec.connection or {})
+            self._note_port(spec.to)
             return Subscribe(compiler.text(spec.to), compiler.text(spec.id or ""), channel, values, pushes)
+
+    def _note_port(self, address: str) -> None:
+        if found := re.fullmatch(r"(\w+)://.+:([0-9]{1,5})", address):
+            self.client_ports.add((found[1], int(found[2])))
 
     def _pushes(self, specs: Any, outer: Compiler, at: Place) -> list[Push]:
         pushes = []
         for spec, place in at.each(specs):
             compiler = Compiler(outer.names)
-            reply = ReplyMaker(spec, "push", place, compiler, self.files)
+            reply = reply_template(spec, None, self.known, place, compiler, self.files)
+            self._note_port(spec.to or "")
             with place / "to":
                 to = outer.value(spec.to)
             if isinstance(to, Fixed) and to.value and "://" not in to.value:

@@ -1,6 +1,7 @@
 """Turns a `when` into conditions."""
 
 from collections.abc import Mapping
+from functools import cache
 from typing import Any
 
 from msgspec import UNSET
@@ -8,63 +9,64 @@ from msgspec import UNSET
 from .._engine.match import Check, Condition, Equal, If, Matcher
 from .._engine.template import Compiler, Fixed
 from .._errors import UsageError
-from .conditions import conditions, line_conditions, path_conditions
+from .conditions import conditions
 from .document import Document, Place
+from .protocol import Protocol
+from .protocols import Protocols
 from .schema import When
 
-_NEVER = {
-    "websocket": ("request", "method"),
-    "udp": ("request", "method", "path", "query", "headers"),
-    "tcp": ("request", "method", "path", "query", "headers"),
-}
-_PROTOCOLS = {name: Equal(("protocol",), name) for name in ("http", "websocket", "udp", "tcp", "ssdp")}
-# Discovery is matched only by a `when` that names it.
-_NOT_DISCOVERY = Check(("protocol",), "no discovery", lambda protocol: protocol not in ("mdns", "ssdp"))
+_BODY_KEYS = ("form", "xml", "json", "text", "bytes")
 
 
-def protocol_of(when: str | When | None) -> str | None:
+@cache
+def _is_of(protocol: str) -> Condition:
+    return Equal(("protocol",), protocol)
+
+
+def _given(when: When, key: str) -> bool:
+    value = getattr(when, key, UNSET)
+    return value is not UNSET and (value is not None or key == "json")
+
+
+def protocol_of(when: str | When | None, known: Protocols) -> Protocol | None:
     """The protocol that a `when` outside any section is for, if it is for one."""
-    if isinstance(when, When):
-        return when.protocol or ("http" if when.request or when.method is not UNSET else None)
-    return None if when is None else "http"
+    if not isinstance(when, When):
+        return None if when is None else known.default
+    if when.protocol:
+        return known.named(when.protocol)
+    return next((each for each in known.values() if any(_given(when, key) for key in each.implied_by)), None)
 
 
-def when_conditions(when: str | When | None, protocol: str | None, at: Place) -> list[Condition]:
-    """A bare string is a request line for HTTP, and the whole text for other protocols."""
-    found: list[Condition]
+def when_conditions(
+    when: str | When | None, protocol: Protocol | None, known: Protocols, at: Place
+) -> list[Condition]:
+    """With no protocol, they hold for the messages of any but discovery."""
     with at:
-        if when is None:
-            found = []
-        elif isinstance(when, str):
-            found = line_conditions(when) if protocol == "http" else [Equal(("text",), when)]
+        if isinstance(when, str):
+            found = (protocol or known.default).line(when)
         else:
-            found = _fields(when, protocol, at)
-    found.append(
-        _NOT_DISCOVERY if protocol is None else _PROTOCOLS.get(protocol) or Equal(("protocol",), protocol)
-    )
-    return found
+            found = [] if when is None else _fields(when, protocol, known, at)
+    if protocol:
+        return [*found, _is_of(protocol.name)]
+    discovery = {each.name for each in known.values() if each.is_discovery}
+    return [*found, Check(("protocol",), "no discovery", lambda name: name not in discovery)]
 
 
-def _fields(when: When, protocol: str | None, at: Place) -> list[Condition]:
-    found = line_conditions(when.request) if when.request else []
-    if when.protocol not in (None, protocol):
-        raise (at / "protocol").error(f"this rule is in the {protocol} section")
-    for name in _NEVER.get(protocol or "", ()):
-        if getattr(when, name) not in (None, UNSET):
-            raise (at / name).error(f"a {protocol} message has no {name}")
-    for name in ("method", "path", "query", "headers", "form", "xml", "json", "text", "bytes"):
-        value = getattr(when, name)
-        if value is UNSET or (value is None and name != "json"):
-            continue
-        with at / name:
-            if name == "path" and isinstance(value, str):
-                if "?" in value:
-                    raise UsageError("a path has no query: use `request` or `query`")
-                found += path_conditions(value)
-            else:
-                found += conditions(
-                    (name,), value.upper() if name == "method" and type(value) is str else value
-                )
+def _fields(when: When, protocol: Protocol | None, known: Protocols, at: Place) -> list[Condition]:
+    if protocol and when.protocol not in (None, protocol.name):
+        raise (at / "protocol").error(f"this rule is in the {protocol.name} section")
+    found: list[Condition] = []
+    for key in when.__struct_fields__[len(When.__struct_fields__) :]:
+        if _given(when, key):
+            owners = [each for each in ([protocol] if protocol else known.values()) if key in each.when_keys]
+            if not owners:
+                raise (at / key).error(f"a {protocol and protocol.name} message has no {key}")
+            with at / key:
+                found += owners[0].conditions(key, getattr(when, key))
+    for key in _BODY_KEYS:
+        if _given(when, key):
+            with at / key:
+                found += conditions((key,), getattr(when, key))
     for name, paths in (("state", when.state), ("connection", when.connection)):
         for source, value in (paths or {}).items():
             with at / name / source:
@@ -72,20 +74,28 @@ def _fields(when: When, protocol: str | None, at: Place) -> list[Condition]:
                 if not isinstance(path, Fixed):
                     raise UsageError("a path in `when` is not a template: use `if`")
                 found += conditions((name, *path.value), value)
+    if when.port:
+        found.append(Equal(("peer", "dialled"), when.port))
     if when.if_:
         with at / "if":
             found.append(If(when.if_, Compiler().condition(when.if_)))
     return found
 
 
-def python_when(label: str, request: str | None, fields: Mapping[str, Any]) -> tuple[When, Place]:
-    """A `when` from the arguments of a Python call, where `if` is spelled `if_`."""
-    data = {name.removesuffix("_"): value for name, value in fields.items()}
-    key = "text" if data.get("protocol") in _NEVER else "request"
-    document = Document(label, data if request is None else {key: request, **data})
-    return document.convert(When), Place(document)
+def matcher(when: str | When | None, known: Protocols, at: Place, named: str | None = None) -> Matcher:
+    """For a `when` outside any section. `named` is its protocol, if that is given beside it."""
+    return Matcher(when_conditions(when, known[named] if named else protocol_of(when, known), known, at))
 
 
-def matcher(when: str | When | None, at: Place) -> Matcher:
-    """For a `when` outside any section."""
-    return Matcher(when_conditions(when, protocol_of(when), at))
+def python_matcher(
+    label: str, line: str | None, fields: Mapping[str, Any], known: Protocols
+) -> tuple[Matcher, Protocol | None]:
+    """A `when` from the arguments of a Python call, where `if` is spelled `if_`, and its protocol."""
+    document = Document(label, {name.removesuffix("_"): value for name, value in fields.items()})
+    when, at = document.convert(known.schema(When)), Place(document)
+    protocol = protocol_of(when, known) or (None if line is None else known.default)
+    found = when_conditions(when, protocol, known, at)
+    if protocol and line is not None:
+        with at:
+            found = protocol.line(line) + found
+    return Matcher(found), protocol

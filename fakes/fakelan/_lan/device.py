@@ -7,21 +7,21 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from .._clock.units import Duration, seconds
 from .._engine.data import plain
+from .._engine.dialect import check_reply
 from .._engine.journal import Entry
-from .._engine.match import Matcher
 from .._engine.peer import deliver
 from .._engine.reply import Reply
 from .._errors import FixtureError, UsageError
 from .._format import schema
-from .._format.build import Under, build
+from .._format.build import build
 from .._format.document import Document, Place
-from .._format.replies import signature
+from .._format.replies import signed
 from .._format.steps import fault_plan
-from .._format.when import protocol_of, python_when, when_conditions
+from .._format.when import python_matcher
+from .device_server import DeviceServer
 from .handles import Fault, RuleBuilder
 from .journal import Journal, Searches, caller
 from .state import DeviceHome
-from .station import Station
 from .waiting import block_or_await, until
 
 if TYPE_CHECKING:
@@ -32,63 +32,63 @@ T = TypeVar("T")
 
 
 class Device:
-    """Made by `Lan.add`. Its methods may be called from any thread, and from handlers."""
+    """One fake device, made by `Lan.add`. Its methods may be called from any thread, and from handlers."""
 
-    _station: Station
+    _server: DeviceServer
 
-    def _call(self, function: Callable[[], T]) -> T:
-        self._station.network.loop.require_running()
-        return self._station.network.loop.call(function)
+    def _call(self, function: Callable[[], T], settle: bool = True) -> T:
+        self._server.lan.loop.require_running()
+        return self._server.lan.loop.call(function, settle)
 
     @property
     def name(self) -> str:
-        return self._station.name
+        return self._server.name
 
     @property
     def hostname(self) -> str:
-        """Its name in mDNS, such as "wled.local"."""
-        return self._station.hostname
+        """Its name on the LAN, such as "wled.local"."""
+        return self._server.hostname
 
     @property
     def host(self) -> str:
         """Its IP address."""
-        return self._station.host
+        return self._server.host
 
     @property
     def port(self) -> int:
-        """The HTTP port or, if it has none, the TCP or UDP port."""
-        return int(self._station.engine.facts["port"])
+        """Its main port: that of its first protocol on a stream or, if it has none, of datagrams."""
+        return int(self._server.engine.info["port"])
 
     @property
     def ports(self) -> dict[str, int]:
-        """By protocol: http (also WebSocket, event streams and TLS), tcp, udp, mdns and ssdp."""
-        return dict(self._station.ports.numbers)
+        """By the names that `ports` has in a device file. A protocol's further ports add their real number."""
+        return dict(self._server.ports.numbers)
 
     @property
     def address(self) -> str:
         """host:port, with an IPv6 host in brackets."""
-        return str(self._station.engine.facts["address"])
+        return str(self._server.engine.info["address"])
 
     @property
     def url(self) -> str:
-        """Such as "http://127.0.0.1:40123", with no final slash."""
-        return str(self._station.engine.facts["url"])
+        """The scheme and address of its main port, with no final slash."""
+        return str(self._server.engine.info["url"])
 
     @property
     def tls(self) -> "Tls":
         """`context`, `ca_file` and `fingerprint`, for a client that checks the certificate."""
-        if self._station.ports.tls is None:
+        if self._server.ports.tls is None:
             raise UsageError(f"{self.name} has no TLS; add it with tls=True")
-        return self._station.ports.tls
+        return self._server.ports.tls
 
     @property
     def clock(self) -> "Clock":
         """The LAN's clock, for a handler that needs the time."""
-        return self._station.network.clock
+        return self._server.lan.clock
 
     @property
     def is_online(self) -> bool:
-        return self._station.is_online
+        return self._server.is_online
 
     @property
     def state(self) -> dict[str, Any]:
@@ -109,22 +109,20 @@ class Device:
 
     @cached_property
     def _home(self) -> DeviceHome:
-        return DeviceHome(self._station)
+        return DeviceHome(self._server)
 
     @cached_property
     def _searches(self) -> Searches:
-        return Searches(self._station.engine.log)
+        return Searches(self._server.engine.log)
 
     @property
     def journal(self) -> Journal:
-        return Journal(self._station)
+        return Journal(self._server)
 
     @property
     def faults(self) -> list[Fault]:
         """The faults that have not been released, from the fixture and from the test."""
-        return [
-            Fault(self._station, fault) for fault in self._call(lambda: list(self._station.engine.faults))
-        ]
+        return [Fault(self._server, fault) for fault in self._call(lambda: list(self._server.engine.faults))]
 
     def on(self, request: str | None = None, /, *, times: int | None = None, **when: Any) -> RuleBuilder:
         """Start a rule that lies over all earlier ones, as in `on("GET /status").reply(status=503)`.
@@ -134,60 +132,50 @@ class Device:
         if times is not None and (type(times) is not int or times < 1):
             raise UsageError(f"times is a whole number from 1, not {times!r}")
         place = caller()
-        spec, at = python_when(place, request, when)
-        protocol = protocol_of(spec)
-        matcher = Matcher(when_conditions(spec, protocol, at))
-        if protocol not in (None, "http", "websocket", "udp", "tcp", "ssdp"):
-            raise UsageError(f"no {protocol} message is answered by rules")
-        if protocol and protocol not in self._station.spoken:
-            self._overlay({protocol: {}}, place)
-        return RuleBuilder(self._station, matcher, place, times)
+        known = self._server.known.including([when["protocol"]] if "protocol" in when else ())
+        matcher, protocol = python_matcher(place, request, when, known)
+        if protocol and not protocol.takes_rules:
+            raise UsageError(f"no {protocol.name} message is answered by rules")
+        if protocol and protocol.name not in self._call(lambda: self._server.spoken, settle=False):
+            self._overlay({protocol.name: {}}, place)
+        return RuleBuilder(self._server, protocol, matcher, place, times)
 
     def overlay(self, **sections: Any) -> None:
         """Lay sections of a device file over the device, templates and all: `overlay(http={"auth": ...})`."""
         self._overlay(sections, caller())
 
     def _overlay(self, sections: Mapping[str, Any], label: str) -> None:
-        station = self._station
+        server = self._server
 
         def lay() -> None:
-            under = Under(station.spoken, station.channels, list(station.engine.state), station.websockets)
-            station.lay(
-                build(self.name, Document(label, plain(sections)), station.fixture.files, under=under)
-            )
+            document = Document(label, plain(sections))
+            server.lay(build(self.name, document, server.fixture.files, under=server.under))
 
         self._call(lay)
 
-    def push(
-        self,
-        to: str | None = None,
-        *,
-        method: str | None = None,
-        sign: Mapping[str, str] | None = None,
-        **reply: Any,
-    ) -> int:
-        """Send the `Reply` with these arguments to every subscriber, a channel, a udp:// address or a URL.
+    def push(self, to: str | None = None, *, sign: Mapping[str, str] | None = None, **reply: Any) -> int:
+        """Send the `Reply` with these arguments to every subscriber, a channel, or an address with its scheme.
 
-        Gives the number of receivers, and raises if there is none. `method` and `sign` are for URLs.
+        Gives the number of receivers, and raises if there is none. `sign` adds a header with an HMAC.
         """
-        if not (reply or method):
+        if not reply:
             raise UsageError("push needs something to send, as in push(text=...) or push(json=...)")
-        message, station = Reply(**reply), self._station
-        message.method = method
+        message, server = Reply(**reply), self._server
+        check_reply(message, server.known.values())
         if sign:
             how = Document(caller(), dict(sign)).convert(schema.Sign)
-            message._pairs += (signature(how, str(how.secret), message.body),)
+            message = signed(message, how, str(how.secret))
 
         def push() -> int:
-            if not station.is_online:
+            if not server.is_online:
                 raise UsageError(f"{self.name} is offline, so it can't push")
-            peers = [station.ports.dial(to)] if to and "://" in to else station.engine.audience(to)
+            peers = [server.engine.dial(to)] if to and "://" in to else server.engine.audience(to)
             if not peers:
                 whom = f"{to} subscriber" if to else "subscriber"
                 raise UsageError(f"{self.name} has no {whom} to push to; call wait_for_subscriber() first")
             for peer in peers:
-                station.engine.push(peer, message)
-            deliver(station.engine.flush([]))
+                server.engine.push(peer, message)
+            deliver(server.engine.flush([]))
             return len(peers)
 
         return self._call(push)
@@ -199,8 +187,8 @@ class Device:
 
         Entries from before the call count too. `timeout` is in real seconds.
         """
-        log = self._station.engine.log
-        search = self._searches.get(caller(), request, when)
+        log = self._server.engine.log
+        search = self._searches.get(caller(), request, when, self._server.known)
         if count < 1:
             raise UsageError(f"count is a whole number from 1, not {count!r}")
 
@@ -218,7 +206,7 @@ class Device:
         self, channel: str | None = None, *, count: int = 1, timeout: Duration = 5
     ) -> Any:
         """Wait until `count` clients would get a push, and give their number. In async code, await it."""
-        audience = self._station.engine.audience
+        audience = self._server.engine.audience
 
         def look(entry: Entry | None) -> int | None:
             return number if (number := len(audience(channel))) >= count else None
@@ -233,8 +221,8 @@ class Device:
     def _wait(
         self, look: Callable[[Entry | None], Any], timeout: Duration, pending: Callable[[], str]
     ) -> Any:
-        waiting = until(self._station, look, seconds(timeout, "timeout"), pending)
-        return block_or_await(waiting, self._station.network, caller(3))
+        waiting = until(self._server, look, seconds(timeout, "timeout"), pending)
+        return block_or_await(waiting, self._server.lan, caller(3))
 
     def fault(self, kind: str, **options: Any) -> Fault:
         """Misbehave until released, with the keys of a fault in a device file: `fault("reset", times=2)`."""
@@ -242,30 +230,31 @@ class Device:
             name: span.total_seconds() for name, span in options.items() if isinstance(span, timedelta)
         }
         document = Document(caller(), {"kind": kind, **options})
+        known, spoken = self._server.known, self._call(lambda: self._server.spoken, settle=False)
         try:
-            plan = fault_plan(document.convert(schema.Fault), self._station.spoken, Place(document))
+            plan = fault_plan(document.convert(known.schema(schema.Fault)), known, spoken, Place(document))
         except FixtureError as error:
             raise UsageError(str(error)) from None
-        return Fault(self._station, self._call(lambda: self._station.add_fault(plan)))
+        return Fault(self._server, self._call(lambda: self._server.add_fault(plan)))
 
     def disconnect(self) -> None:
         """Drop every open connection now, with no close frame."""
-        self._call(self._station.ports.disconnect)
+        self._call(self._server.disconnect)
 
     def offline(self) -> None:
         """Refuse connections and ignore datagrams. The ports stay the device's, and so does its state."""
-        self._call(self._station.offline)
+        self._call(self._server.offline)
 
     def online(self) -> None:
-        self._call(self._station.online)
+        self._call(self._server.online)
 
     def reboot(self) -> None:
         """Go away and come back in the first state. Rules and faults that the test added stay."""
 
         def reboot() -> None:
-            self._station.goodbye()
-            self._station.engine.note("", "reboot")
-            self._station.reboot()
+            self._server.leave()
+            self._server.engine.note("", "reboot")
+            self._server.reboot()
 
         self._call(reboot)
 
@@ -273,8 +262,8 @@ class Device:
         """Be as when first added: no rules or faults from the test, and an empty journal."""
 
         def reset() -> None:
-            self._station.load(self._station.fixture)
-            self._station.engine.log.clear()
+            self._server.load(self._server.fixture)
+            self._server.engine.log.clear()
 
         self._call(reset)
 

@@ -3,66 +3,75 @@
 from collections.abc import Callable
 from typing import Any, Self
 
+from .._engine.dialect import NO_DIALECT, check_reply
 from .._engine.faults import ActiveFault
 from .._engine.match import Matcher
 from .._engine.message import Request
 from .._engine.reply import Reply
 from .._engine.rule import Layer, Rule, Step
 from .._errors import UsageError
+from .._format.protocol import Protocol
 from .._format.steps import python_handler
-from .station import Station
+from .device_server import DeviceServer
 
 
 class RuleBuilder:
-    """The rule holds from its first step. Each further step is for the next message, and the last repeats."""
+    """A rule that a test is writing. It holds from its first step.
 
-    def __init__(self, station: Station, matcher: Matcher, place: str, times: int | None) -> None:
-        self._station = station
+    Each further step is for the next message, and the last repeats."""
+
+    def __init__(
+        self, server: DeviceServer, protocol: Protocol | None, matcher: Matcher, place: str, times: int | None
+    ) -> None:
+        self._server = server
+        self._dialect = protocol or NO_DIALECT
         self._rule = Rule(matcher, [], place, times)
-        station.network.unanswered[self._rule] = None
+        server.lan.unanswered[self._rule] = None
 
     def reply(self, *replies: Reply, **fields: Any) -> Self:
         """Answer with the arguments of `Reply`, or with several replies. With nothing: 200, or silence."""
-        self._station.network.unanswered.pop(self._rule, None)  # a refused reply is an error already
+        self._server.lan.unanswered.pop(self._rule, None)  # a refused reply is an error already
         if not all(isinstance(reply, Reply) for reply in replies):
             raise UsageError("name the body, as in reply(json=...) or reply(text=...)")
         fixed = [*replies, *([Reply(**fields)] if fields else [])]
+        for each in fixed:
+            check_reply(each, self._server.known.values(), self._dialect)
         return self._add(Step([lambda scope, reply=reply: reply for reply in fixed], constant=True))
 
     def call(self, handler: Callable[[Request], Reply | list[Reply] | None]) -> Self:
         """Answer with what `handler` returns. If that is None, the next rule is tried."""
-        self._station.network.unanswered.pop(self._rule, None)
-        return self._add(Step(handler=python_handler(handler)))
+        self._server.lan.unanswered.pop(self._rule, None)
+        return self._add(Step(handler=python_handler(handler, self._server.known)))
 
     def _add(self, step: Step) -> Self:
         rule = self._rule
 
         def add() -> None:
             if not rule.steps:
-                self._station.engine.rules.lay(Layer([rule]))
+                self._server.engine.rules.lay(Layer([rule]))
             rule.steps.append(step)
             is_simple = not (rule.times or rule.matcher.live or rule.matcher.capturing)
             rule.constant, rule.rendered = is_simple and len(rule.steps) == 1 and step.constant, None
 
-        self._station.network.loop.call(add)
+        self._server.lan.loop.call(add)
         return self
 
 
 class Fault:
     """A fault on a device. As a context manager, it is released at the end of the block."""
 
-    def __init__(self, station: Station, fault: ActiveFault) -> None:
-        self._station, self._fault = station, fault
+    def __init__(self, server: DeviceServer, fault: ActiveFault) -> None:
+        self._server, self._fault = server, fault
         self.kind = fault.plan.kind
 
     @property
     def hits(self) -> int:
         """How many messages it has struck."""
-        return self._station.network.loop.call(lambda: self._fault.hits)
+        return self._server.lan.loop.call(lambda: self._fault.hits)
 
     def release(self) -> None:
         """End the fault, and send the replies that it holds."""
-        self._station.network.loop.call(lambda: self._station.release(self._fault))
+        self._server.lan.loop.call(lambda: self._server.release(self._fault))
 
     def __enter__(self) -> Self:
         return self
@@ -71,4 +80,4 @@ class Fault:
         self.release()
 
     def __repr__(self) -> str:
-        return f"<fault {self.kind} on {self._station.name}>"
+        return f"<fault {self.kind} on {self._server.name}>"

@@ -10,11 +10,12 @@ from itertools import islice
 from typing import Any, overload
 
 from .._engine.journal import Entry, Log
-from .._engine.match import Matcher
+from .._engine.message import Reading
 from .._errors import UsageError
 from .._format.files import shown
-from .._format.when import protocol_of, python_when, when_conditions
-from .station import Station
+from .._format.protocols import Protocols
+from .._format.when import python_matcher
+from .device_server import DeviceServer
 
 _SEARCHES_KEPT = 100
 
@@ -25,19 +26,22 @@ def caller(depth: int = 2) -> str:
     return f"{shown(frame.f_code.co_filename)}:{frame.f_lineno}"
 
 
-def selector(label: str, request: str | None, fields: Mapping[str, Any]) -> Callable[[Entry], bool]:
+def selector(
+    label: str, request: str | None, fields: Mapping[str, Any], known: Protocols
+) -> Callable[[Entry], bool]:
     """Picks entries by their message, with the words of `when`, and `kind` for a connection's events."""
     kind = fields.get("kind", "message")
     if kind not in ("message", "connect", "close", "ping"):
         raise UsageError(f"kind is message, connect, close or ping, not {kind!r}")
-    when, at = python_when(label, request, {name: value for name, value in fields.items() if name != "kind"})
-    matcher = Matcher(when_conditions(when, protocol_of(when), at))
+    when = {name: value for name, value in fields.items() if name != "kind"}
+    matcher, protocol = python_matcher(label, request, when, known)
+    is_outgoing = protocol is not None and protocol.carrier is None
     if matcher.live:
         raise UsageError("a journal is searched by what the messages hold, not by state, connection or if")
 
     def picks(entry: Entry) -> bool:
-        message = entry.answer if when.protocol == "webhook" else entry.request
-        return message is not None and message.kind == kind and matcher.fits(message)
+        message = entry.answer if is_outgoing else entry.request
+        return message is not None and message.kind == kind and matcher.fits(Reading(message))
 
     return picks
 
@@ -72,8 +76,8 @@ class Searches:
         self._log = log
         self._kept: dict[str, Search] = {}
 
-    def get(self, label: str, request: str | None, fields: Mapping[str, Any]) -> Search:
-        picks = selector(label, request, fields)
+    def get(self, label: str, request: str | None, fields: Mapping[str, Any], known: Protocols) -> Search:
+        picks = selector(label, request, fields, known)
         key = json.dumps([request, fields], default=_spelled_out)
         search = self._kept.pop(key, None)
         self._kept[key] = search = Search(self._log, picks) if search is None else search
@@ -95,10 +99,10 @@ class Journal(Sequence[Entry]):
     It is bounded. Once it has dropped entries, `find` raises and reading it whole warns, until `clear`.
     """
 
-    def __init__(self, station: Station) -> None:
-        self._log = station.engine.log
-        self._call = station.network.loop.call
-        self._name = station.name
+    def __init__(self, server: DeviceServer) -> None:
+        self._log = server.engine.log
+        self._call = server.lan.loop.call
+        self._name, self._known = server.name, server.known
 
     @property
     def dropped(self) -> int:
@@ -111,7 +115,7 @@ class Journal(Sequence[Entry]):
 
     def find(self, request: str | None = None, /, **when: Any) -> list[Entry]:
         """The entries whose message matches, with the arguments of `Device.on`."""
-        picks = selector(caller(), request, when)
+        picks = selector(caller(), request, when, self._known)
         return [entry for entry in self._whole(True) if picks(entry)]
 
     def recent(self, count: int = 20) -> list[Entry]:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import nullcontext
 from itertools import chain, count
 from time import perf_counter_ns
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from .._clock.clock import Clock
 from .._engine.data import plain
@@ -15,6 +15,7 @@ from .._engine.journal import Entry
 from .._errors import TrafficError, UsageError
 from .._format import sources
 from .._format.fixture import Fixture
+from .._format.protocols import Protocols, built_in
 from .._intercept.own import own_address as new_address
 from .._intercept.own import ports_to_bind
 from .._intercept.reach import Reach, allowed_by
@@ -22,12 +23,13 @@ from .._limits import JOURNAL_ENTRIES
 from .._net.addresses import dialled, host_names, literal
 from .._net.loop import Loop
 from .._net.sockets import out_of_descriptors
-from . import report
+from .._table import ServicePorts, Services
+from . import report, slots
 from .device import Device
+from .device_server import DeviceServer, Placement, local_name
 from .journal import caller, selector
-from .network import Network
-from .ports import Ports
-from .station import Station, local_name
+from .lan_server import LanServer
+from .slots import RealPorts
 from .waiting import forgotten
 
 if TYPE_CHECKING:
@@ -37,8 +39,8 @@ _RECORD_MODES = ("none", "once", "new_episodes", "all")
 _open: list["Lan"] = []
 
 
-class Lan:
-    """Serves its devices from one background thread until it is closed.
+class Lan(Services):
+    """A set of fake devices, served from one background thread until it is closed.
 
     Leaving its `with` block closes it, and raises `TrafficError` if a message went unmatched or a rule failed.
 
@@ -56,14 +58,17 @@ class Lan:
         clock: Clock | None = None,
         host: str = "127.0.0.1",
         advertise: str | None = None,
-        mdns_port: int = 0,
         allow: Collection[str] = (),
         reach: bool = False,
         seed: int = 0,
         folders: Sequence[str | os.PathLike[str]] = sources.FOLDERS,
         journal_limit: int = JOURNAL_ENTRIES,
         record_mode: str = "none",
+        **service_ports: Unpack[ServicePorts],
     ) -> None:
+        if unknown := service_ports.keys() - ServicePorts.__annotations__.keys():
+            raise TypeError(f"Lan() got an unexpected keyword argument {min(unknown)!r}")
+        wanted: dict[str, Any] = {name.removesuffix("_port"): port for name, port in service_ports.items()}
         if record_mode not in _RECORD_MODES:
             raise UsageError(f"record_mode is none, once, new_episodes or all, not {record_mode!r}")
         self._record_mode = record_mode
@@ -75,7 +80,7 @@ class Lan:
         self._host, self._advertise = literal(host), advertise and literal(advertise)
         self._folders = [folders] if isinstance(folders, str | os.PathLike) else folders
         self._devices: dict[str, Device] = {}
-        self._removed: list[Station] = []
+        self._removed: list[DeviceServer] = []
         self._copies: Counter[object] = Counter()
         self._lines: deque[Entry] = deque(maxlen=1000)
         self._errors: list[BaseException | str] = []
@@ -84,9 +89,9 @@ class Lan:
         except OSError as error:
             raise UsageError(f"can't start a LAN: {out_of_descriptors(error) or error}") from None
         allowed = [allow] if isinstance(allow, str) else allow
-        self._network = Network(self._loop, self.clock, self._host, mdns_port, allowed, seed, journal_limit)
-        self._reach = Reach(self._network.map) if reach else None
-        allowed_by[self] = self._network.allow
+        self._server = LanServer(self._loop, self.clock, self._host, wanted, allowed, seed, journal_limit)
+        self._reach = Reach(self._server.map) if reach else None
+        allowed_by[self] = self._server.allow
         _open.append(self)
 
     @staticmethod
@@ -99,11 +104,16 @@ class Lan:
         """By name."""
         return dict(self._devices)
 
-    @property
-    def mdns(self) -> tuple[str, int]:
-        """The address and port of the mDNS responder."""
+    def service(self, protocol: str) -> tuple[str, int]:
+        """The address and port that the LAN's devices share for a protocol. It starts if need be."""
         self._loop.require_running()
-        return self._given_out(self._host), self._loop.call(self._network.mdns, settle=False).port.port
+        found = self._known().including([protocol]).named(protocol)
+        if not found.service:
+            raise UsageError(f"each device has a {protocol} port of its own: see device.ports")
+        return self._given_out(self._host), self._server.service_from_any_thread(found).number
+
+    def _known(self) -> Protocols:
+        return built_in().union(device._server.known for device in list(self._devices.values()))
 
     def add(
         self,
@@ -114,6 +124,7 @@ class Lan:
         state: Mapping[str, Any] | None = None,
         host: str | None = None,
         ports: Mapping[str, int] | None = None,
+        real_ports: RealPorts | None = None,
         tls: bool | None = None,
         hostnames: Collection[str] = (),
         pick: str | None = None,
@@ -141,19 +152,26 @@ class Lan:
         else:
             found = sources.load(sources.locate(source, self._folders), fixtures)
         fixture = sources.choose(found, pick)
-        return self._start(
-            fixture, name, state, *self._place(fixture, host, ports, own_address), tls, hostnames
-        )
-
-    def _place(
-        self, fixture: Fixture, host: str | None, ports: Mapping[str, int] | None, own_address: bool
-    ) -> tuple[str | None, Mapping[str, int] | None]:
         if own_address:
-            if host:
-                raise UsageError("give host or own_address, not both")
-            host = new_address()
-            ports = {**ports_to_bind(host, fixture.spec.ports, bool(self._reach)), **(ports or {})}
-        return host, ports
+            host, ports = self._own_address(fixture, host, ports, real_ports, tls)
+        return self._start(fixture, name, state, host, ports, tls, hostnames, real_ports)
+
+    def _own_address(
+        self,
+        fixture: Fixture,
+        host: str | None,
+        ports: Mapping[str, int] | None,
+        real: RealPorts | None = None,
+        tls: bool | None = None,
+    ) -> tuple[str, Mapping[str, int]]:
+        """A new address, and the ports to bind there."""
+        if host:
+            raise UsageError("give host or own_address, not both")
+        declared = slots.real_ports(fixture, real)
+        planned = slots.slots(fixture.known, fixture.known, declared, fixture.tls, tls)
+        numbers = {name: slot.real for name, slot in planned.items() if slot.real}
+        host = new_address()
+        return host, {**ports_to_bind(host, numbers, bool(self._reach)), **(ports or {})}
 
     def _start(
         self,
@@ -164,6 +182,7 @@ class Lan:
         ports: Mapping[str, int] | None = None,
         tls: bool | None = None,
         hostnames: Collection[str] = (),
+        real_ports: RealPorts | None = None,
     ) -> Device:
         self._loop.require_running()
         names = host_names([*host_names(hostnames), *fixture.spec.hostnames])
@@ -173,20 +192,24 @@ class Lan:
             raise UsageError(
                 f"{fixture.name}'s state has {', '.join(fixture.spec.state)}, and no {min(unknown)!r}"
             )
-        device, network = Device(), self._network
+        device = Device()
 
         def start() -> None:
             number = self._copies[fixture.name, fixture.folder] + 1
-            chosen = self._free_name(name, fixture.name, number)
-            given_out = self._given_out(bound)
             mac = f"02:fa:ce:{(self._copies.total() + 1).to_bytes(3).hex(':')}"
-            sockets = Ports(network, bound, [given_out, local_name(chosen), "localhost", *names], ports or {})
-            identity = {"number": number, "mac": mac}
-            station = Station(
-                network, fixture, chosen, given_out, sockets, identity, overrides, tls, device, names
+            placement = Placement(
+                name=self._free_name(name, fixture.name, number),
+                bound=bound,
+                host=self._given_out(bound),
+                identity={"number": number, "mac": mac},
+                state=overrides,
+                ports=ports or {},
+                real_ports=real_ports,
+                hostnames=names,
+                tls=tls,
             )
-            device._station = network.stations[station.hostname] = station
-            self._devices[chosen] = device
+            device._server = server = DeviceServer(self._server, fixture, placement, device)
+            self._server.devices[server.hostname], self._devices[server.name] = server, device
             self._copies[fixture.name, fixture.folder] = number
 
         self._loop.call(start, settle=False)
@@ -196,7 +219,7 @@ class Lan:
         return self._advertise or dialled(host)
 
     def _free_name(self, name: str | None, default: str, number: int) -> str:
-        taken = self._network.stations
+        taken = self._server.devices
         if name is not None:
             if not re.fullmatch(r"\w[\w .-]{0,55}", name):
                 raise UsageError(
@@ -215,11 +238,11 @@ class Lan:
         def remove() -> None:
             if self._devices.get(device.name) is not device:
                 raise UsageError(f"{device.name} is not on this LAN")
-            station = self._network.stations.pop(self._devices.pop(device.name).hostname)
-            station.goodbye()
-            station.close()
-            if station.engine.log.problems:
-                self._removed.append(station)
+            server = self._server.devices.pop(self._devices.pop(device.name).hostname)
+            server.leave()
+            server.close()
+            if server.engine.log.problems:
+                self._removed.append(server)
 
         if finish := self._recordings.pop(device, None):
             finish()
@@ -227,8 +250,8 @@ class Lan:
 
     def expect_unmatched(self, request: str | None = None, /, **when: Any) -> None:
         """Unmatched messages like this one, or with no arguments all of them, don't fail the test."""
-        picks = selector(caller(), request, when) if request or when else lambda entry: True
-        self._loop.call(lambda: self._network.expected.append(picks), settle=False)
+        picks = selector(caller(), request, when, self._known()) if request or when else lambda entry: True
+        self._loop.call(lambda: self._server.expected.append(picks), settle=False)
 
     def expect_blocked(self, *hosts: str) -> None:
         """The guard still blocks these names, addresses and networks, or all, but that doesn't fail the test."""
@@ -238,7 +261,7 @@ class Lan:
 
     def watch(self, callback: Callable[[Entry], None]) -> Callable[[], None]:
         """Call back, on the LAN's thread, with each new journal entry of any device. Gives the call that ends it."""
-        watchers = self._network.watchers
+        watchers = self._server.watchers
         self._loop.call(lambda: watchers.append(callback), settle=False)
         return lambda: self._loop.call(lambda: watchers.remove(callback), settle=False)
 
@@ -250,21 +273,21 @@ class Lan:
         if len(self._errors) < 10:
             self._errors.append(error)
 
-    def _stations(self) -> list[Station]:
-        return [*self._network.stations.values(), *self._removed]
+    def _servers(self) -> list[DeviceServer]:
+        return [*self._server.devices.values(), *self._removed]
 
     def report(self, count: int = 40) -> str:
         """The most recent traffic of all devices, in order."""
-        return self._loop.call(lambda: report.traffic(self._stations(), list(self._lines), count, self.seed))
+        return self._loop.call(lambda: report.traffic(self._servers(), list(self._lines), count, self.seed))
 
     def check(self) -> None:
         """Raise `TrafficError` for what has gone wrong since the last check."""
 
         def problems() -> str:
             errors, self._errors = self._errors, []
-            errors += forgotten(self._network)
+            errors += forgotten(self._server)
             errors += self._reach.guard.take_problems() if self._reach else []
-            return report.problems(self._stations(), self._network.is_expected, errors)
+            return report.problems(self._servers(), self._server.is_expected, errors)
 
         if text := self._loop.call(problems):
             __tracebackhide__ = True
@@ -277,7 +300,7 @@ class Lan:
         if self in _open:
             _open.remove(self)
             with self._reach.leaving() if self._reach else nullcontext():
-                self._loop.stop(self._network.close)
+                self._loop.stop(self._server.close)
             del allowed_by[self]
 
     def __enter__(self) -> Self:

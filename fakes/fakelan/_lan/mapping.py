@@ -1,47 +1,40 @@
-"""Describes devices and the LAN's own services to interception."""
+"""Describes a device's names and ports to interception."""
 
-import re
 import socket
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from .._format.sections import rules_of
+from .._format.protocol import Datagram
 from .._intercept.lan_map import Host, PortBinding
-from .._net.addresses import dialled
-from .._net.mdns import Responder
-from .._net.multicast import MDNS, SSDP
 
 if TYPE_CHECKING:
-    from .station import Station
-
-_FIXED_PORT = re.compile(r"udp://.+:([0-9]{1,5})")
+    from .device_server import DeviceServer
 
 
-def device_host(station: "Station") -> Host:
-    ports, specs = station.ports, [layer.spec for layer in station.layers]
-    real: dict[str, int] = {name: port for spec in specs for name, port in spec.ports.items()}
-    real["ssdp"] = SSDP[1]
-    targets = (rule.subscribe.to for spec in specs for rule in rules_of(spec.udp) if rule.subscribe)
-    pushed = frozenset(int(match[1]) for match in map(_FIXED_PORT.fullmatch, targets) if match)
-    bindings = [
-        PortBinding(socket.SOCK_STREAM, ports.numbers[name], real.get(name)) for name in ports.listeners
-    ]
-    for name, service in ports.services.items():
-        bindings.append(
-            PortBinding(
+def device_host(device: "DeviceServer") -> Host:
+    ca = device.lan.authority().pem if device.ports.is_secured else None
+    return Host(device.name, device.host, device.hostname, tuple(_bindings(device)), device.hostnames, ca)
+
+
+def _bindings(device: "DeviceServer") -> Iterator[PortBinding]:
+    ports = device.ports
+    taken = {slot.real for slot in ports.slots.values() if not slot.is_datagram}
+    for name, slot in ports.slots.items():
+        protocol, number = slot.protocol, ports.numbers[name]
+        if isinstance(protocol.carrier, Datagram):
+            groups = [group for layer in device.layers for group in layer.groups.get(protocol.name, ())]
+            sent_to = {each for layer in device.layers for each in layer.client_ports}
+            yield PortBinding(
                 socket.SOCK_DGRAM,
-                ports.numbers[name],
-                real.get(name),
-                groups=frozenset([SSDP[0]] if name == "ssdp" else []),
-                client_ports=pushed if name == "udp" else frozenset(),
-                sock=service.port.sock,
-                receive=service.received,
+                number,
+                slot.real or slot.usual,
+                groups=frozenset([*protocol.carrier.groups, *groups]),
+                client_ports=frozenset(port for scheme, port in sent_to if scheme == protocol.name),
+                sock=ports.services[name].port.sock,
+                receive=ports.services[name].overheard,
             )
-        )
-    ca = station.network.authority().pem if ports.secured else None
-    return Host(station.name, station.host, station.hostname, tuple(bindings), station.hostnames, ca)
-
-
-def responder_host(responder: Responder) -> Host:
-    port = responder.port
-    binding = PortBinding(socket.SOCK_DGRAM, port.port, MDNS[1], frozenset([MDNS[0]]), sock=port.sock)
-    return Host("the mDNS responder", dialled(port.host), None, (binding,))
+            continue
+        yield PortBinding(socket.SOCK_STREAM, number, slot.real)
+        if device.hostnames and slot.usual and slot.usual not in taken:  # a URL with a real name has no port
+            taken.add(slot.usual)
+            yield PortBinding(socket.SOCK_STREAM, number, slot.usual)

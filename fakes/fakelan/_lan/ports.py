@@ -4,168 +4,121 @@ import socket
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING
-from urllib.parse import urlsplit
 
 from .._engine import faults
+from .._engine.codec import Codec
 from .._engine.engine import Engine
 from .._engine.message import Message
-from .._engine.peer import NOBODY, Peer, Refused
+from .._engine.peer import NOBODY
 from .._engine.problem import Problem
 from .._engine.rule import Endpoint
 from .._errors import UsageError
-from .._format.fixture import Fixture
-from .._net.addresses import is_allowed, join
-from .._net.datagram import DatagramPeer, DatagramService, Port
-from .._net.http import HttpConnection
+from .._format.protocol import Protocol
+from .._net.addresses import join
+from .._net.connection import Connection
+from .._net.datagram import DatagramService, Port
 from .._net.listener import Listener
+from .._net.loop import Loop
 from .._net.sockets import bind
 from .._net.stream import Stream
-from .._net.tcp import TcpConnection
-from .._net.webhooks import Outbox, WebhookPeer
-from .network import Network
+from .slots import Slot
 
 if TYPE_CHECKING:
     from .._net.certificates import Tls
 
-PROTOCOLS = ("http", "tcp", "udp", "ssdp")
-_PLAIN_TCP = Endpoint("tcp")
+# Gives a protocol by name, with a new codec for it. It is told the request that opened an upgrade.
+MakeCodec = Callable[[str, Message | None], tuple[Protocol, Codec]]
 
 
 class Ports:
-    """`numbers` maps each open protocol to its port. `names` go in the device's certificate."""
+    """The open ports of one device, by the names of their `slots`. `numbers` has where each really is."""
 
-    engine: Engine
-    fixture: Fixture
-    opened: Callable[[], None]  # told of a port that is opened only to send from
-
-    def __init__(self, network: Network, host: str, names: list[str], wanted: Mapping[str, int]) -> None:
-        if not isinstance(wanted, Mapping):
-            raise UsageError(f'ports maps protocols to numbers, as in {{"http": 8080}}, got {wanted!r}')
-        if unknown := wanted.keys() - set(PROTOCOLS):
-            raise UsageError(f"ports has the keys {', '.join(PROTOCOLS)}, not {min(unknown)!r}")
+    def __init__(
+        self,
+        loop: Loop,
+        engine: Engine,
+        host: str,
+        wanted: Mapping[str, int],
+        make_codec: MakeCodec,
+        endpoint_of: Callable[[str], Endpoint],
+    ) -> None:
+        self.slots: dict[str, Slot] = {}
         self.numbers: dict[str, int] = {}
-        self.secured: set[str] = set()
         self.tls: Tls | None = None
         self.listeners: dict[str, Listener] = {}
         self.services: dict[str, DatagramService] = {}
-        self.tcp_endpoint = _PLAIN_TCP
-        self._network, self._host, self._names, self._wanted = network, host, names, wanted
-        self._seen: dict[bytes, Message] = {}
-        self._outboxes: dict[str, Outbox] = {}
+        self.host = host
+        self._loop, self._engine, self._wanted = loop, engine, wanted
+        self._make_codec, self._endpoint_of = make_codec, endpoint_of
 
-    def secure(self, protocols: set[str]) -> None:
-        self.secured = protocols
-        if protocols and not self.tls:
-            from .._net.certificates import Tls
+    @property
+    def is_secured(self) -> bool:
+        return any(slot.is_secure for slot in self.slots.values())
 
-            self.tls = Tls(self._network.authority(), self._names)
+    def open(self, slots: Mapping[str, Slot]) -> None:
+        """Open those that are not open yet. Ports that share a number on the real device do here too."""
+        new = {name: slot for name, slot in slots.items() if name not in self.slots}
+        self.slots.update({name: slot for name, slot in slots.items() if name in self.slots})
+        free = {name: slot for name, slot in new.items() if slot.real and name not in self._wanted}
+        datagrams = {slot.real: name for name, slot in free.items() if slot.is_datagram}
+        for name, slot in free.items():
+            if not slot.is_datagram and (twin := datagrams.pop(slot.real, None)):
+                for each, sock in zip((name, twin), self._bind_twins(), strict=True):
+                    self._serve(each, new.pop(each), sock)
+        for name, slot in new.items():
+            kind = socket.SOCK_DGRAM if slot.is_datagram else socket.SOCK_STREAM
+            self._serve(name, slot, bind(self.host, self._wanted.get(name, 0), kind))
 
-    def use(self, fixture: Fixture) -> None:
-        self.fixture = fixture
-        self.tcp_endpoint = fixture.tcp or _PLAIN_TCP
-        for protocol, service in self.services.items():
-            service.codec = fixture.codecs.get(protocol)
-
-    def open(self, protocols: set[str]) -> None:
-        """Open those that are not open yet. TCP and UDP ports that share a number on the real device do here."""
-        new = [protocol for protocol in PROTOCOLS if protocol in protocols and protocol not in self.numbers]
-        real = self.fixture.spec.ports
-        twin = next((p for p in new if p != "udp" and "udp" in real and real.get(p) == real["udp"]), None)  # type: ignore[call-overload]
-        if twin and "udp" in new and not self._wanted.keys() & {twin, "udp"}:
-            self._open_twins(twin)
-        for protocol in new:
-            if protocol not in self.numbers:
-                self._serve(protocol, self._bind(protocol, self._wanted.get(protocol, 0)))
-
-    def _open_twins(self, protocol: str) -> None:
-        for attempts_left in range(100, -1, -1):
-            first = self._bind(protocol, 0)
+    def _bind_twins(self) -> tuple[socket.socket, socket.socket]:
+        attempts_left = 100
+        while True:
+            first = bind(self.host, 0, socket.SOCK_STREAM)
             try:
-                self._serve("udp", self._bind("udp", first.getsockname()[1]))
+                return first, bind(self.host, first.getsockname()[1], socket.SOCK_DGRAM)
             except UsageError:
                 first.close()
-                if not attempts_left:
+                if not (attempts_left := attempts_left - 1):
                     raise
-            else:
-                self._serve(protocol, first)
-                return
 
-    def _bind(self, protocol: str, port: int) -> socket.socket:
-        return bind(
-            self._host, port, socket.SOCK_STREAM if protocol in ("http", "tcp") else socket.SOCK_DGRAM
-        )
-
-    def _serve(self, protocol: str, sock: socket.socket) -> None:
-        self.numbers[protocol] = sock.getsockname()[1]
-        loop = self._network.loop
-        if protocol in ("http", "tcp"):
-            self.listeners[protocol] = Listener(
-                loop.aio, sock, partial(self._accepted, protocol), self._failed
-            )
+    def _serve(self, name: str, slot: Slot, sock: socket.socket) -> None:
+        self.slots[name], self.numbers[name] = slot, sock.getsockname()[1]
+        if slot.is_datagram:
+            make_codec = partial(self._make_codec, slot.protocol.name, None)
+            self.services[name] = DatagramService(self._loop, sock, self._engine, make_codec, slot.real)
         else:
-            codec = self.fixture.codecs.get(protocol)
-            self.services[protocol] = DatagramService(loop, sock, self.engine, protocol, codec)
+            self.listeners[name] = Listener(self._loop.aio, sock, partial(self._accepted, name), self._failed)
 
     def _failed(self, why: str) -> None:
-        self.engine.report(NOBODY, None, Problem(why))
+        self._engine.report(NOBODY, None, Problem(why))
 
-    def _accepted(self, protocol: str, sock: socket.socket, host: str, port: int) -> None:
-        address, streams = join(host, port), self.listeners[protocol].streams
-        begin = partial(self._begin, protocol, host, address)
-        if self.tls and protocol in self.secured:
-            from .._net.tls import TlsStream
+    def _accepted(self, name: str, sock: socket.socket, host: str, port: int) -> None:
+        slot, engine, streams = self.slots[name], self._engine, self.listeners[name].streams
+        begin = partial(self._begin, slot, host, port)
+        if not (self.tls and slot.is_secure):
+            begin(Stream(self._loop.aio, sock, streams))
+            return
+        from .._net.tls import TlsStream
 
-            hello = Message("tls")._but(kind="connect")
-            struck = faults.striking(self.engine.faults, hello, None, self.engine.scope(hello))
-            fault = struck[0].plan.kind if struck else None
-            note = partial(self.engine.note, "tls", peer=address)
-            if fault:
-                note(f"[fault: {fault}]")
-            TlsStream(self._network.loop.aio, sock, streams, self.tls._server_context(fault), begin, note)
-        else:
-            begin(Stream(self._network.loop.aio, sock, streams))
+        hello = Message(protocol=faults.TLS.name, kind="connect")
+        applying = faults.applying(engine.faults, faults.TLS.name, hello, None, engine.scope(hello))
+        fault = applying[0].plan.kind if applying else None
+        note = partial(engine.note, faults.TLS.name, peer=join(host, port))
+        if fault:
+            note(f"[fault: {fault}]")
+        TlsStream(self._loop.aio, sock, streams, self.tls._server_context(fault), begin, note)
 
-    def _begin(self, protocol: str, host: str, address: str, stream: Stream) -> None:
-        if protocol == "http":
-            HttpConnection(self.engine, stream, host, address, self._seen)
-        else:
-            framing, codec = self.fixture.framing, self.fixture.codecs.get("tcp")
-            connection = TcpConnection(self.engine, stream, host, address, framing, codec)
-            connection.open(self.tcp_endpoint, Message("tcp")._but(kind="connect"))
-
-    def dial(self, address: str) -> Peer:
-        """The peer for a udp:// address or a URL. The only way out of a device, so the rule on hosts is here."""
+    def _begin(self, slot: Slot, host: str, port: int, stream: Stream) -> None:
         try:
-            parts = urlsplit(address)
-            host, port = parts.hostname or "", parts.port
-        except ValueError as error:
-            raise Refused(f"{address!r:.200} is not an address: {error}") from None
-        if parts.scheme not in ("udp", "http", "https") or not host or (parts.scheme == "udp" and not port):
-            raise Refused(f"{address!r:.200} is neither udp://host:port nor an http URL")
-        if not (
-            self._network.map.may_send_to(host)
-            if parts.scheme == "udp"
-            else is_allowed(host, self._network.allow)
-        ):
-            raise Refused(f"{host} is not on loopback; to let devices send there, allow it")
-        is_v6 = ":" in self._host
-        host = ("::1" if is_v6 and parts.scheme == "udp" else "127.0.0.1") if host == "localhost" else host
-        if parts.scheme == "udp" and (":" in host) != is_v6:
-            raise Refused(
-                f"a device on {self._host} can't send a datagram to {host}, of the other IP version"
-            )
-        if parts.scheme != "udp":
-            # Rebuilt from what was checked, so that no other URL parser can read another host into it.
-            authority = join(host, port or (80 if parts.scheme == "http" else 443))
-            user = parts.netloc.rpartition("@")[0]
-            netloc = f"{user}@{authority}" if user and "\\" not in user else authority
-            url = parts._replace(netloc=netloc, fragment="").geturl()
-            return WebhookPeer(self._network.loop.aio, self.engine, host, url, self._outboxes)
-        if "udp" not in self.services:
-            self.open({"udp"})
-            self.opened()
-        service = self.services["udp"]
-        return DatagramPeer(service.port, (host, port), "udp", service.codec)
+            protocol, codec = self._make_codec(slot.protocol.name, None)
+        except BaseException:
+            stream.closing = True  # it has no reader to tell
+            stream.abort()
+            raise
+        connection = Connection(self._engine, stream, protocol, codec, self._make_codec)
+        connection.host, connection.address = host, join(host, port)
+        connection.dialled, connection.is_secure = slot.real, slot.is_secure
+        if protocol.takes_pushes:
+            connection.open(self._endpoint_of(protocol.name), Message(protocol=protocol.name, kind="connect"))
 
     def disconnect(self) -> None:
         """Drop every connection, and all that was waiting to be sent."""
@@ -174,9 +127,6 @@ class Ports:
         for service in self.services.values():
             service.port.disconnect()
             service.peers.clear()
-        for outbox in self._outboxes.values():
-            outbox.stop()
-        self._outboxes.clear()
 
     def set_online(self, online: bool) -> None:
         ports: list[Listener | Port] = [*self.listeners.values(), *(s.port for s in self.services.values())]

@@ -8,24 +8,24 @@ from operator import attrgetter
 
 from .._engine.journal import Entry
 from .._errors import FakelanError
-from .station import Station
+from .device_server import DeviceServer
 
 _EXPLAINED = 10
 
 
-def traffic(stations: list[Station], lines: list[Entry], count: int, seed: int) -> str:
-    logs = [station.engine.log for station in stations]
+def traffic(servers: list[DeviceServer], lines: list[Entry], count: int, seed: int) -> str:
+    logs = [server.engine.log for server in servers]
     entries = [entry for log in logs for entry in islice(reversed(log.entries), count)] + lines
     shown = sorted(entries, key=attrgetter("order"))[-count:]
     earlier = sum(len(log.entries) + log.dropped for log in logs) + len(lines) - len(shown)
-    devices = ", ".join(f"{station.name} at {station.engine.facts['url']}" for station in stations[:10])
-    head = [f"seed {seed}; {devices or 'no devices'}{', ...' if len(stations) > 10 else ''}"]
+    devices = ", ".join(f"{server.name} at {server.engine.info['url']}" for server in servers[:10])
+    head = [f"seed {seed}; {devices or 'no devices'}{', ...' if len(servers) > 10 else ''}"]
     if earlier:
         head.append(f"({earlier} earlier entries)")
     pending = [
-        f"{station.name} is waiting on {what}"
-        for station in stations
-        for listener in station.ports.listeners.values()
+        f"{server.name} is waiting on {what}"
+        for server in servers
+        for listener in server.ports.listeners.values()
         for stream in listener.streams
         if (what := stream.reader.unfinished())
     ]
@@ -33,13 +33,13 @@ def traffic(stations: list[Station], lines: list[Entry], count: int, seed: int) 
 
 
 def problems(
-    stations: list[Station], is_expected: Callable[[Entry], bool], errors: Iterable[BaseException | str]
+    servers: list[DeviceServer], is_expected: Callable[[Entry], bool], errors: Iterable[BaseException | str]
 ) -> str:
     """Takes the problems from the journals. The same one again is counted, not repeated."""
     found: list[Entry] = []
     more = 0
-    for station in stations:
-        kept, dropped = station.engine.log.take_problems()
+    for server in servers:
+        kept, dropped = server.engine.log.take_problems()
         found += [entry for entry in kept if not is_expected(entry)]
         more += dropped
     first: dict[tuple[str, str], Entry] = {}

@@ -15,7 +15,7 @@ from typing import Any
 
 from .._engine.data import MISSING, Path, get, key_in, plain, put, spell
 from .._errors import UsageError
-from .station import Station
+from .device_server import DeviceServer
 
 _tree = threading.RLock()  # never held while waiting for the LAN's thread
 
@@ -34,16 +34,16 @@ class Home:
 
 
 class DeviceHome(Home):
-    def __init__(self, station: Station) -> None:
-        self._station = station
+    def __init__(self, server: DeviceServer) -> None:
+        self._server = server
         self._root: Callable[[], _Live | None] = lambda: None
-        station.engine.on_state = self._show
+        server.engine.on_state = self._show
 
     def root(self) -> Any:
         """The view of the whole state."""
         with _tree:
             if (view := self._root()) is None:
-                view = _LiveDict(self, None, self._station.engine.state)
+                view = _LiveDict(self, None, self._server.engine.state)
                 self._root = weakref.ref(view)
             return view
 
@@ -53,10 +53,10 @@ class DeviceHome(Home):
                 view._show(state)
 
     def settle(self) -> None:
-        self._station.network.loop.call(lambda: None)
+        self._server.lan.loop.call(lambda: None)
 
     def write(self, change: Callable[[Any], Any]) -> None:
-        self._station.network.loop.call(lambda: self._station.write(change))
+        self._server.lan.loop.call(lambda: self._server.write(change))
 
 
 class _Live:

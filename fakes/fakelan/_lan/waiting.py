@@ -9,13 +9,13 @@ from typing import Any, TypeVar
 from .._clock.timeout import real_timeout
 from .._engine.journal import Entry
 from .._errors import WaitTimeout
-from .network import Network
-from .station import Station
+from .device_server import DeviceServer
+from .lan_server import LanServer
 
 T = TypeVar("T")
 
 
-def block_or_await(work: Coroutine[Any, Any, T], network: Network | None, place: str) -> Any:
+def block_or_await(work: Coroutine[Any, Any, T], network: LanServer | None, place: str) -> Any:
     """In async code, something to await, which `network` keeps an eye on. Anywhere else, the result itself."""
     trio = sys.modules.get("trio")
     if trio and trio.lowlevel.in_trio_task():
@@ -32,7 +32,7 @@ def _is_unstarted(work: Coroutine[Any, Any, Any]) -> bool:
     return inspect.getcoroutinestate(work) == inspect.CORO_CREATED
 
 
-def forgotten(network: Network) -> list[str]:
+def forgotten(network: LanServer) -> list[str]:
     """What a test began and left undone: a rule with no reply, and a wait, which `assert` takes for true."""
     waits, network.waits = network.waits, {}
     rules, network.unanswered = network.unanswered, {}
@@ -52,12 +52,12 @@ def _block(work: Coroutine[Any, Any, T]) -> T:
 
 
 async def until(
-    station: Station, look: Callable[[Entry | None], T | None], timeout: float, pending: Callable[[], str]
+    server: DeviceServer, look: Callable[[Entry | None], T | None], timeout: float, pending: Callable[[], str]
 ) -> T:
     """Call `look` now with None, then with each new entry, until it gives a result. `timeout` is real time."""
     loop = asyncio.get_running_loop()
     arrived, results = asyncio.Event(), list[T]()
-    listeners = station.engine.log.listeners
+    listeners = server.engine.log.listeners
 
     def listen(entry: Entry | None) -> None:
         if not results and (result := look(entry)) is not None:
@@ -68,7 +68,7 @@ async def until(
         listen(None)
         listeners.append(listen)
 
-    call = station.network.loop.call
+    call = server.lan.loop.call
     call(begin)
     try:
         if not results:
@@ -80,6 +80,6 @@ async def until(
         call(lambda: listeners.remove(listen))
     if results:
         return results[0]
-    recent = call(lambda: list(station.engine.log.entries)[-10:])
+    recent = call(lambda: list(server.engine.log.entries)[-10:])
     traffic = "".join(f"\n  {entry}" for entry in recent) or " none"
-    raise WaitTimeout(f"{station.name}: waited {timeout:g} s for {pending()}\nrecent traffic:{traffic}")
+    raise WaitTimeout(f"{server.name}: waited {timeout:g} s for {pending()}\nrecent traffic:{traffic}")

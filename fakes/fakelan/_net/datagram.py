@@ -1,18 +1,17 @@
-"""A UDP port, and the peers that write to it. UDP, SSDP and mDNS differ only in their codecs."""
+"""A UDP port, and the peers that write to it."""
 
 import socket
 from asyncio import TimerHandle
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from .._codecs import ssdp
-from .._codecs.framing import Codec
+from .._engine.codec import Answered, Codec, Invalid, invalid
+from .._engine.dialect import Dialect
 from .._engine.effects import Effect, Effects, Swap
 from .._engine.engine import Engine
 from .._engine.message import Message
-from .._engine.peer import Peer
+from .._engine.peer import Peer, deliver
 from .._engine.problem import Unreadable
-from .._engine.reply import Reply
 from .._errors import UsageError
 from .._limits import DATAGRAM_BYTES, PENDING_REPLIES, SUBSCRIBERS
 from .addresses import join
@@ -23,7 +22,7 @@ Address = tuple[Any, ...]
 
 
 class Port:
-    """Reads datagrams into `received`. Delayed replies don't keep later ones back."""
+    """A bound UDP socket, which gives each datagram to `received`. Delayed replies don't keep later ones back."""
 
     def __init__(self, loop: Loop, sock: socket.socket, received: Callable[[bytes, Address], None]) -> None:
         self.loop = loop
@@ -110,23 +109,19 @@ class _Later(Runner):
 
 
 class DatagramPeer(Peer):
-    def __init__(self, port: Port, target: Address, protocol: str, codec: Codec | None = None) -> None:
-        self.port, self.target, self.protocol, self.codec = port, target, protocol, codec
-        self.host, self.address = target[0], join(*target[:2])
-        self.channels = (protocol,)
+    """One address that a device exchanges datagrams with, through `port`."""
 
-    def encode(self, reply: Reply, request: Message | None) -> Sequence[Effect]:
-        data = reply.body
-        if not reply.raw:
-            if self.protocol == "ssdp":
-                data = ssdp.encode(reply)
-            elif not reply.has_body:
-                return ()
-            elif self.codec:
-                data = self.codec.encode(data)
-        if len(data) > DATAGRAM_BYTES:
-            raise UsageError(f"a datagram holds at most {DATAGRAM_BYTES} bytes, not {len(data)}")
-        return (data,)
+    def __init__(self, port: Port, target: Address, dialect: Dialect, codec: Codec) -> None:
+        self.port, self.target, self.codec = port, target, codec
+        self.dialect, self.protocol, self.channels = dialect, dialect.name, (dialect.name,)
+        self.host, self.address = target[0], join(*target[:2])
+
+    def encode(self, reply: Message, request: Message | None) -> Sequence[Effect]:
+        effects = self.codec.encode(reply, request)
+        for effect in effects:
+            if type(effect) is bytes and len(effect) > DATAGRAM_BYTES:
+                raise UsageError(f"a datagram holds at most {DATAGRAM_BYTES} bytes, not {len(effect)}")
+        return effects
 
     def perform(self, effects: Effects) -> None:
         if type(effects) is tuple and len(effects) == 1 and type(effects[0]) is bytes:
@@ -139,35 +134,55 @@ class DatagramPeer(Peer):
 
 
 class DatagramService:
-    """Gives a device's UDP or SSDP datagrams to its engine. Each sender has a state of its own."""
+    """One port's way to its device's engine. Each sender has a codec and a state of its own."""
 
     def __init__(
-        self, loop: Loop, sock: socket.socket, engine: Engine, protocol: str, codec: Codec | None
+        self,
+        loop: Loop,
+        sock: socket.socket,
+        engine: Engine,
+        make_codec: Callable[[], tuple[Dialect, Codec]],
+        real_port: int | None,
     ) -> None:
         self.port = Port(loop, sock, self.received)
-        self.codec = codec
         self.peers: dict[Address, DatagramPeer] = {}
-        self._engine, self._protocol = engine, protocol
+        self._engine, self._make_codec, self._real_port = engine, make_codec, real_port
 
-    def received(self, data: bytes, address: Address) -> None:
-        peer = self.peers.get(address)
+    def new_peer(self, address: Address) -> DatagramPeer:
+        peer = DatagramPeer(self.port, address, *self._make_codec())
+        peer.dialled = self._real_port
+        return peer
+
+    def overheard(self, data: bytes, address: Address) -> None:
+        """Take a datagram that was sent to everyone. If it is not in the port's protocol, it was for others."""
+        self.received(data, address, is_for_many=True)
+
+    def received(self, data: bytes, address: Address, is_for_many: bool = False) -> None:
+        if not self.port.is_online:
+            return
+        peer, engine = self.peers.get(address), self._engine
         if peer is None:
             if len(self.peers) >= SUBSCRIBERS:
                 self._forget_one()
-            peer = self.peers[address] = DatagramPeer(self.port, address, self._protocol, self.codec)
+            peer = self.peers[address] = self.new_peer(address)
         try:
-            if not data:
-                raise UsageError("it is empty")
-            if self._protocol == "ssdp":
-                message = ssdp.parse(data)
-            else:
-                message = Message("udp", bytes(self.codec.decode(data)) if self.codec else data)
+            events = peer.codec.decode(data) if data else [Invalid("it is empty")]
         except Exception as error:
-            problem = Unreadable(f"can't read a datagram from {peer.address}: {error}")
-            self._engine.report(peer, Message(self._protocol, data), problem)
-            return
-        for each, effects in self._engine.receive(message, peer):
-            each.perform(effects)
+            events = [invalid(error)]
+        if begun := peer.codec.unfinished():  # no later datagram can end it
+            events, peer.codec = [*events, Invalid(f"it ends inside {begun}")], self._make_codec()[1]
+        for event in events:
+            if isinstance(event, Message):
+                deliver(engine.receive(event, peer))
+            elif isinstance(event, Answered):
+                deliver(engine.send(peer, event.request, event.replies))
+            elif isinstance(event, Invalid) and not is_for_many:
+                problem = Unreadable(f"can't read a datagram from {peer.address}: {event.why}")
+                deliver(
+                    engine.send(peer, Message(data, protocol=peer.protocol), event.replies, None, problem)
+                )
+            elif isinstance(event, bytes):
+                peer.perform((event,))
 
     def _forget_one(self) -> None:
         """The oldest sender that has no state of its own or, if all have, the oldest."""
@@ -176,4 +191,4 @@ class DatagramService:
         del self.peers[peer.target]
         if peer.values:
             why = f"forgot the state of {peer.address}: a device keeps that of {SUBSCRIBERS} senders"
-            self._engine.note(self._protocol, why, peer.address)
+            self._engine.note(peer.protocol, why, peer.address)

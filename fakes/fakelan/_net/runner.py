@@ -1,4 +1,4 @@
-"""Performs effects in order, on the loop's clock. Every transport uses this one runner."""
+"""Performs effects in order, on the loop's clock. Every carrier uses this one runner."""
 
 from asyncio import AbstractEventLoop, TimerHandle
 from collections import deque
@@ -12,9 +12,9 @@ from .._engine.peer import Peer
 
 
 class Runner(Peer):
-    """Subclasses say how to `write`, and do in `finish` the effects that are their transport's own."""
+    """A peer that performs effects. Subclasses say how to `write`, and `finish` their carrier's own effects."""
 
-    # Whether a held reply keeps later ones back too, as HTTP demands.
+    # Whether a held reply keeps later ones back too.
     in_turn = False
     stopped = False
     pending_bytes = 0

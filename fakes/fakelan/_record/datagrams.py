@@ -37,7 +37,7 @@ class DatagramRelay:
             data, client = self._sock.recvfrom(65536)
         except OSError:
             return
-        message = Message("udp", data)
+        message = Message(data, protocol="udp")
         route = recording.frontend.route(message)
         try:
             upstream = self._upstreams.pop((client, route), None) or self._open(client, route)

@@ -21,7 +21,7 @@ class Answer(NamedTuple):
 
     @classmethod
     def of(cls, status: int | None, body: bytes) -> "Answer":
-        return cls(status, Message("", body).document, not body.strip())
+        return cls(status, Message(body).document, not body.strip())
 
     @property
     def kind(self) -> str:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from urllib.parse import unquote_to_bytes
 
 from .._engine.journal import Entry
-from .._engine.message import Message
+from .._engine.message import Message, Reading
 from .._engine.peer import Peer
 from .._engine.problem import Problem
 from .._engine.reply import Reply
@@ -20,7 +20,8 @@ from .._format import sources
 from .._format.files import shown
 from .._format.fixture import Fixture
 from .._lan.device import Device
-from .._lan.station import Station
+from .._lan.device_server import DeviceServer
+from .._lan.slots import slots
 from .._recording.definition import for_test
 from .._recording.disk import locked
 from .._recording.exchange import Mdns
@@ -53,7 +54,7 @@ class InTest(Frontend):
     """One device's recording. A fake behind the proxy answers what it has a rule for, and keeps the journal."""
 
     insecure_option = "Record(url, insecure=True)"
-    _station: Station
+    _server: DeviceServer
 
     def __init__(self, lan: "Lan", source: object, record: str | Record) -> None:
         self._lan = lan
@@ -92,19 +93,19 @@ class InTest(Frontend):
             self._lock = undo.enter_context(ExitStack())
             self._lock.enter_context(locked(self.folder))
             self._part = self._begin_part()
-            lan._network.allow.add(target.host)
-            lan._network.allow.update(target.addresses)
+            lan._server.allow.add(target.host)
+            lan._server.allow.update(target.addresses)
             found = self._services() if options.mdns else []
             self._part.exchanges += found
             fixture = self._fixture(fixtures)
-            bound, wanted = lan._place(fixture, host, ports, own_address)
+            bound, wanted = lan._own_address(fixture, host, ports) if own_address else (host, ports)
             device = lan._start(fixture, name, state, bound, tls=bool(target.tls))
-            device.__class__, station = RecordingDevice, device._station
-            self._station = station
+            device.__class__, server = RecordingDevice, device._server
+            self._server = server
             undo.callback(lan.remove, device)
             recording = Recording(target, self._part.exchanges, self, run.numbers)
             self._proxy = Proxy(
-                recording, lan._loop, station.host, wanted or {}, options.udp, station.ports.tls
+                recording, lan._loop, server.host, wanted or {}, options.udp, server.ports.tls
             )
             undo.pop_all()
         run.target, lan._recordings[device] = str(target), self.finish
@@ -142,12 +143,12 @@ class InTest(Frontend):
 
     def _stand_behind_proxy(self) -> None:
         """The device gives out the proxy's ports as its own."""
-        station = self._station
-        station.ports.open(set(self._proxy.ports))
-        self._fake_ports = dict(station.ports.numbers)
-        station.ports.numbers.update(self._proxy.ports)
-        station.publish()
-        station._describe()
+        server = self._server
+        server.ports.open(slots(server.known, self._proxy.ports, {}, (), None) | server.ports.slots)
+        self._fake_ports = dict(server.ports.numbers)
+        server.ports.numbers.update(self._proxy.ports)
+        server.publish()
+        server.describe(server.fixture)
 
     def finish(self) -> None:
         """Save, unless the test has failed: half a recording would be taken for a whole one."""
@@ -176,15 +177,15 @@ class InTest(Frontend):
 
     def route(self, message: Message) -> Route:
         if self._fake_ports and (self._has_rule(message) or self._refuses(message)):
-            return self._station.host, self._fake_ports[message.protocol]
+            return self._server.host, self._fake_ports[message.protocol]
         return None
 
     def _has_rule(self, message: Message) -> bool:
-        engine = self._station.engine
-        for rule in engine.rules.find(message, engine.uses):
+        engine = self._server.engine
+        for rule in engine.rules.find(Reading(message), engine.uses):
             used = engine.uses.get(rule, 0)
-            if rule is not engine.rules.guard and used != rule.times:
-                scope = engine.scope(rule.matcher.with_captures(message), Peer(), used + 1)
+            if rule not in engine.rules.guards.values() and used != rule.times:
+                scope = engine.scope(rule.matcher.with_captures(Reading(message)), Peer(), used + 1)
                 # A condition that fails is the fake's to report.
                 with suppress(FakelanError):
                     if not rule.matcher.allows(scope):
@@ -197,7 +198,7 @@ class InTest(Frontend):
         sent = [
             message.target.encode(errors="replace"),
             message.body,
-            *(v for _, v in message._raw_headers or ()),
+            *(value.encode() for _, value in message.headers.pairs),
         ]
         for word in re.findall(rb"[\w:.-]+", unquote_to_bytes(b" ".join(sent))) if self._replayed else ():
             if STAND_IN.search(word.decode()) and _bare(word) in self._replayed:
@@ -209,11 +210,22 @@ class InTest(Frontend):
         return False
 
     def saw(self, entry: str, protocol: str, peer: str, request: Message | None, reply: Reply | None) -> None:
-        engine, replies = self._station.engine, [reply] if reply else []
+        engine, replies = self._server.engine, [reply] if reply else []
         size = sum(len(each.body) for each in (request, reply) if each)
         now = engine.clock.now()
         engine.log.add(
-            Entry(perf_counter_ns(), now, engine.name, protocol, peer, request, replies, self._target, size)
+            Entry(
+                perf_counter_ns(),
+                now,
+                engine.name,
+                protocol,
+                peer,
+                request,
+                replies,
+                self._target,
+                size,
+                self._server.known[protocol],
+            )
         )
 
     def problem(self, text: str) -> None:
@@ -221,7 +233,7 @@ class InTest(Frontend):
             self._run.notes.append(text)
         else:
             self._has_gaps = True
-            self._station.engine.report(Peer(), None, Problem(text))
+            self._server.engine.report(Peer(), None, Problem(text))
 
     def waiting(self) -> AbstractContextManager[object]:
         """A test clock would otherwise jump to the client's timeout."""

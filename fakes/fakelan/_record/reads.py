@@ -14,20 +14,23 @@ from msgspec.structs import replace
 
 from .._engine import steps
 from .._engine.data import as_text, encode, parse_hex
-from .._engine.message import Message, parse_fields
+from .._engine.message import Message, Reading
+from .._engine.parts import parse_fields
 from .._engine.reply import JSON, Reply
 from .._engine.rule import Declined, Rule
 from .._errors import FakelanError
 from .._format import schema
-from .._format.conditions import CAPTURE
 from .._format.document import Place
 from .._format.fixture import Fixture
-from .._format.sections import rules_of
+from .._format.protocols import built_in
+from .._lan.device_server import DeviceServer
 from .._lan.lan import Lan
-from .._lan.station import Station
+from ..protocols.http.conditions import CAPTURE
 from .shapes import STAND_IN
 
 _ABSENT = {"$present": False}
+
+_When: Any = built_in().schema(schema.When)
 
 
 class _Unsendable(Exception):
@@ -62,11 +65,11 @@ def reads(
     given = {name.lower() for name in headers}
     found: dict[str, Read] = {}
     with Lan() as lan:
-        station = lan._start(fixture)._station
+        server = lan._start(fixture)._server
         for protocol, spec, rule in _rules(fixture):
-            when = spec.when or schema.When()
+            when: Any = spec.when or _When()
             if isinstance(when, str):
-                when = schema.When(request=when) if protocol == "http" else schema.When(text=when)
+                when = _When(request=when) if protocol == "http" else _When(text=when)
             sent = {name: each for name, each in (when.headers or {}).items() if each != _ABSENT}
             label = _label(protocol, replace(when, headers=sent or None))
             read = found.setdefault(label, Read(label, protocol))
@@ -74,27 +77,33 @@ def reads(
             try:
                 wanted = {name: each for name, each in sent.items() if name.lower() not in given}
                 _fill(read, replace(when, headers=wanted), values)
-                read.replies += lan._loop.call(partial(_replies, station, rule, read), settle=False)
+                read.replies += lan._loop.call(partial(_replies, server, rule, read), settle=False)
             except (_Unsendable, FakelanError, Declined) as why:
                 read.obstacle = str(why)
     return list(found.values())
 
 
+def _rules_of(section: Any) -> list[schema.Rule]:
+    items = section if isinstance(section, list) else getattr(section, "rules", [])
+    return [rule for item in items for rule in (item if isinstance(item, list) else [item])]
+
+
 def _rules(fixture: Fixture) -> Iterator[tuple[str, schema.Rule, Rule]]:
     """Each rule that `_fill` may understand or that is marked: its protocol, as written, and as built."""
-    spec, built = fixture.spec, defaultdict(list)
+    spec: Any = fixture.spec
+    built = defaultdict(list)
     for rule in fixture.layer.rules:
         if isinstance(rule.place, Place):
             built[rule.place.path[0]].append(rule)
     for protocol, section in [("http", spec.http), ("udp", spec.udp)]:
         yield from (
-            (protocol, *pair) for pair in zip(rules_of(section), built.pop(protocol, []), strict=True)
+            (protocol, *pair) for pair in zip(_rules_of(section), built.pop(protocol, []), strict=True)
         )
     for name, rules in built.items():
         yield from ((str(name), schema.Rule(read=True), rule) for rule in rules if rule.read)
 
 
-def _label(protocol: str, when: schema.When) -> str:
+def _label(protocol: str, when: Any) -> str:
     """The request line, then each other part that would be sent. A person's answer is kept under it."""
     parts = to_builtins(replace(when, request=None, state=None, connection=None, if_=None))
     words = [(when.request or protocol).removesuffix("?")]
@@ -106,7 +115,7 @@ def _label(protocol: str, when: schema.When) -> str:
     return label if label.isprintable() else ascii(label)
 
 
-def _fill(read: Read, when: schema.When, values: Mapping[str, str]) -> None:
+def _fill(read: Read, when: Any, values: Mapping[str, str]) -> None:
     """Make `read` the one request that `when` describes, or raise `_Unsendable`."""
 
     def exact(value: Any, name: str) -> Any:
@@ -171,15 +180,15 @@ def _form(fields: Mapping[str, Any]) -> str:
     )
 
 
-def _replies(station: Station, rule: Rule, read: Read) -> list[Reply]:
+def _replies(server: DeviceServer, rule: Rule, read: Read) -> list[Reply]:
     """The first reply of every step, whatever the state and the credentials."""
-    message = Message(read.protocol, read.body, read.target)
-    message.method = read.method
-    message._raw_headers = [(name.encode(), value.encode()) for name, value in read.headers.items()]
+    message = Message(
+        read.body, target=read.target, headers=read.headers, protocol=read.protocol, method=read.method
+    )
     replies: list[Reply] = []
     default = [Reply()] if read.protocol == "http" else []
     for step in rule.steps:
-        scope = station.engine.scope(rule.matcher.with_captures(message))
+        scope = server.engine.scope(rule.matcher.with_captures(Reading(message)))
         scope.update((name, render(scope)) for name, render in step.lets)
         replies += steps.replies(step, scope)[:1] or default
     return replies

@@ -8,10 +8,10 @@ from functools import partial
 from typing import Any
 
 from .._clock.timeout import real_timeout
-from .._codecs import http_reply
 from .._engine.reply import Reply
 from .._net.addresses import join
 from .._recording.exchange import header
+from ..protocols.http import replies as http_reply
 from .links import Links
 from .recording import Recording, Route
 from .transfer import Side, Transfer
@@ -125,7 +125,7 @@ class Relay:
             return side
         self._recording.frontend.problem(f"{entry}: not recorded: {failures[0]}")
         refusal = Reply(status=502, text=f"fakelan: {failures[0]}\n")
-        await self._client.write(http_reply.encode(refusal, None)[0])  # type: ignore[arg-type]
+        await self._client.write(http_reply.encode(refusal.replace(close=True), 0)[0])  # type: ignore[arg-type]
         return None
 
     async def _replies(self, upstream: Side) -> None:

@@ -4,9 +4,9 @@ import asyncio
 from concurrent.futures import ThreadPoolExecutor
 
 from .._errors import UsageError
-from .._lan.discover import ask, service_types
 from .._recording.exchange import Mdns
 from .._recording.importers.pcap import services as described
+from ..protocols.mdns.discover import ask, service_types
 from .target import Target
 
 _SECONDS = 1

@@ -6,13 +6,13 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from .._clock.timeout import real_timeout
-from .._codecs.http_reply import chunk
 from .._errors import FakelanError
 from .._limits import BODY_BYTES, MIB
 from .._recording.bodies import decoded
 from .._recording.exchange import header
 from .._recording.http_stream import End, Head, HttpStream, Piece
 from .._recording.redaction import readable
+from ..protocols.http.replies import chunk
 from .links import Links
 
 # A link may span two reads, and swapping one changes the length. So a message waits until it is whole, unless

@@ -20,14 +20,14 @@ class Tunnel:
 
     def __init__(self, recording: Recording, peer: str, opening: Message, exchange: WebSocket | None) -> None:
         self._recording, self._peer, self._exchange = recording, peer, exchange
-        self._opening = opening._but(protocol="websocket", method=None)
+        self._opening = opening.replace(protocol="websocket", method=None)
         self._is_closing = False
 
     async def run(self, client: Side, device: Side) -> None:
         """Until either end closes."""
         if self._exchange:
             self._recording.changed(self._exchange)
-            self._tell(self._opening._but(kind="connect"), None)
+            self._tell(self._opening.replace(kind="connect"), None)
         pumps = [
             asyncio.create_task(self._pump(client, device, True)),
             asyncio.create_task(self._pump(device, client, False)),
@@ -80,7 +80,7 @@ class Tunnel:
             return
         self._recording.add_frame(self._exchange, from_client, data, binary)
         if from_client:
-            self._tell(self._opening._but(body=data, binary=binary, _size=len(data)), None)
+            self._tell(self._opening.replace(body=data, binary=binary), None)
         else:
             self._tell(None, Reply(bytes=data, binary=binary))
 

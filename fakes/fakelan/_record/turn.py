@@ -5,11 +5,11 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import Any
 
-from .._codecs.http_request import RequestReader
 from .._engine.message import Message
 from .._engine.reply import Reply
 from .._limits import BODY_BYTES
 from .._recording.exchange import EventStream, Http, WebSocket, header
+from ..protocols.http.requests import RequestReader
 from .links import Links
 from .recording import Recording
 from .transfer import Transfer
@@ -75,7 +75,7 @@ class Turn:
     def record_events(self, reply: Transfer) -> EventStream:
         exchange = self.recording.add(EventStream, **self._opening(reply), frames=[])
         self.recording.changed(exchange)
-        opening = as_message(self.request)._but(protocol="sse", kind="connect", method=None)
+        opening = as_message(self.request).replace(protocol="sse", kind="connect", method=None)
         self.recording.frontend.saw(self.entry, "sse", self.peer, opening, None)
         return exchange
 
@@ -112,17 +112,13 @@ class Turn:
 
 def as_message(request: Transfer) -> Message:
     """The request so far, as a device's rules and journal would have it."""
-    for event in RequestReader({}).feed(bytes(request.raw)):
+    for event in RequestReader().feed(bytes(request.raw)):
         if isinstance(event, Message):
             return event
     head = request.head
-    message = Message("http", bytes(request.body), head.target)
-    message.method = head.method
-    message._raw_headers = [
-        (name.encode(errors="surrogateescape"), value.encode(errors="surrogateescape"))
-        for name, value in head.headers
-    ]
-    return message
+    return Message(
+        bytes(request.body), target=head.target, headers=head.headers, protocol="http", method=head.method
+    )
 
 
 def _as_reply(reply: Transfer) -> Reply:
@@ -131,5 +127,4 @@ def _as_reply(reply: Transfer) -> Reply:
     journalled = Reply(
         bytes=reply.plain or bytes(reply.body), binary=False, status=max(100, reply.head.status)
     )
-    journalled._pairs = tuple(reply.head.headers)
-    return journalled
+    return journalled.replace(headers=reply.head.headers)

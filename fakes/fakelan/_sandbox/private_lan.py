@@ -7,10 +7,12 @@ from typing import Any
 
 from .._errors import UsageError
 from .._format.fixture import Fixture
+from .._format.protocol import Datagram
+from .._lan import slots
 from .._lan.device import Device
 from .._lan.lan import Lan
 from .._net.datagram import Address, DatagramService, Port
-from .._net.multicast import MDNS, SSDP, GroupResponder, is_search, join_group, relay
+from .._net.multicast import join_group, relay
 from .._net.sockets import bind
 from .namespace import BROADCAST, CLIENT, DEVICE_ADDRESSES, GATEWAY, SUBNET, Namespace
 
@@ -29,17 +31,22 @@ class PrivateLan(Lan):
 
     def _listen(self) -> None:
         self._namespace.enter_far_end()
-        self._network.responder = GroupResponder(
-            self._loop, join_group(MDNS, GATEWAY, "0.0.0.0"), lambda: list(self._network.stations.values())
-        )
-        self._relays[SSDP] = relay(
-            self._loop, join_group(SSDP, GATEWAY), partial(self._services, SSDP[1]), is_search
-        )
+        self._server.has_real_groups = True
+        for protocol in self._server.protocols.values():
+            if isinstance(carrier := protocol.carrier, Datagram) and carrier.port:
+                for group in [(each, carrier.port) for each in carrier.groups]:
+                    if protocol.service:
+                        self._server.service(protocol, join_group(group, GATEWAY, "0.0.0.0"))
+                    else:
+                        services = partial(self._services, carrier.port)
+                        self._relays[group] = relay(
+                            self._loop, join_group(group, GATEWAY), services, _is_from_client
+                        )
 
     def _services(self, port: int) -> list[DatagramService]:
-        stations = self._network.stations.values()
+        servers = self._server.devices.values()
         return [
-            each for station in stations for each in station.ports.services.values() if each.port.port == port
+            each for server in servers for each in server.ports.services.values() if each.port.port == port
         ]
 
     def _start(
@@ -51,18 +58,22 @@ class PrivateLan(Lan):
         ports: Mapping[str, int] | None = None,
         tls: bool | None = None,
         hostnames: Collection[str] = (),
+        real_ports: slots.RealPorts | None = None,
     ) -> Device:
-        is_secure = "http" in fixture.tls if tls is None else tls
-        real = {"http": 443 if is_secure else 80, "ssdp": SSDP[1]}
-        real.update([*fixture.spec.ports.items(), *(ports or {}).items()])
+        planned = slots.slots(
+            fixture.known, fixture.known, slots.real_ports(fixture, real_ports), fixture.tls, tls
+        )
+        real = {name: slot.real or slot.usual or 0 for name, slot in planned.items()} | dict(ports or {})
 
         def start() -> Device:
             address = self._free_address()
             self._namespace.add_address(address)
-            device = super(PrivateLan, self)._start(fixture, name, state, address, real, tls, hostnames)
-            for protocol, service in device._station.ports.services.items():
+            device = super(PrivateLan, self)._start(
+                fixture, name, state, address, real, tls, hostnames, real_ports
+            )
+            for service in device._server.ports.services.values():
                 service.port.sock.setsockopt(socket.SOL_SOCKET, socket.SO_BROADCAST, 1)
-                self._hear_broadcasts(protocol, service.port.port)
+                self._hear_broadcasts(service.port.port)
             self._name_hosts()
             return device
 
@@ -74,12 +85,13 @@ class PrivateLan(Lan):
             return address
         raise UsageError(f"a private network has addresses for {len(DEVICE_ADDRESSES)} devices")
 
-    def _hear_broadcasts(self, protocol: str, port: int) -> None:
+    def _hear_broadcasts(self, port: int) -> None:
         for address in _EVERYONE:
             if (address, port) not in self._relays:
                 sock = bind(address, port, socket.SOCK_DGRAM)
-                wanted = is_search if protocol == "ssdp" else _is_from_client
-                self._relays[address, port] = relay(self._loop, sock, partial(self._services, port), wanted)
+                self._relays[address, port] = relay(
+                    self._loop, sock, partial(self._services, port), _is_from_client
+                )
 
     def _name_hosts(self) -> None:
         self._namespace.name_hosts((device.host, device.hostname) for device in self._devices.values())

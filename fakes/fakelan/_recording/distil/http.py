@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 import msgspec
 
-from ..._engine.message import parse_fields
+from ..._engine.parts import parse_fields
 from ..exchange import Http, Stub, header
 from ..redaction.layers import binary
 from .draft import (

@@ -10,7 +10,7 @@ from typing import Any
 
 import msgspec
 
-from ..._engine.message import parse_fields
+from ..._engine.parts import parse_fields
 from ..address import TEMPLATES
 from ..redaction.layers import binary, text
 from ..redaction.redactor import findings

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..._engine.message import parse_fields
+from ..._engine.parts import parse_fields
 from ..address import HOST
 from ..exchange import EventStream, Exchange, Frame, Udp, WebSocket
 from .draft import Draft, Episode, Spec, literal, parsed

@@ -2,7 +2,8 @@
 
 import ipaddress
 
-from ..._codecs import dns
+from ...protocols.mdns import packets as dns
+from ...protocols.mdns.adverts import Record
 from ..exchange import Exchange, Frame, Mdns, Ssdp, Udp, header
 from ..report import Report
 from .packets import Address, Packet, packets
@@ -41,7 +42,7 @@ def read(raw: bytes, report: Report) -> list[Exchange]:
     return found
 
 
-def services(records: list[dns.Record], host: str, time: float = 0, entry: str = "") -> list[Mdns]:
+def services(records: list[Record], host: str, time: float = 0, entry: str = "") -> list[Mdns]:
     """The services that these records of one host describe."""
     found = []
     texts = {record.name: record.data for record in records if record.type == "TXT"}
@@ -66,7 +67,7 @@ class _Datagrams:
         self._flows: dict[tuple[Address, Address], Udp] = {}  # by client and device
         self._served: dict[tuple[str, str], Udp] = {}  # by the hosts of device and client
         self._broadcasts: dict[Address, Packet] = {}  # each client's last
-        self._records: dict[str, tuple[Packet, list[dns.Record]]] = {}
+        self._records: dict[str, tuple[Packet, list[Record]]] = {}
         self._announced: set[tuple[str, bytes]] = set()
         self._asked_only: dict[str, int] = {}
 

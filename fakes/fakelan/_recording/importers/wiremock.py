@@ -11,7 +11,8 @@ from ..._errors import FixtureError
 from ..._format.document import parse_json
 from ..._format.files import read as read_file
 from ..._format.files import scan
-from ..._format.when import matcher, python_when
+from ..._format.protocols import built_in
+from ..._format.when import python_matcher
 from ..distil.draft import literal
 from ..distil.http import quoted
 from ..exchange import Exchange, Stub
@@ -67,7 +68,7 @@ def _stub(mapping: Any, files: Any, order: float) -> Stub:
     status = int(response.get("status") or 200)
     delay = float(response.get("fixedDelayMilliseconds") or 0) / 1000
     try:  # here, so that one bad mapping does not cost the others
-        matcher(*python_when("mapping", None, rule["when"]))
+        python_matcher("mapping", None, rule["when"], built_in())
     except FixtureError:
         raise Unfit("its request is malformed") from None
     if not (100 <= status <= 999 and 0 <= delay <= 86400):

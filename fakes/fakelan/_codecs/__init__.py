@@ -1,1 +1,0 @@
-"""Bytes to messages and replies to bytes, one module a protocol. No I/O."""

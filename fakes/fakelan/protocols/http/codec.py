@@ -1,0 +1,29 @@
+"""One HTTP connection's bytes."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from fakelan.protocol import Codec, Effect, Event, Message, Role
+
+from . import replies
+from .requests import CLOSE, RequestReader
+
+
+class HttpCodec(Codec):
+    """Reads requests, and writes their replies."""
+
+    def __init__(self, role: Role, setup: Any = None, opening: Message | None = None) -> None:
+        super().__init__(role, setup, opening)
+        self._requests = RequestReader()
+
+    def decode(self, data: bytes) -> Sequence[Event]:
+        return self._requests.feed(data)
+
+    def encode(self, message: Message, request: Message | None = None) -> Sequence[Effect]:
+        return replies.encode(message, getattr(request, "_variant", 0) if request else CLOSE)
+
+    def unfinished(self) -> str:
+        return "a request that has not all arrived" if self._requests.is_inside_request else ""
+
+    def leftover(self) -> bytes:
+        return self._requests.held or b""

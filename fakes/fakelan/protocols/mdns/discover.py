@@ -1,0 +1,126 @@
+"""Browses mDNS with one question, as a plugin's discovery does."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from ..._clock.timeout import real_timeout
+from ..._clock.units import Duration, seconds
+from ..._errors import UsageError
+from ..._lan.journal import caller
+from ..._lan.lan import Lan, _open
+from ..._lan.waiting import block_or_await
+from ..._net.addresses import literal
+from ..._net.sockets import socket_towards
+from . import packets
+from .adverts import ENUMERATION, GROUP, PORT, Record
+from .responder import Responder
+
+
+@dataclass(frozen=True)
+class Service:
+    """One answer. `name` is the instance's, without its type, and `host` ends in .local."""
+
+    name: str
+    host: str
+    port: int
+    addresses: list[str]
+    txt: dict[str, str]
+    type: str = ""
+
+
+def discover(type: str, *, address: str = GROUP, port: int = PORT, timeout: Duration = 3) -> Any:
+    """The list of `Service`s of a type such as "_wled._tcp". In async code, await it.
+
+    It asks the real network unless `address` and `port` name a responder, and listens for `timeout` real
+    seconds. From a `Lan` of this process, it returns as soon as that has answered.
+    """
+    lan, address, timeout = Lan.current(), literal(address), seconds(timeout, "timeout")
+    return block_or_await(browse(type, address, port, timeout), lan._server if lan else None, caller())
+
+
+async def browse(kind: str, address: str, port: int, timeout: float) -> list[Service]:
+    kind = full_name(kind)
+    return _services(kind, await ask(kind, address, port, timeout))
+
+
+async def service_types(address: str, port: int, timeout: float) -> list[str]:
+    """The types that responders say they have, such as "_wled._tcp.local" (RFC 6763 section 9)."""
+    records = await ask(ENUMERATION, address, port, timeout)
+    found = {each.data for each in records if each.type == "PTR" and each.name.lower() == ENUMERATION}
+    return sorted(found)[:200]  # each takes a socket to browse
+
+
+def full_name(kind: str) -> str:
+    kind = kind.removesuffix(".")
+    return kind if kind.lower().endswith(".local") else f"{kind}.local"
+
+
+async def ask(name: str, address: str, port: int, timeout: float) -> list[Record]:
+    """Send one PTR question, and pool the records of all the answers."""
+    address, loop = literal(address), asyncio.get_running_loop()
+    records: list[Record] = []
+    with socket_towards(address) as sock:
+
+        def read() -> None:
+            with suppress(OSError):
+                for _ in range(10_000):
+                    if (packet := packets.parse(sock.recv(65536))) and not packet.is_query:
+                        records.extend(packet.records)
+
+        try:
+            sock.sendto(packets.query(name), (address, port))
+        except (OSError, OverflowError) as error:
+            raise UsageError(f"can't ask {address} port {port}: {error}") from None
+        answered = asyncio.Event()
+        loop.add_reader(sock.fileno(), read)
+        try:
+            for lan in _open:
+                _tell_when_answered(lan, (address, port), partial(loop.call_soon_threadsafe, answered.set))
+            async with real_timeout(timeout):
+                await answered.wait()
+        except TimeoutError:
+            pass
+        finally:
+            loop.remove_reader(sock.fileno())
+        read()
+    return records
+
+
+def _tell_when_answered(lan: Lan, target: tuple[str, int], tell: Any) -> None:
+    responder = lan._server.services.get("mdns")
+    if not isinstance(responder, Responder):
+        return
+
+    def unless_delayed() -> None:
+        if not responder.port.waiting:
+            with suppress(RuntimeError):  # the asker has given up, and its loop is closed
+                tell()
+
+    is_redirected = target == (GROUP, PORT) and [lan] == [each for each in _open if each._reach]
+    if (lan._given_out(responder.port.host), responder.port.port) == target or (
+        is_redirected and lan._reach and not lan._reach.guard.allows(target[0])
+    ):
+        lan._loop.when_idle(unless_delayed)
+
+
+def _services(kind: str, records: list[Record]) -> list[Service]:
+    """Names ignore case, and the first of two records or TXT keys wins."""
+    data: dict[tuple[str, str], dict[Any, None]] = {}
+    for record in records:
+        data.setdefault((record.name.lower(), record.type), {})[record.data] = None
+    services: dict[str, Service] = {}
+    for instance in data.get((kind.lower(), "PTR"), ()):
+        for host, port in data.get((instance.lower(), "SRV"), ()):
+            txt: dict[str, str] = {}
+            for entry in next(iter(data.get((instance.lower(), "TXT"), ())), ()):
+                key, _, value = entry.decode(errors="replace").partition("=")
+                if key:
+                    txt.setdefault(key.lower(), value)
+            addresses = [each for version in ("A", "AAAA") for each in data.get((host.lower(), version), ())]
+            base = kind.rpartition("._sub.")[2]
+            name = instance[: -len(base) - 1] if instance.lower().endswith(f".{base.lower()}") else instance
+            services.setdefault(instance.lower(), Service(name, host, port, addresses, txt, base))
+    return list(services.values())

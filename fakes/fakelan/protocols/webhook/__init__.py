@@ -1,0 +1,54 @@
+"""Webhooks: HTTP requests that a device sends to a callback URL."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from fakelan.protocol import DATAGRAM_FAULTS, Agent, FaultKind, Peer, Reply
+
+from ..http.conditions import WithRequestLine
+from ..http.replies import check_encoding
+from .outbox import Outbox, WebhookPeer
+
+
+class Outboxes(Agent):
+    """A device's requests that are on their way, by URL."""
+
+    def __init__(self, device: Any) -> None:
+        super().__init__(device)
+        self._outboxes: dict[str, Outbox] = {}
+
+    def dial(self, host: str, url: str) -> Peer:
+        device = self.device
+        return WebhookPeer(
+            device.lan.loop.aio, device.engine, device.known["webhook"], host, url, self._outboxes
+        )
+
+    def disconnect(self) -> None:
+        while self._outboxes:
+            self._outboxes.popitem()[1].stop()
+
+
+class Webhook(WithRequestLine):
+    """Pushes to URLs. What the receiver answers is journalled."""
+
+    name = "webhook"
+    carrier = None
+    schemes = {"http": 80, "https": 443}
+    reply_keys = {"method": str, "headers": Any}
+    agent = Outboxes
+    faulted_by_name = True
+    takes_rules = False
+
+    @property
+    def faults(self) -> Mapping[str, FaultKind]:
+        return {**super().faults, **{kind: DATAGRAM_FAULTS[kind] for kind in ("drop", "duplicate")}}
+
+    def check(self, reply: Reply) -> None:
+        super().check(reply)
+        check_encoding(reply)
+
+    def describe(self, reply: Reply) -> str:
+        return reply.preview_body(80)
+
+
+PROTOCOL = Webhook
