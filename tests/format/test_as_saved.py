@@ -142,3 +142,11 @@ def test_check_names_an_unknown_document_in_any_template(folder):
         """
     found = mistakes(load(folder(spec, {"page.txt": "{{ state.e }}"})))
     assert [each.partition("has no ")[2][:-15] for each in found] == ["'staus'", "'b'", "'c'", "'d'", "'e'"]
+
+
+@pytest.mark.parametrize(
+    ("text", "count"), [('{"http": []}', 1), ('{"format": 1.0, "http": []}', 1), ('{"state": "on"}', 0)]
+)
+def test_check_names_a_definition_that_would_be_served_as_a_body(folder, text, count):
+    found = list(mistakes(load(folder(files={"device.json": text}))))
+    assert ['it needs "format": 1' in each for each in found] == [True] * count

@@ -166,7 +166,7 @@ class _Environments(threading.local):
         return _environment("chainable", None)
 
 
-_environments = _Environments()
+_environments: _Environments = _Environments()
 
 
 def _failure(source: str, error: Exception, line: int | None = None) -> TemplateError:

@@ -3,6 +3,9 @@
 import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
+from contextlib import suppress
+
+import msgspec
 
 from .._engine.match import Condition, Equal, Regex, freeze
 from .._engine.render import ReplyTemplate
@@ -24,6 +27,7 @@ def mistakes(fixture: Fixture) -> Iterator[str]:
     yield from _unreachable(fixture)
     yield from _unknown_documents(fixture)
     yield from map(str, fixture.files.links.values())
+    yield from _definition_as_body(fixture)
     for name in fixture.files:
         try:
             # A reply may name a broken body on purpose.
@@ -33,6 +37,17 @@ def mistakes(fixture: Fixture) -> Iterator[str]:
                 fixture.files.body(name)
         except FixtureError as error:
             yield str(error)
+
+
+def _definition_as_body(fixture: Fixture) -> Iterator[str]:
+    """A device.json defines the device only if it has a format."""
+    if fixture.files.find("device.json") and not fixture.document.data:
+        with suppress(FixtureError, msgspec.ValidationError):
+            data = fixture.files.json("device.json")
+            rest = {key: data[key] for key in data if key != "format"} if type(data) is dict else {}
+            if rest.keys() - {"description"} and msgspec.convert(rest, type(fixture.spec)):
+                label = fixture.files.label("device.json")
+                yield f'{label}: this is served as a body; to define the device, it needs "format": 1'
 
 
 def _values(at: Place, value: object) -> Iterator[tuple[Place, object]]:

@@ -221,7 +221,7 @@ class _Keys(KeysView[str]):
     _mapping: "_LiveDict"
 
     def __reversed__(self) -> Iterator[Any]:
-        return reversed([*self])
+        return iter([*self][::-1])
 
 
 class _Items(ItemsView[str, Any]):
@@ -259,10 +259,10 @@ class _LiveDict(_Live, dict[str, Any]):
         self.pop(key)
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._now())
+        return iter([*self._now()])
 
     def __reversed__(self) -> Iterator[str]:
-        return reversed(self._now())
+        return iter([*self][::-1])
 
     def get(self, key: Any, default: Any = None) -> Any:
         return self._child(key_in({}, key)) if key in self else default
@@ -330,7 +330,7 @@ class _LiveList(_Live, list[Any]):
             at += 1
 
     def __reversed__(self) -> Iterator[Any]:
-        return reversed([*self])
+        return iter([*self][::-1])
 
     def index(self, value: Any, *bounds: Any) -> Any:
         return self._now().index(_settled(value), *bounds)
