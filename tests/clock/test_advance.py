@@ -37,7 +37,7 @@ async def test_timers_fire_by_due_time_then_by_creation(clock):
     loop = asyncio.get_running_loop()
 
     def note(name):
-        return lambda: fired.append((name, clock.now()))
+        return lambda: fired.append((name, clock.elapsed))
 
     clock.after(3, note("last"))
     for number in range(20):
@@ -50,7 +50,7 @@ async def test_timers_fire_by_due_time_then_by_creation(clock):
 
 async def test_small_steps_add_up_exactly(clock):
     ticks = []
-    clock.every(0.1, lambda: ticks.append(clock.now()))
+    clock.every(0.1, lambda: ticks.append(clock.elapsed))
     for _ in range(1000):
         await clock.advance(0.01)
     assert ticks == [number / 10 for number in range(1, 101)]
@@ -58,15 +58,15 @@ async def test_small_steps_add_up_exactly(clock):
 
 async def test_a_period_that_is_no_whole_microsecond_does_not_drift(clock):
     ticks = []
-    clock.every(2 / 3, lambda: ticks.append(clock.now()))
+    clock.every(2 / 3, lambda: ticks.append(clock.elapsed))
     await clock.advance(200)
     assert (len(ticks), ticks[-1]) == (300, 200)
 
 
 async def test_delays_under_a_millisecond_become_one(clock):
     fired = []
-    clock.after(0, lambda: fired.append(clock.now()))
-    clock.every(1e-9, lambda: fired.append(clock.now()))
+    clock.after(0, lambda: fired.append(clock.elapsed))
+    clock.every(1e-9, lambda: fired.append(clock.elapsed))
     await clock.advance(0)
     assert fired == []
     await clock.advance(0.002)
@@ -77,9 +77,9 @@ async def test_an_async_interval_overlaps_itself(clock):
     spans = []
 
     async def slow():
-        began = clock.now()
+        began = clock.elapsed
         await asyncio.sleep(25)
-        spans.append((began, clock.now()))
+        spans.append((began, clock.elapsed))
 
     cancel = clock.every(10, slow)
     await clock.advance(30)
@@ -91,7 +91,7 @@ async def test_an_async_interval_overlaps_itself(clock):
 
 async def test_an_interval_can_cancel_itself(clock):
     fired = []
-    cancel = clock.every(1, lambda: (fired.append(clock.now()), cancel()))
+    cancel = clock.every(1, lambda: (fired.append(clock.elapsed), cancel()))
     await clock.advance(5)
     assert fired == [1]
 
@@ -123,12 +123,12 @@ async def test_a_raising_callback_stops_time_at_its_timer(clock, kind):
     fail = {"plain": lambda: 1 / 0, "async": fail_async, "pytest.fail": lambda: pytest.fail("no")}[kind]
     fired = []
     clock.after(5, fail)
-    clock.after(5, lambda: fired.append(clock.now()))
+    clock.after(5, lambda: fired.append(clock.elapsed))
     with pytest.raises((ZeroDivisionError, pytest.fail.Exception)):
         await clock.advance(60)
-    assert (clock.now(), fired) == (5, [])
+    assert (clock.elapsed, fired) == (5, [])
     await clock.advance(1)
-    assert (clock.now(), fired) == (6, [5])
+    assert (clock.elapsed, fired) == (6, [5])
 
 
 async def test_a_callback_that_fails_between_advances_goes_to_the_loop(clock):
@@ -155,7 +155,7 @@ async def test_with_no_handler_such_a_failure_is_raised_by_the_next_advance(cloc
     with pytest.raises(KeyError, match="late"):
         await clock.advance(1)
     await clock.advance(1)
-    assert clock.now() == 2
+    assert clock.elapsed == 2
 
 
 @pytest.mark.parametrize("bad", [-1, timedelta(seconds=-1), math.inf, math.nan, "5", True, None])
@@ -165,7 +165,7 @@ async def test_refuses_bad_durations(clock, bad):
             call(bad, print)
     with pytest.raises(UsageError, match="duration must"):
         await clock.advance(bad)
-    assert clock.now() == 0
+    assert clock.elapsed == 0
 
 
 async def test_refuses_other_bad_arguments(clock):
@@ -192,7 +192,7 @@ async def test_advances_cannot_overlap(clock):
     with pytest.raises(UsageError, match="already moving"):
         await clock.run(asyncio.sleep(1))
     await first
-    assert clock.now() == 5
+    assert clock.elapsed == 5
 
 
 async def test_a_cancelled_advance_stops_time(clock):
@@ -201,35 +201,35 @@ async def test_a_cancelled_advance_stops_time(clock):
     with pytest.raises(asyncio.CancelledError):
         await moving
     await clock.advance(1)
-    assert clock.now() == 6
+    assert clock.elapsed == 6
 
 
 async def test_advance_to_never_goes_back(clock):
-    await clock.advance_to("1970-01-01T01:00:00Z")
-    assert clock.now() == 3600
+    await clock.advance_to("2026-01-01T01:00:00Z")
+    assert clock.elapsed == 3600
     await clock.advance_to(5)
-    assert clock.now() == 3600
+    assert clock.elapsed == 3600
 
 
 @pytest.mark.parametrize("step", [3600, -3600])
 async def test_a_jump_moves_only_the_wall_clock(clock, step):
-    fired, before = [], clock.monotonic()
-    clock.after(10, lambda: fired.append(clock.now()))
+    fired, before, start = [], clock.monotonic(), clock.now()
+    clock.after(10, lambda: fired.append(clock.now() - start))
     clock.jump(step)
     await clock.advance(0)
-    assert (clock.now(), clock.monotonic(), fired) == (step, before, [])
-    await clock.advance_to(step + 10)
+    assert (clock.now() - start, clock.elapsed, clock.monotonic(), fired) == (step, 0, before, [])
+    await clock.advance_to(start + step + 10)
     assert fired == [step + 10]
 
 
 async def test_run_moves_time_as_far_as_needed(clock):
     ticks = []
-    clock.every(10, lambda: ticks.append(clock.now()))
+    clock.every(10, lambda: ticks.append(clock.elapsed))
     assert await clock.run(asyncio.sleep(0, "at once")) == "at once"
-    assert clock.now() == 0
+    assert clock.elapsed == 0
     with pytest.raises(TimeoutError):
         await clock.run(asyncio.wait_for(asyncio.sleep(math.inf), 30))
-    assert (clock.now(), ticks) == (30, [10, 20, 30])
+    assert (clock.elapsed, ticks) == (30, [10, 20, 30])
 
 
 async def test_run_cancels_its_coroutine_when_a_timer_fails(clock):
@@ -245,13 +245,13 @@ async def test_run_cancels_its_coroutine_when_a_timer_fails(clock):
     with pytest.raises(ZeroDivisionError):
         await clock.run(wait())
     await cancelled.wait()
-    assert clock.now() == 1
+    assert clock.elapsed == 1
 
 
 async def test_many_cancelled_timers_do_not_disturb_the_rest(clock):
     fired = []
     for number in range(5000, 0, -1):
-        cancel = clock.after(number, lambda: fired.append(clock.now()))
+        cancel = clock.after(number, lambda: fired.append(clock.elapsed))
         if number % 1000:
             cancel()
     await clock.advance(5000)
@@ -260,5 +260,5 @@ async def test_many_cancelled_timers_do_not_disturb_the_rest(clock):
 
 def test_advance_blocks_where_no_loop_runs(clock):
     clock.advance(60)
-    clock.advance_to(90)
-    assert clock.now() == 90
+    clock.advance_to("2026-01-01T00:01:30Z")
+    assert clock.elapsed == 90

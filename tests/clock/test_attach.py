@@ -33,7 +33,7 @@ def test_the_last_undo_restores_the_loop(loop):
 
 async def test_timers_keep_their_remaining_delay_both_ways():
     clock, loop, fired = TestClock(), asyncio.get_running_loop(), []
-    loop.call_later(1000, lambda: fired.append(clock.now()))
+    loop.call_later(1000, lambda: fired.append(clock.elapsed))
     undo = clock.attach(loop)
     await clock.advance(1000)
     assert fired == [pytest.approx(1000, abs=10)]
@@ -48,7 +48,7 @@ async def test_an_undo_during_an_advance_waits_for_its_end():
     clock, loop = TestClock(), asyncio.get_running_loop()
     clock.after(1, clock.attach(loop))
     await clock.advance(5)
-    assert clock.now() == 5
+    assert clock.elapsed == 5
     assert "time" not in vars(loop)
 
 
@@ -66,7 +66,7 @@ async def test_a_loop_has_one_clock(clock):
 async def test_a_clock_takes_over_a_loop_that_another_merely_used():
     for clock in TestClock(), TestClock():
         await clock.run(asyncio.sleep(5))
-        assert clock.now() == 5
+        assert clock.elapsed == 5
 
 
 def test_refuses_a_loop_that_runs_on_another_thread(background):
@@ -107,7 +107,7 @@ def test_drives_the_portable_selector():
     clock = TestClock()
     with asyncio.Runner(loop_factory=lambda: asyncio.SelectorEventLoop(selectors.SelectSelector())) as runner:
         runner.run(clock.run(asyncio.sleep(60)))
-    assert clock.now() == 60
+    assert clock.elapsed == 60
 
 
 @pytest.mark.parametrize("name", ["_selector", "_ready", "_scheduled", "_timer_cancelled_count"])

@@ -62,7 +62,7 @@ async def test_anyio_timeouts(clock):
             await anyio.sleep_forever()
     with pytest.raises(TimeoutError):
         await clock.run(wait())
-    assert clock.now() == 0.3
+    assert clock.elapsed == 0.3
 
 class TestInAClass:
     @fixture
@@ -70,7 +70,7 @@ class TestInAClass:
         self.answer = await clock.run(asyncio.sleep(5, 42))
 
     async def test_method(self, moved, clock):
-        assert (self.answer, clock.now()) == (42, 5)
+        assert (self.answer, clock.elapsed) == (42, 5)
 
 class TestAnotherStart:
     @pytest.fixture
@@ -102,7 +102,7 @@ async def test_next(clock):
 """)
     result.assert_outcomes(failed=1, passed=1)
     result.stdout.fnmatch_lines(
-        ["*the test stalled for 0.1 s of real time*clock.run(*", "*timer: in 30 s, wakes test_forgot at *"]
+        ["*the test *while the clock stands still*clock.run(*", "*timer: in 30 s, wakes test_forgot at *"]
     )
 
 
@@ -129,7 +129,7 @@ def test_a_loop_that_tests_share_gets_real_time_back(pytester):
         async def test_virtual(clock, again):
             loops.append(asyncio.get_running_loop())
             await clock.run(asyncio.sleep(3600))
-            assert clock.now() == 3600
+            assert clock.elapsed == 3600
 
         async def test_real():
             assert loops == [asyncio.get_running_loop()] * 2
@@ -170,7 +170,7 @@ async def ticks_in_teardown(clock):
 
 
 async def test_an_interval_ends_with_the_test(clock, ticks_in_teardown):
-    clock.every(0.001, lambda: ticks_in_teardown.append(clock.now()))
+    clock.every(0.001, lambda: ticks_in_teardown.append(clock.elapsed))
     await clock.advance(0.002)
     assert ticks_in_teardown == [0.001, 0.002]
 

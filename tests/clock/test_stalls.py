@@ -22,11 +22,11 @@ async def wait_for_ever():
 
 
 async def test_run_with_no_timer_left(clock):
-    with pytest.raises(WaitTimeout, match=r"clock.run stalled for 0.1 s of real time: .* no timer") as stall:
+    with pytest.raises(WaitTimeout, match=r"clock.run .* no timer is left") as stall:
         await clock.run(wait_for_ever())
     assert f"task: wait_for_ever at {__file__}:" in str(stall.value)
     await clock.advance(1)
-    assert clock.now() == 1
+    assert clock.elapsed == 1
 
 
 async def test_run_while_other_timers_tick_for_ever(clock):
@@ -34,7 +34,7 @@ async def test_run_while_other_timers_tick_for_ever(clock):
         pass
 
     clock.every(60, heartbeat)
-    with pytest.raises(WaitTimeout, match=r"(?s)did not wake.*timer: in 60 s, calls \S*heartbeat"):
+    with pytest.raises(WaitTimeout, match=r"(?s)waiting for ever.*timer: in 60 s, calls \S*heartbeat"):
         await clock.run(wait_for_ever())
 
 
@@ -47,7 +47,7 @@ async def test_a_spinning_task(clock):
     with pytest.raises(WaitTimeout, match=r"(?s)clock.advance stalled.*never went idle.*task: \S*spin at"):
         await clock.advance(1)
     spinner.cancel()
-    assert clock.now() == 0
+    assert clock.elapsed == 0
 
 
 async def test_an_executor_job_that_never_ends(clock):
@@ -64,7 +64,7 @@ def test_a_hold_that_never_ends(clock):
         clock.advance(1)
     assert f"hold: clock.hold() at {__file__}:" in str(stall.value)
     clock.advance(1)
-    assert clock.now() == 1
+    assert clock.elapsed == 1
 
 
 def test_a_sleep_that_nobody_advances_without_the_fixtures_help():
@@ -92,14 +92,14 @@ async def test_a_real_timeout_ends_a_wait_on_a_frozen_clock_and_is_no_stall(cloc
         async with real_timeout(timedelta(seconds=0.3)):
             await asyncio.sleep(1)
     assert not isinstance(caught.value, WaitTimeout)
-    assert clock.now() == 0
+    assert clock.elapsed == 0
 
 
 async def test_virtual_time_does_not_end_a_real_timeout(clock):
     clock.stall_timeout = 10
     async with real_timeout(10):
         await clock.advance(3600)
-    assert clock.now() == 3600
+    assert clock.elapsed == 3600
 
 
 @pytest.mark.parametrize("bad", [None, "5", math.nan])
@@ -116,7 +116,7 @@ async def test_a_real_timeout_may_be_endless():
 
 def test_a_pause_in_a_debugger_is_no_stall(monkeypatch):
     real = TestClock()
-    monkeypatch.setattr(timeout, "time", real)
+    monkeypatch.setattr(timeout, "real", real)
     watchdog = timeout.Watchdog(10)
     real.advance(3600)
     verdicts = []

@@ -195,7 +195,7 @@ async def test_a_hook_has_ten_seconds_of_its_own():
         await chain.load(hooking(slow, "Upper"))
         await chain.add(hooking(slow, "Lower"))
         assert await clock.run(chain.fire("tool.call", Upper=3.9, Lower=60)) == ["stub", "Upper"]
-    assert clock.now() == 19.9
+    assert clock.elapsed == 19.9
 
 
 @pytest.mark.parametrize("check", [lambda: pytest.fail("wrong path"), lambda: exec("assert 0, 'wrong path'")])

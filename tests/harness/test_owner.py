@@ -85,7 +85,7 @@ async def test_every_fires_after_one_period_and_may_overlap(owner):
     began, ended = [], []
 
     async def slow():
-        began.append(owner.clock.now())
+        began.append(owner.clock.elapsed)
         try:
             await asyncio.Event().wait()
         finally:

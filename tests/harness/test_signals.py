@@ -16,7 +16,7 @@ class Counter(Sensor):
     def start(self):
         self.plugin.last = self
         self.emit(Value.number(self.params.start))
-        self.every(1, lambda: self.emit(Value.number(self.clock.now())))
+        self.every(1, lambda: self.emit(Value.number(self.clock.elapsed)))
         if self.params.start < 0:
             raise ValueError("too low")
 

@@ -58,7 +58,7 @@ async def test_a_raising_timer_aborts_the_advance_unless_forwarded(start_host, c
     await start_host(sample, clock=clock)
     with pytest.raises(RuntimeError, match="boom"):
         await clock.advance(60)
-    assert clock.now() == 5
+    assert clock.elapsed == 5
 
     host = await start_host(sample, clock=clock, forward_rejections=True)
     await clock.advance(60)

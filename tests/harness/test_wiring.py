@@ -23,7 +23,7 @@ async def test_browse_asks_the_lan_and_does_not_wait_out_its_timeout(lan, clock)
     ports = {str(lan.add(PLUG).port) for _ in range(2)}
     found = await PluginTestHost.discover(Finder, "host")
     assert {(entry["label"], entry["value"]) for entry in found} == {("S", port) for port in ports}
-    assert clock.now() == 0
+    assert clock.elapsed == 0
 
 
 async def test_a_running_plugin_browses_the_lan_too(lan, start_host):

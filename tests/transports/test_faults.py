@@ -85,7 +85,7 @@ async def test_http_clients_see_the_right_error_once(plug, client, kind):
 async def test_slow_replies_take_their_time_on_the_clock(plug, clock, client, kind, options, seconds):
     plug.fault(kind, **options)
     assert await clock.run(client(plug.url, 60)) == BODY
-    assert clock.now() == seconds
+    assert clock.elapsed == seconds
 
 
 @pytest.mark.parametrize(
@@ -210,7 +210,7 @@ async def test_withheld_pongs_trip_the_keepalive(plug, clock):
         assert await ws.recv() == "still answers"
         with pytest.raises(websockets.ConnectionClosedError, match="keepalive ping timeout"):
             await clock.run(ws.recv())
-    assert 80 <= clock.now() <= 90
+    assert 80 <= clock.elapsed <= 90
 
 
 async def test_a_delayed_websocket_reply_does_not_delay_pongs_or_add_up(plug, clock):
@@ -219,7 +219,7 @@ async def test_a_delayed_websocket_reply_does_not_delay_pongs_or_add_up(plug, cl
         await ws.send("a")
         await ws.send("b")
         assert [await clock.run(ws.recv()), await clock.run(ws.recv())] == ["a", "b"]
-        assert clock.now() == 30
+        assert clock.elapsed == 30
 
 
 async def test_a_held_websocket_reply_is_overtaken(plug):

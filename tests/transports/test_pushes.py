@@ -82,7 +82,7 @@ async def test_timers_follow_the_clock_and_stop_offline(lan, clock):
     await clock.advance(600)
     device.offline()
     await clock.advance(600)
-    assert device.state == {"ticks": 10, "at": "1970-01-01T00:01:30Z"}
+    assert device.state == {"ticks": 10, "at": "2026-01-01T00:01:30Z"}
 
 
 def test_a_push_to_nobody_is_an_error(lan):

@@ -8,57 +8,58 @@ from contextlib import contextmanager
 from types import FrameType
 from typing import NoReturn
 
+from .._system import INTERRUPT
+from .scheduler import Scheduler
 from .stall import stalled_read
-from .timeline import Timeline
 from .timeout import Watchdog
 
 # A function that has or uses one of these names reads a socket.
-_READS = {"recv", "recv_into", "recvfrom", "_sslobj"}
+_READS = {"recv", "recv_into", "recvfrom", "_sslobj", "receive"}
 
 
 @contextmanager
-def watching_reads(timeline: Timeline, fail: Callable[[str], NoReturn]) -> Iterator[None]:
+def watching_reads(scheduler: Scheduler, fail: Callable[[str], NoReturn]) -> Iterator[None]:
     """Call `fail` on the main thread if it sits in one socket read while timers are pending.
 
-    Only a signal interrupts a read. SIGURG is ignored by default, so a late one does no harm. Where there is
-    none, or the program handles it, or off the main thread, nothing is watched.
+    Only a signal interrupts a read. Where there is none for that, or the program handles it, or off the
+    main thread, nothing is watched.
     """
     main = threading.main_thread()
     if (
-        sys.platform == "win32"
+        INTERRUPT is None
         or threading.current_thread() is not main
-        or signal.getsignal(signal.SIGURG) is not signal.SIG_DFL
+        or signal.getsignal(INTERRUPT) is not signal.SIG_DFL
     ):
         yield
         return
     ident, over, stuck = threading.get_ident(), threading.Event(), threading.Event()
 
     def watch() -> None:
-        watchdog, last = Watchdog(timeline.stall_timeout), None
+        watchdog, last = Watchdog(scheduler.stall_timeout), None
         while not over.wait(min(watchdog.tick, 0.1)):
             place = _reading(ident)
-            if place is None or place != last or timeline.drive or not timeline.timers():
-                watchdog, last = Watchdog(timeline.stall_timeout), place
+            if place is None or place != last or scheduler.advance or not scheduler.timers():
+                watchdog, last = Watchdog(scheduler.stall_timeout), place
             elif watchdog.expired():
                 watchdog.reset()
                 stuck.set()
-                signal.pthread_kill(ident, signal.SIGURG)
+                signal.pthread_kill(ident, INTERRUPT)
 
     def interrupt(number: int, frame: FrameType | None) -> None:
         __tracebackhide__ = True
         if stuck.is_set() and not over.is_set():
             stuck.clear()
-            fail(str(stalled_read(timeline)))
+            fail(str(stalled_read(scheduler)))
 
     watcher = threading.Thread(target=watch, name="fakelan-stall", daemon=True)
-    signal.signal(signal.SIGURG, interrupt)
+    signal.signal(INTERRUPT, interrupt)
     watcher.start()
     try:
         yield
     finally:
         over.set()
         watcher.join()
-        signal.signal(signal.SIGURG, signal.SIG_DFL)
+        signal.signal(INTERRUPT, signal.SIG_DFL)
 
 
 def _reading(thread: int) -> tuple[FrameType, int] | None:

@@ -8,13 +8,14 @@ from collections.abc import Callable
 from typing import Any
 
 from .._errors import UsageError
+from . import real
 from .units import Duration, seconds
 
 SHORTEST_DELAY = 0.001
 
 
 class Clock:
-    """Real time. `TestClock` is the subclass that a test drives."""
+    """The clock that keeps real time. `TestClock` is the subclass that a test drives."""
 
     def __init__(self) -> None:
         self._callbacks: set[asyncio.Future[Any]] = set()  # a loop holds its tasks only weakly
@@ -25,7 +26,7 @@ class Clock:
 
     def monotonic(self) -> float:
         """Seconds on the scale of the attached loops' timers."""
-        return time.monotonic()
+        return real.monotonic()
 
     def attach(self, loop: asyncio.AbstractEventLoop) -> Callable[[], None]:
         """Put the timers of `loop` on this clock, and return the call that undoes it.
@@ -61,7 +62,7 @@ class Clock:
 
 
 class Timer:
-    """One `after` or `every`."""
+    """The timer of one `after` or `every`."""
 
     def __init__(self, clock: Clock, delay: float, callback: Callable[[], object], *, repeats: bool) -> None:
         if not callable(callback):

@@ -20,20 +20,24 @@ if TYPE_CHECKING:
 
 @pytest.fixture
 def clock() -> "TestClock":
-    """A `fakelan.TestClock` that drives the test's loop and the devices of `lan`."""
+    """A `fakelan.TestClock` that is the time of the process, the test's loop and the devices of `lan`."""
     from .virtual import TestClock
 
     return TestClock()
 
 
 class _OnClock:
-    """Keeps one test's loop on its clock, from its first async fixture until its last line."""
+    """One test's use of its clock: the process's time and the test's loop are on it until the last line."""
 
     def __init__(self, clock: "TestClock") -> None:
         self.clock = clock
         self.attachments = ExitStack()
+        clock._fail = pytest.fail  # it raises no Exception, so a client can't mistake it for a network error
+        self.process_time = ExitStack()
+        self.process_time.enter_context(clock)
 
     def close(self) -> None:
+        self.process_time.close()  # first, so that the loops go back to the time that they will then read
         self.clock._end_test(self.attachments.close)
 
     def wrap(self, function: Callable[..., Any]) -> Callable[..., Any]:
@@ -106,8 +110,7 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, object, object]:
     from .blocked import watching_reads
 
     owner, name = (item.obj.hypothesis, "inner_test") if hasattr(item.obj, "hypothesis") else (item, "obj")
-    # pytest.fail raises no Exception, so a client can't mistake it for a network error.
-    with pytest.MonkeyPatch.context() as patch, watching_reads(on_clock.clock._timeline, pytest.fail):
+    with pytest.MonkeyPatch.context() as patch, watching_reads(on_clock.clock._scheduler, pytest.fail):
         if inspect.iscoroutinefunction(test := getattr(owner, name)):
             patch.setattr(owner, name, on_clock.wrap(test))
         try:

@@ -1,67 +1,112 @@
-"""The report of a stall: why time could not move, and what was pending."""
+"""The report of a stall: why time could not move, or the wait did not end, and what was pending."""
 
 import asyncio
 import functools
 import os
+from types import FrameType
 from typing import TYPE_CHECKING, Any
 
 from .._errors import WaitTimeout
+from .attached_loop import awaited_by, timer_call
+from .callers import place_of
 from .clock import Timer
-from .lane import awaited_by, timer_call
+from .sleeper import Sleeper
+from .timer_queue import MICROS
+from .workers import Child, Job, name_of
 
 if TYPE_CHECKING:
-    from .timeline import Drive, Timeline
+    from .advance import Advance
+    from .scheduler import Scheduler
 
 LISTED = 8
 _ASYNCIO = os.path.dirname(asyncio.__file__)
 _LONGER = "If it only needs longer, raise clock.stall_timeout."
+_MOVE = "Move time with `await clock.run(...)` or `await clock.advance(...)`."
 
 
-def stalled_drive(timeline: "Timeline", drive: "Drive") -> WaitTimeout:
-    if timeline.holds:
+def stalled(scheduler: "Scheduler", advance: "Advance") -> WaitTimeout:
+    if scheduler.holds or any(isinstance(each, Job) for each in scheduler.workers.busy):
         cause = f"the clock is held, and time can't move until the hold ends. {_LONGER}"
-    elif isinstance(drive.goal, int) or drive.goal.done():
-        cause = f"a loop never went idle: a task spins or blocks, or traffic never stops. {_LONGER}"
-    elif timeline.timers():
-        cause = f"the awaitable did not wake, though other timers or tasks went on. {_LONGER}"
-    else:
+    elif scheduler.workers.busy or any(each.busy() for each in scheduler.participants):
+        cause = f"a thread or process never went idle. {_LONGER}"
+    elif advance.must_finish and not scheduler.timers() and not (advance.loop and advance.loop.loop._ready):
         cause = "the awaitable is not done, and no timer is left that could finish it."
-    return _report(timeline, f"clock.{'advance' if isinstance(drive.goal, int) else 'run'}", cause)
+    else:
+        cause = f"a loop never went idle: a task spins or blocks, or traffic never stops. {_LONGER}"
+    return _report(scheduler, f"{_stalled(scheduler, advance.name)}: {cause}")
 
 
-def stalled_test(timeline: "Timeline") -> WaitTimeout:
+def stuck(scheduler: "Scheduler", name: str) -> WaitTimeout:
+    return _report(scheduler, f"{name} would wait for ever: all is idle, and no timer is left.")
+
+
+def endless(scheduler: "Scheduler", name: str, began: float) -> WaitTimeout:
     return _report(
-        timeline,
-        "the test",
-        "it is waiting while the clock stands still. "
-        f"Move time with `await clock.run(...)` or `await clock.advance(...)`. {_LONGER}",
+        scheduler,
+        f"{name} has not ended after {(scheduler.micros - began) / MICROS:.0f} s on the clock and "
+        f"{scheduler.stall_timeout:g} s of real time: the client may be retrying or waiting for ever. "
+        "If it only needs longer, set clock.run_limit to the seconds that it may take on the clock.",
     )
 
 
-def stalled_read(timeline: "Timeline") -> WaitTimeout:
+def over_limit(scheduler: "Scheduler", name: str) -> WaitTimeout:
     return _report(
-        timeline,
-        "the test",
+        scheduler,
+        f"{name} has not ended after {scheduler.clock.run_limit:g} s on the clock, which is clock.run_limit: "
+        "the client may be retrying or waiting for ever.",
+    )
+
+
+def stalled_test(scheduler: "Scheduler", is_certain: bool) -> WaitTimeout:
+    if not is_certain:
+        start = _stalled(scheduler, "the test")
+        return _report(scheduler, f"{start}: it is waiting while the clock stands still. {_MOVE} {_LONGER}")
+    if not scheduler.timers():
+        return stuck(scheduler, "the test")
+    return _report(
+        scheduler, f"the test would wait for ever: it is waiting while the clock stands still. {_MOVE}"
+    )
+
+
+def stalled_read(scheduler: "Scheduler") -> WaitTimeout:
+    return _report(
+        scheduler,
+        f"{_stalled(scheduler, 'the test')}: "
         "a blocking client is waiting while the clock stands still, so no delayed reply can reach it. "
         "Test it without the clock fixture, or use an async client inside `clock.run(...)`.",
     )
 
 
-def _report(timeline: "Timeline", what: str, cause: str) -> WaitTimeout:
-    with timeline.lock:
-        tasks = [task for lane in timeline.lanes for task in asyncio.all_tasks(lane.loop)]
+def watching_the_time(scheduler: "Scheduler", frame: FrameType) -> WaitTimeout:
+    return _report(
+        scheduler,
+        f"{_stalled(scheduler, 'the test')}: {place_of(frame)} keeps reading the time while the clock stands "
+        "still. If it waits for a deadline with a socket's timeout, which is real, test it without the clock "
+        f"or with TestClock(process_time=False). {_LONGER}",
+    )
+
+
+def _stalled(scheduler: "Scheduler", name: str) -> str:
+    return f"{name} stalled for {scheduler.stall_timeout:g} s of real time"
+
+
+def _report(scheduler: "Scheduler", summary: str) -> WaitTimeout:
+    with scheduler.lock:
+        tasks = [task for each in scheduler.loops for task in asyncio.all_tasks(each.loop)]
+        busy = scheduler.workers.busy
         sections = {
-            "hold": [
-                holder if isinstance(holder, str) else f"executor job {_name(holder)}"
-                for holder in timeline.holds.values()
-            ],
+            "hold": [name for name, _ in scheduler.holds.values()]
+            + [f"executor job {_name(each.function)}" for each in busy if isinstance(each, Job)],
+            "busy thread": [name_of(each) for each in busy if not isinstance(each, Job | Child)],
+            "busy program": [name_of(each) for each in busy if isinstance(each, Child)]
+            + [each.name for each in scheduler.participants if each.busy()],
             "timer": [
-                f"in {timer.when() - timeline.monotonic():g} s, {_purpose(timer, tasks)}"
-                for timer, _ in timeline.timers()
+                f"in {timer.when() - scheduler.seconds:g} s, {_purpose(timer, tasks)}"
+                for timer, _ in scheduler.timers()
             ],
             "task": sorted(_position(task) for task in tasks),
         }
-    lines = [f"{what} stalled for {timeline.stall_timeout:g} s of real time: {cause}"]
+    lines = [summary]
     for label, entries in sections.items():
         lines += [f"  {label}: {entry}" for entry in entries[:LISTED]]
         if len(entries) > LISTED:
@@ -79,7 +124,9 @@ def _name(function: Any) -> str:
     return getattr(function, "__qualname__", None) or repr(function)
 
 
-def _purpose(timer: asyncio.TimerHandle, tasks: list[asyncio.Task[Any]]) -> str:
+def _purpose(timer: asyncio.TimerHandle | Sleeper, tasks: list[asyncio.Task[Any]]) -> str:
+    if isinstance(timer, Sleeper):
+        return f"wakes thread {timer.thread.name!r}, in {timer.place}"
     callback, args = timer_call(timer)
     if args and isinstance(args[0], asyncio.Future):
         for task in tasks:
@@ -93,8 +140,7 @@ def _position(task: asyncio.Task[Any]) -> str:
     position = task.get_name()
     step: Any = task.get_coro()
     while (frame := getattr(step, "cr_frame", None)) is not None:
-        code = frame.f_code
-        if os.path.dirname(code.co_filename) not in (_ASYNCIO, os.path.dirname(__file__)):
-            position = f"{code.co_qualname} at {code.co_filename}:{frame.f_lineno}"
+        if os.path.dirname(frame.f_code.co_filename) not in (_ASYNCIO, os.path.dirname(__file__)):
+            position = place_of(frame)
         step = step.cr_await
     return position

@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from weakref import WeakKeyDictionary
 
+from . import real
 from .units import Duration, signed_seconds
 
 # How many real timeouts each loop is inside. Such a loop will wake by itself, so it has not stalled.
@@ -27,7 +28,7 @@ async def real_timeout(seconds: Duration) -> AsyncIterator[None]:
 
     async with asyncio.timeout(None) as timeout:
         timer = threading.Timer(min(limit, threading.TIMEOUT_MAX), loop.call_soon_threadsafe, [expire])
-        timer.daemon = True
+        timer.name, timer.daemon = "fakelan-timeout", True
         timer.start()
         real_timeouts[loop] = real_timeouts.get(loop, 0) + 1
         try:
@@ -40,7 +41,7 @@ async def real_timeout(seconds: Duration) -> AsyncIterator[None]:
 
 
 class Watchdog:
-    """Counts the real time since the last progress. Ask `expired` at least once a `tick`.
+    """A count of the real time since the last progress. Ask `expired` at least once a `tick`.
 
     A longer gap counts as one tick, so a pause in a debugger or a suspended process is no stall.
     """
@@ -52,9 +53,23 @@ class Watchdog:
 
     def reset(self) -> None:
         self._waited = 0.0
-        self._asked = time.monotonic()
+        self._asked = real.monotonic()
 
     def expired(self) -> bool:
-        before, self._asked = self._asked, time.monotonic()
+        before, self._asked = self._asked, real.monotonic()
         self._waited += min(self._asked - before, self.tick)
         return self._waited >= self.limit
+
+
+class Budget:
+    """The real time that a wait may take while the clock keeps moving, before it counts as endless.
+
+    A quarter of it must have been processor time, so that a busy machine doesn't fail a wait that would end.
+    """
+
+    def __init__(self, limit: float) -> None:
+        self._watchdog = Watchdog(limit)
+        self._enough = time.process_time() + limit / 4
+
+    def is_spent(self) -> bool:
+        return self._watchdog.expired() and time.process_time() >= self._enough

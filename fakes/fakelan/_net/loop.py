@@ -8,6 +8,7 @@ import traceback
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from .._clock import real
 from .._clock.clock import Clock
 from .._errors import UsageError, WaitTimeout
 
@@ -25,6 +26,7 @@ class Loop:
         self._selector = selectors.DefaultSelector()
         self.aio = asyncio.SelectorEventLoop(self._selector)
         self.aio.set_debug(False)
+        self.aio.time = real.monotonic  # type: ignore[method-assign]  # freezegun would stop the loop's own
         self.aio.set_exception_handler(
             lambda _, context: on_error(context.get("exception") or context["message"])
         )

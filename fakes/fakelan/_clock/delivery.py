@@ -1,0 +1,276 @@
+"""Waits for loopback packets that are still on their way, on systems that deliver them after `send` returns.
+
+Both ends of nearly every connection are in this process, so what one has sent is counted against what the
+other has read. Something is on its way while more was sent than read and the receiver has nothing to read.
+The counting is a base class of `socket.socket`, beneath whatever other tools replace in that class.
+
+I/O that bypasses Python's sockets can't be counted: blocking TLS, uvloop, Windows' proactor loop, or another
+process. While such a connection is open, a short silence has to do.
+"""
+
+import asyncio
+import functools
+import socket
+import threading
+from collections.abc import Callable, Container
+from contextlib import suppress
+from typing import Any
+from weakref import WeakKeyDictionary, ref
+
+from .. import _system
+from . import real
+
+_SILENCE_SECONDS = 0.002
+_LOST_SECONDS = 1  # after this long, what has not arrived never will
+_NATIVE: Any = socket.SocketType
+# pytest-socket may have put a subclass in its place.
+_SOCKET: Any = next(each for each in socket.socket.__mro__ if each.__module__ == "socket")
+
+
+class _End:
+    """One internet socket of this process."""
+
+    def __init__(self, sock: socket.socket) -> None:
+        self._sock = ref(sock)
+        self.is_stream = sock.type == socket.SOCK_STREAM
+        self.port = self.peer_port = 0
+        self.peer: _End | None = None
+        self.expected = 0  # bytes or datagrams that were sent to it, less those that it has read
+        self.early = 0  # bytes that it sent before its peer was accepted
+        self.is_counted = True
+        self.is_listener = self.is_connecting = self.is_shut = self.has_ended = False
+
+    def fd(self) -> int:
+        sock = self._sock()
+        return -1 if sock is None else sock.fileno()
+
+    def is_waiting(self, fd: int) -> bool:
+        """Whether something has been sent to it that it can't read yet."""
+        if self.is_connecting:
+            self.is_connecting = not _system.is_ready(fd, to_write=True)
+            if self.is_connecting:
+                return True
+        if self.has_ended or not self.is_counted:
+            return False
+        peer = self.peer
+        is_ending = peer is not None and peer.is_counted and (peer.is_shut or peer.fd() < 0)
+        return (self.expected > 0 or is_ending) and not _system.is_ready(fd)
+
+
+class _Ledger:
+    """What the sockets of this process have sent to each other."""
+
+    def __init__(self) -> None:
+        self.lock = threading.RLock()
+        self.of: WeakKeyDictionary[socket.socket, _End] = WeakKeyDictionary()
+        self.ends: list[_End] = []
+        self.bound: dict[tuple[bool, int], _End] = {}  # listeners and datagram sockets, by kind and port
+        self.dialling: dict[tuple[int, int], _End] = {}  # by their port and the listener's
+
+    def end(self, sock: Any) -> _End | None:
+        end = self.of.get(sock)
+        if end is None and sock.family in (socket.AF_INET, socket.AF_INET6):
+            end = self.of[sock] = _End(sock)
+            self.ends.append(end)
+        return end
+
+    def bind(self, sock: Any) -> None:
+        """Give a socket its port now, so that what is sent to that port can be counted."""
+        with self.lock, suppress(OSError):
+            if (end := self.end(sock)) and not end.port:
+                if not end.is_stream and not _port(sock):
+                    _NATIVE.bind(sock, ("", 0))
+                end.port = _port(sock)
+                if end.is_listener or not end.is_stream:
+                    self.bound[end.is_stream, end.port] = end
+
+    def pair(self, client: _End, server: _End) -> None:
+        client.peer, server.peer = server, client
+        server.expected += client.early
+        if listener := self.bound.get((True, server.port)):
+            listener.expected -= 1
+
+    def count_sent(self, sock: Any, size: int, address: Any = None) -> None:
+        with self.lock:
+            if (end := self.of.get(sock)) is None:
+                return
+            if end.peer is not None:
+                end.peer.expected += size
+            elif end.is_stream:
+                end.early += size
+            elif receiver := self.bound.get((False, _local_port(address) if address else end.peer_port)):
+                receiver.expected += 1
+
+    def count_read(self, sock: Any, size: int) -> None:
+        with self.lock:
+            if end := self.of.get(sock):
+                end.expected = end.expected - size if end.is_stream else max(0, end.expected - 1)
+                end.has_ended |= end.is_stream and size == 0
+
+    def waiting(self, among: Container[int] | None) -> tuple[list[_End], bool]:
+        """The sockets to which something is on its way, and whether that may be so for others too."""
+        with self.lock:
+            descriptors = {end: end.fd() for end in self.ends}
+            for end in [end for end, fd in descriptors.items() if fd < 0]:
+                del descriptors[end]
+                if self.bound.get((end.is_stream, end.port)) is end:
+                    del self.bound[end.is_stream, end.port]
+            self.ends = list(descriptors)
+            ends = [end for end, fd in descriptors.items() if among is None or fd in among]
+            is_unsure = any(not (end.is_counted and (end.peer or end).is_counted) for end in ends)
+            return [end for end in ends if end.is_waiting(descriptors[end])], is_unsure
+
+
+_ledger = _Ledger()
+
+
+def _port(sock: Any) -> int:
+    try:
+        return int(_NATIVE.getsockname(sock)[1])
+    except OSError:  # Windows, for a socket that is not bound
+        return 0
+
+
+def _local_port(address: Any) -> int:
+    """The port of an address on loopback, or 0."""
+    host = str(address[0]).removeprefix("::ffff:") if isinstance(address, tuple) and len(address) > 1 else "?"
+    return address[1] if host.startswith("127.") or host in ("::1", "localhost", "", "0.0.0.0") else 0
+
+
+def _sender(name: str, address_at: int | None = None) -> Callable[..., Any]:
+    def send(sock: Any, *args: Any) -> Any:
+        address = args[-1] if address_at is not None and len(args) > address_at else None
+        if sock.type == socket.SOCK_STREAM:
+            result = getattr(_NATIVE, name)(sock, *args)
+            _ledger.count_sent(sock, memoryview(args[0]).nbytes if result is None else result)
+            return result
+        _ledger.bind(sock)
+        with _ledger.lock:  # so that the datagram is not read before it is counted
+            result = getattr(_NATIVE, name)(sock, *args)
+            _ledger.count_sent(sock, 1, address)
+        return result
+
+    return send
+
+
+def _receiver(name: str, flags_at: int) -> Callable[..., Any]:
+    def receive(sock: Any, *args: Any, **kwargs: Any) -> Any:
+        try:
+            result = getattr(_NATIVE, name)(sock, *args, **kwargs)
+        except ConnectionError:
+            _ledger.count_read(sock, 0)
+            raise
+        if not (args[flags_at] if len(args) > flags_at else kwargs.get("flags", 0)) & socket.MSG_PEEK:
+            size = result[0] if isinstance(result, tuple) else result
+            _ledger.count_read(sock, size if isinstance(size, int) else len(size))
+        return result
+
+    return receive
+
+
+def _connector(name: str) -> Callable[..., Any]:
+    def connect(sock: Any, address: Any) -> Any:
+        port = _local_port(address)
+        with _ledger.lock:
+            end = _ledger.end(sock) if port else None
+            is_new = end is not None and end.is_stream and not end.peer_port
+            if end is not None:
+                end.peer_port = port
+            if end and is_new and (listener := _ledger.bound.get((True, port))) and listener.fd() >= 0:
+                # The listener may accept before `connect` returns, and then knows us by our port.
+                with suppress(OSError):
+                    _NATIVE.bind(sock, ("", 0))
+                _ledger.dialling[_port(sock), port] = end
+                listener.expected += 1
+        try:
+            return getattr(_NATIVE, name)(sock, address)
+        finally:
+            if end is not None:
+                end.is_connecting = is_new
+                _ledger.bind(sock)
+
+    return connect
+
+
+class _Counting:
+    """The methods of a socket that send or receive, with counting."""
+
+    __slots__ = ()
+
+    send, sendall, sendto = _sender("send"), _sender("sendall"), _sender("sendto", 1)
+    recv, recvfrom = _receiver("recv", 1), _receiver("recvfrom", 1)
+    recv_into, recvfrom_into = _receiver("recv_into", 2), _receiver("recvfrom_into", 2)
+    connect, connect_ex = _connector("connect"), _connector("connect_ex")
+    if hasattr(_NATIVE, "sendmsg"):
+        sendmsg = _sender("sendmsg", 3)
+        recvmsg, recvmsg_into = _receiver("recvmsg", 2), _receiver("recvmsg_into", 2)
+
+    def bind(self: Any, address: Any) -> None:
+        _NATIVE.bind(self, address)
+        if self.type == socket.SOCK_DGRAM:
+            _ledger.bind(self)
+
+    def listen(self: Any, *backlog: int) -> None:
+        _NATIVE.listen(self, *backlog)
+        with _ledger.lock:
+            if end := _ledger.end(self):
+                end.is_listener = True
+                _ledger.bind(self)
+
+    def shutdown(self: Any, how: int) -> None:
+        _NATIVE.shutdown(self, how)
+        if how != socket.SHUT_RD and (end := _ledger.of.get(self)):
+            end.is_shut = True
+
+    def detach(self: Any) -> int:
+        if end := _ledger.of.get(self):
+            end.is_counted = False
+        return int(_NATIVE.detach(self))
+
+
+def _accept(original: Callable[..., Any], listener: Any) -> Any:
+    sock, address = original(listener)
+    with _ledger.lock:
+        if end := _ledger.end(sock):
+            end.port, end.peer_port = _port(sock), address[1]
+            if client := _ledger.dialling.pop((end.peer_port, end.port), None):
+                _ledger.pair(client, end)
+            else:
+                end.is_counted = False
+    return sock, address
+
+
+def _hand_to_proactor(original: Callable[..., Any], proactor: object, sock: object) -> Any:
+    with _ledger.lock:
+        if isinstance(sock, _SOCKET) and sock is not proactor._loop._ssock and (end := _ledger.end(sock)):  # type: ignore[attr-defined]
+            end.is_counted = False
+    return original(proactor, sock)
+
+
+def start() -> None:
+    """Count from now on, if this system needs it. Call it before opening the sockets that matter."""
+    if _system.delivers_inside_send() or _Counting in _SOCKET.__bases__:
+        return
+    _SOCKET.__bases__ = (_Counting, _NATIVE)
+    _SOCKET.accept = functools.partialmethod(functools.partial(_accept, _SOCKET.accept))
+    if proactor := getattr(asyncio, "IocpProactor", None):
+        register = functools.partial(_hand_to_proactor, proactor._register_with_iocp)
+        proactor._register_with_iocp = functools.partialmethod(register)
+
+
+def wait(has_work: Callable[[], object], among: Container[int] | None = None) -> None:
+    """Return once nothing is on its way to the descriptors `among`, or to any, or once `has_work`."""
+    if _system.delivers_inside_send():
+        return
+    began = real.monotonic()
+    while True:
+        waiting, is_unsure = _ledger.waiting(among)
+        waited = real.monotonic() - began
+        if not (waiting or (is_unsure and waited < _SILENCE_SECONDS)) or has_work():
+            return
+        if waited > _LOST_SECONDS:
+            for end in waiting:
+                end.expected, end.is_connecting = 0, False
+                end.is_counted = not end.is_stream or end.is_listener
+            return
+        real.sleep(0.0001)

@@ -1,0 +1,77 @@
+"""Tells whether I/O is waiting for a loop that is asleep."""
+
+import select
+import selectors
+import socket
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+from .. import _system
+
+
+class Sockets:
+    """The sockets of one selector loop."""
+
+    def __init__(self, selector: Any) -> None:
+        self.selector = selector
+        self._select = selector.select
+        self._active: set[int] = set()
+        self._epoll = None
+        if sys.platform == "linux" and isinstance(selector, selectors.EpollSelector):
+            # epoll_wait with no timeout may miss an event that another thread is collecting at that moment.
+            # Polling the epoll descriptor takes the kernel's lock, and does not.
+            self._epoll = select.poll()
+            self._epoll.register(selector.fileno(), select.POLLIN)
+
+    def before_sleep(self) -> None:
+        """Called on the loop's thread, before it counts as asleep."""
+
+    def wait(self, timeout: float | None) -> Any:
+        events = self._select(timeout)
+        for key, _ in events:
+            self._active.add(key.fd)
+        return events
+
+    def ready(self) -> bool:
+        return bool(self._epoll.poll(0) if self._epoll else self._select(0))
+
+    def descriptors(self) -> list[int] | None:
+        """All that the loop waits for, if that can be known."""
+        return list(self.selector.get_map())
+
+    def acknowledge(self) -> None:
+        """Send the delayed ACKs of the sockets that have been active since the last call.
+
+        Nagle's algorithm and the congestion window keep a peer's next bytes back until that ACK, for
+        40 ms in which every socket would look idle.
+        """
+        while self._active:
+            fd = self._active.pop()
+            if fd in self.selector.get_map():
+                _system.acknowledge(fd)
+
+
+class ProactorSockets(Sockets):
+    """The sockets of Windows' proactor loop, which waits for operations to complete."""
+
+    _operations: Sequence[Any] = ()
+
+    def before_sleep(self) -> None:
+        # A copy, because the loop takes an operation out of its table before it schedules the callback.
+        table = self.selector._cache.values()
+        self._operations = [operation for _, operation, on, _ in table if isinstance(on, socket.SocketType)]
+
+    def ready(self) -> bool:
+        return not all(operation.pending for operation in self._operations)
+
+    def descriptors(self) -> None:
+        return None
+
+
+def any_ready(loops: Sequence[Sockets]) -> bool:
+    """No loop may run a callback during the call."""
+    if _system.delivers_inside_send():
+        for sockets in loops:
+            sockets.acknowledge()
+    return any(sockets.ready() for sockets in loops)

@@ -1,0 +1,240 @@
+"""Watches the work that runs beside the attached loops: executor jobs, other threads and child processes.
+
+A thread is idle when it is blocked. Linux says so, and marks a thread as runnable inside the call that wakes
+it. A thread that waits for the GIL is blocked too, but each look at it releases the GIL, which wakes it. So
+all are idle once two looks in a row find all blocked, and none blocked anew. Other systems don't say, so
+there a thread is idle if it stays at one line that calls something by the name of a blocking function.
+"""
+
+import asyncio
+import socket
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from types import FrameType
+from typing import TYPE_CHECKING, Any, Literal
+from weakref import WeakSet, ref
+
+from .. import _system
+from . import real
+from .callers import THREADING, belongs_to_tool, outside, package_of, place_of
+from .sleeper import Sleeper
+
+if TYPE_CHECKING:
+    from .attached_loop import AttachedLoop
+    from .scheduler import Scheduler
+
+_BLOCKING = frozenset(
+    (
+        *("acquire", "get", "wait", "join", "sleep", "select", "poll", "control", "_accept", "waitpid"),
+        *("recv", "recv_into", "recvfrom", "read", "readline", "GetQueuedCompletionStatus"),
+    )
+)
+_WAKING_SECONDS = 0.002  # what a thread gets to wake up, where the system doesn't say
+_PLUMBING = THREADING | {"fakelan", "selectors", "socket", "ssl"}
+_pool_threads: WeakSet[threading.Thread] = WeakSet()  # of loops' own executors, which run nothing but jobs
+
+
+@dataclass(eq=False)
+class Job:
+    """One call of `run_in_executor`. It holds the clock, except while it sleeps on it."""
+
+    function: Callable[..., Any]
+    loop: "AttachedLoop"
+    future: asyncio.Future[Any] | None = None
+    thread: int | None = None  # while it runs
+
+    def is_over(self) -> bool:
+        return self.thread is None and self.future is not None and self.future.done()
+
+    def wrapped(self, is_own_pool: bool) -> Callable[..., Any]:
+        def run(*args: Any) -> Any:
+            self.thread = threading.get_ident()
+            if is_own_pool:
+                _pool_threads.add(threading.current_thread())
+            try:
+                return self.function(*args)
+            finally:
+                self.thread = None
+
+        return run
+
+
+class Child:
+    """A process that was started on the clock. It doesn't keep the `Popen` alive, so a leak still shows."""
+
+    def __init__(self, popen: subprocess.Popen[Any]) -> None:
+        self.pid, self.name = popen.pid, f"{popen.args!r:.200} (pid {popen.pid})"
+        self._popen = ref(popen)
+
+    def has_ended(self) -> bool:
+        popen = self._popen()
+        return popen is None or _system.has_ended(popen)
+
+
+class Workers:
+    """The jobs, threads and child processes of one clock."""
+
+    def __init__(self, scheduler: "Scheduler") -> None:
+        self.jobs: list[Job] = []
+        self.sleepers: dict[int, Sleeper] = {}
+        self.followers: WeakSet[threading.Thread] = WeakSet()  # started by the code under test
+        self.children: list[Child] = []
+        self.driver: int | None = None  # the thread that is inside a blocking advance
+        self.busy: list[object] = []  # as of the last look
+        self.unseen: dict[object, str] = {}
+        self._scheduler = scheduler
+        self._is_exact = _system.shows_threads()
+        self._is_tool: dict[threading.Thread, bool] = {}
+        self._marks: dict[object, object] = {}
+        self._real_waits: dict[threading.Thread, tuple[float, float, str]] = {}  # since, timeout, place
+
+    def add_job(self, job: Job) -> None:
+        self.jobs = [*(each for each in self.jobs if not each.is_over()), job]
+
+    def runs_job(self) -> bool:
+        ident = threading.get_ident()
+        return any(job.thread == ident for job in self.jobs)
+
+    def look(self, running: Sequence["AttachedLoop"]) -> Literal["busy", "idle", ""]:
+        """Empty if there is nothing to watch."""
+        self.busy = [job for job in self.jobs if self._is_working(job)] if self.jobs else []
+        if self.busy:
+            return "busy"
+        threads = self._threads(running)
+        if not (threads or self.children):
+            return ""
+        if not self._is_exact and any(not self._is_asleep(thread) for thread in threads):
+            self._marks = dict(self._observe(threads))
+            real.sleep(_WAKING_SECONDS)
+        for _ in range(3):
+            before, self._marks = self._marks, dict(self._observe(threads))
+            self.busy = [each for each, mark in self._marks.items() if mark is None]
+            if self.busy:
+                return "busy"
+            if self._marks == before:
+                return "idle"
+            self.busy = [each for each, mark in self._marks.items() if before.get(each) != mark]
+            self._note_real_waits(self.busy)
+            if not self._is_exact:
+                break
+            threads = self._threads(running)
+        return "busy"
+
+    def may_wake(self) -> bool:
+        """Whether some thread might go on by itself."""
+        running = [each for each in self._scheduler.loops if each.is_running()]
+        for thread in self._threads(running):
+            if not self._is_asleep(thread) or self.sleepers[thread.ident or 0].when() != float("inf"):
+                return True
+        names = {thread.name for thread in threading.enumerate()} - {"fakelan", "fakelan-stall"}
+        return any(name.startswith("fakelan") for name in names)
+
+    def note_unseen(self) -> None:
+        """Time has moved: note whatever has timers of its own that did not move with it."""
+        for thread, (since, timeout, place) in self._real_waits.items():
+            if self._scheduler.seconds - since > timeout and thread in self._marks and thread.is_alive():
+                self.unseen.setdefault(
+                    thread,
+                    f"the clock passed the end of a wait of {timeout:g} s that counts real time: "
+                    f"thread {thread.name!r}, in {place}",
+                )
+        for child in self._live_children():
+            self.unseen.setdefault(
+                child, f"the clock moved while a process that keeps real time was running: {name_of(child)}"
+            )
+
+    def _is_working(self, job: Job) -> bool:
+        if (thread := job.thread) is not None:
+            return thread not in self.sleepers or self.sleepers[thread].is_awake
+        return not job.is_over() and job.loop.is_running()
+
+    def _is_asleep(self, thread: threading.Thread) -> bool:
+        sleeper = self.sleepers.get(thread.ident or 0)
+        return sleeper is not None and not sleeper.is_awake
+
+    def _threads(self, running: Sequence["AttachedLoop"]) -> list[threading.Thread]:
+        known = [self.driver, *(each.loop._thread_id for each in running)]
+        threads = []
+        for thread in threading.enumerate():
+            if thread.ident is None or thread.ident not in known:
+                if thread not in self._is_tool:
+                    self._is_tool[thread] = belongs_to_tool(thread)
+                if not self._is_tool[thread] and (
+                    thread not in _pool_threads or thread.ident in self.sleepers
+                ):
+                    threads.append(thread)
+        return threads
+
+    def _live_children(self) -> list[Child]:
+        if not self.children:
+            return []
+        for child in [child for child in self.children if child.has_ended()]:
+            self.children.remove(child)
+        following = {participant.pid for participant in self._scheduler.participants}
+        return [child for child in self.children if child.pid not in following]
+
+    def _observe(self, threads: list[threading.Thread]) -> Iterator[tuple[object, object]]:
+        """Each worker with a mark that changes when it runs, or with None if it is running."""
+        for thread in threads:
+            if self._is_asleep(thread):
+                yield thread, self.sleepers.get(thread.ident or 0)
+            else:
+                yield thread, self._mark(thread)
+        if self._is_exact:
+            for child in self._live_children():
+                marks = tuple(_marks_of_process(child.pid))
+                yield child, None if None in marks else marks
+
+    def _mark(self, thread: threading.Thread) -> object:
+        if thread.native_id is None or thread.ident == threading.get_ident():
+            return None
+        blocked = _system.times_blocked(thread.native_id) if self._is_exact else 0
+        frame = sys._current_frames().get(thread.ident or 0)
+        if blocked is None or (frame and frame.f_globals.get("__package__") == __package__):
+            return None  # in this package it waits only for the lock that we hold
+        if self._is_exact or frame is None:
+            return blocked
+        return None if _BLOCKING.isdisjoint(frame.f_code.co_names) else (frame, frame.f_lasti)
+
+    def _note_real_waits(self, changed: list[object]) -> None:
+        for thread in changed:
+            if isinstance(thread, threading.Thread):
+                self._real_waits.pop(thread, None)
+                if (thread in self.followers or thread.name == "fakelan") and not self._is_asleep(thread):
+                    frame = sys._current_frames().get(thread.ident or 0)
+                    if frame and (timeout := _timeout_of(frame)):
+                        caller = outside(frame, _PLUMBING)
+                        if package_of(caller) != "socketserver":  # it only looks whether to shut down
+                            self._real_waits[thread] = self._scheduler.seconds, timeout, place_of(caller)
+
+
+def name_of(worker: object) -> str:
+    """A thread with the line it is at, or a process with its command."""
+    if isinstance(worker, Child):
+        return worker.name
+    assert isinstance(worker, threading.Thread)
+    frame = sys._current_frames().get(worker.ident or 0)
+    return repr(worker.name) + (f", in {place_of(outside(frame, _PLUMBING))}" if frame else "")
+
+
+def _marks_of_process(pid: int) -> Iterator[int | None]:
+    for thread in _system.threads_of(pid):
+        yield _system.times_blocked(thread)
+        for child in _system.children_of(thread):
+            yield from _marks_of_process(child)
+
+
+def _timeout_of(frame: FrameType) -> float | None:
+    """The timeout of the `select` or the socket read that a blocked thread is in, as its variables show."""
+    values, names = dict(frame.f_locals), frame.f_code.co_names
+    if not {"select", "poll", "control"}.isdisjoint(names):
+        timeout = values.get("timeout")
+        return timeout if isinstance(timeout, int | float) and timeout > 0 else None
+    if not {"recv", "recv_into", "recvfrom"}.isdisjoint(names):
+        for value in *values.values(), *getattr(values.get("self"), "__dict__", {}).values():
+            if isinstance(value, socket.SocketType):
+                return value.gettimeout()
+    return None
