@@ -60,6 +60,13 @@ def allow_rebinding(sock: socket.socket, allowed: bool) -> None:
         sock.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, allowed)
 
 
+def widen_datagram_buffers(sock: socket.socket) -> None:
+    """Make room for bursts. On macOS the send buffer, of 9,216 bytes at first, also limits a datagram's size."""
+    for option, size in (socket.SO_RCVBUF, 4 * 1024 * 1024), (socket.SO_SNDBUF, 256 * 1024):
+        with suppress(OSError):  # the system may also grant less
+            sock.setsockopt(socket.SOL_SOCKET, option, size)
+
+
 def bound_port_refuses() -> bool:
     """Whether a socket that is bound and doesn't listen refuses clients. On macOS they hang."""
     return NAME != "darwin"

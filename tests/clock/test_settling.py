@@ -5,11 +5,8 @@ import hashlib
 import socket
 import sys
 import threading
-from types import SimpleNamespace
 
 import pytest
-
-from fakelan import _system
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs TCP_QUICKACK")
 
@@ -21,7 +18,6 @@ async def echo(reader, writer):
 
 @pytest.mark.parametrize("platform", [sys.platform, "darwin"])
 async def test_each_timers_traffic_settles_before_the_next_timer(clock, background, monkeypatch, platform):
-    pass
     address, answered = background.serve(echo), []
 
     async def ask():

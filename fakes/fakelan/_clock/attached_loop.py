@@ -42,7 +42,7 @@ def check_loop(loop: asyncio.AbstractEventLoop) -> None:
     missing += [f"TimerHandle.{name}" for name in TIMER_NEEDS if not hasattr(asyncio.TimerHandle, name)]
     if missing:
         raise _unsupported(", ".join(missing))
-    if type(loop._selector) is getattr(selectors, "PollSelector", None):  # type: ignore[attr-defined]
+    if type(loop._selector) is getattr(selectors, "PollSelector", None):  # type: ignore[union-attr]
         raise UsageError(
             "the test clock can't share a PollSelector between threads: use the default selector"
         )

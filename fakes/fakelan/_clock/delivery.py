@@ -107,7 +107,7 @@ class _Ledger:
                 end.expected = end.expected - size if end.is_stream else max(0, end.expected - 1)
                 end.has_ended |= end.is_stream and size == 0
 
-    def waiting(self, among: Container[int] | None) -> tuple[list[_End], bool]:
+    def waiting(self, among: Container[Any] | None) -> tuple[list[_End], bool]:
         """The sockets to which something is on its way, and whether that may be so for others too."""
         with self.lock:
             descriptors = {end: end.fd() for end in self.ends}
@@ -258,7 +258,7 @@ def start() -> None:
         proactor._register_with_iocp = functools.partialmethod(register)
 
 
-def wait(has_work: Callable[[], object], among: Container[int] | None = None) -> None:
+def wait(has_work: Callable[[], object], among: Container[Any] | None = None) -> None:
     """Return once nothing is on its way to the descriptors `among`, or to any, or once `has_work`."""
     if _system.delivers_inside_send():
         return

@@ -34,7 +34,7 @@ _active: "ProcessTime | None" = None
 
 def next_whole_second() -> int:
     """Where a clock's monotonic time may start. aiohttp rounds its deadlines up to a whole second."""
-    return math.ceil(real.monotonic() + _lead.seconds)
+    return math.ceil(real.monotonic() + float(_lead.seconds))
 
 
 class ProcessTime:

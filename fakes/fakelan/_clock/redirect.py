@@ -40,7 +40,7 @@ def redirect(name: str, handler: Callable[..., Any], **attributes: object) -> No
     function = built_in(name)
     if not isinstance(function, BuiltinFunctionType) or type(function.__self__).__call__ is handler:
         return
-    fields = (ctypes.c_void_p * 2).from_address(id(function) + object.__basicsize__)  # m_ml and m_self
+    fields: Any = (ctypes.c_void_p * 2).from_address(id(function) + object.__basicsize__)  # m_ml and m_self
     if fields[1] != id(function.__self__) or _MethodDef.from_address(fields[0]).flags not in _CALLS:
         raise UsageError(
             f"the test clock can't replace time.{name} on this Python ({platform.python_version()}): "

@@ -331,7 +331,7 @@ class TestClock(Clock):
             self._process.waits.forget_waits()
         advance = Advance("clock.advance", Watchdog(self.stall_timeout), notify, began=self._scheduler.micros)
         if not asyncio.isfuture(goal):
-            advance.until = advance.began + goal()  # type: ignore[operator]
+            advance.until = advance.began + goal()
             return advance
         advance.name, advance.is_done, advance.must_finish = "clock.run", goal.done, True
         if self.run_limit is None:

@@ -66,9 +66,13 @@ class Waits:
         undo.callback(self._close)
 
     def replace(self, owner: Any, name: str, value: object) -> None:
+        def restore() -> None:
+            if getattr(owner, name) is value:  # else it is left to whoever has replaced it since
+                setattr(owner, name, before)
+
         before = getattr(owner, name)
         setattr(owner, name, value)
-        self._undo.callback(lambda: getattr(owner, name) is value and setattr(owner, name, before))
+        self._undo.callback(restore)
 
     def forget_waits(self) -> None:
         """The test has moved time itself, so the waits before that were not endless."""

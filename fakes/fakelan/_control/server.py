@@ -6,7 +6,8 @@ import socket
 import threading
 
 from .._net.addresses import is_loopback, join, literal
-from .._net.sockets import allow_rebinding, bind
+from .._net.sockets import bind
+from .._system import allow_rebinding
 from .catalog import Catalog
 
 

@@ -1,16 +1,20 @@
-"""A TCP port: accepts connections, and keeps the port to itself while it refuses them."""
+"""A stream port: accepts connections, and keeps the port to itself while it refuses them."""
 
 import socket
 from asyncio import AbstractEventLoop
 from collections.abc import Callable
 from contextlib import suppress
 
-from .sockets import allow_rebinding, bind, out_of_descriptors
+from .. import _system
+from .sockets import bind, out_of_descriptors
 from .stream import Stream
 
 
 class Listener:
-    """`accepted` gets each socket with its peer's host and port, and must put its stream in `streams`."""
+    """The listening socket of one port.
+
+    `accepted` gets each socket with its peer's host and port, and must put its stream in `streams`.
+    """
 
     def __init__(
         self,
@@ -26,12 +30,16 @@ class Listener:
         self._accepted = accepted
         self._on_error = on_error
         self._listening = False
+        self._partner: socket.socket | None = None  # what the socket is connected to while offline, on macOS
         self.online()
 
     def online(self) -> None:
         if not self._listening:
+            if self._partner is not None:
+                self.close()
+                self._sock = bind(self.host, self.port, socket.SOCK_STREAM)
             # Connections inherit this, and only then can `offline` bind past them.
-            allow_rebinding(self._sock, True)
+            _system.allow_rebinding(self._sock, True)
             self._sock.listen(4096)
             self._loop.add_reader(self._sock.fileno(), self._accept)
             self._listening = True
@@ -70,24 +78,38 @@ class Listener:
         if not self._listening:
             return
         shared = getattr(socket, "SO_REUSEPORT", None)
-        if shared is None:
+        if shared is None or not _system.bound_port_refuses():
             self.close()
             self._sock = bind(self.host, self.port, socket.SOCK_STREAM)
+            if not _system.bound_port_refuses():
+                self._connect_to_self()
             return
         keeper = socket.socket(self._sock.family)
         keeper.setblocking(False)
-        allow_rebinding(keeper, True)
+        _system.allow_rebinding(keeper, True)
         for sock in (self._sock, keeper):
             sock.setsockopt(socket.SOL_SOCKET, shared, 1)
         keeper.bind((self.host, self.port))
         self.close()
         keeper.setsockopt(socket.SOL_SOCKET, shared, 0)
-        allow_rebinding(keeper, False)
+        _system.allow_rebinding(keeper, False)
         self._sock = keeper
+
+    def _connect_to_self(self) -> None:
+        """A connected socket keeps its port too, and matches no client's SYN, so that is refused."""
+        self._partner = bind(self.host, 0, socket.SOCK_STREAM)
+        self._partner.listen()
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host)
+        socket.SocketType.connect_ex(self._sock, (host, self._partner.getsockname()[1]))
 
     def close(self) -> None:
         if self._listening:
             self._loop.remove_reader(self._sock.fileno())
             self._listening = False
+            _system.stop_listening(self._sock)
+        if self._partner is not None:
+            _system.close_connection(self._sock, reset=True)  # which leaves no TIME_WAIT on the port
+            self._partner.close()
+            self._partner = None
         self._sock.close()
         self.disconnect()

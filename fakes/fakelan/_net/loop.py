@@ -8,21 +8,24 @@ import traceback
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from .._clock import real
+from .. import _system
+from .._clock import delivery, real
 from .._clock.clock import Clock
 from .._errors import UsageError, WaitTimeout
 
 T = TypeVar("T")
 
-# Enough turns to read a full socket buffer. Under endless traffic, a call goes ahead after these.
-_SETTLE_TURNS = 100
+# Enough iterations to read a full socket buffer. Under endless traffic, a call goes ahead after these.
+_SETTLE_ITERATIONS = 100
 _STUCK_SECONDS = 30
 
 
 class Loop:
-    """`on_error` hears of an exception that escaped from a callback."""
+    """An event loop on a thread of its own. `on_error` hears of an exception that escaped from a callback."""
 
     def __init__(self, clock: Clock, on_error: Callable[[BaseException | str], None]) -> None:
+        _system.raise_descriptor_limit()
+        delivery.start()
         self._selector = selectors.DefaultSelector()
         self.aio = asyncio.SelectorEventLoop(self._selector)
         self.aio.set_debug(False)
@@ -47,7 +50,7 @@ class Loop:
     def call(self, function: Callable[[], T], settle: bool = True) -> T:
         """Run `function` on the loop, from any thread, and give its result.
 
-        With `settle`, whatever has already reached a socket is handled first. Without that, a test that
+        With `settle`, whatever has already been sent to a device is handled first. Without that, a test that
         sends a datagram and reads the journal would usually read too early.
         """
         if self._stopped or threading.get_ident() == self._thread.ident:
@@ -74,22 +77,24 @@ class Loop:
         return outcome[0]  # type: ignore[no-any-return]
 
     def when_idle(self, callback: Callable[[], None]) -> None:
-        """Call back on the loop as soon as no device's socket is ready."""
+        """Call back on the loop as soon as no device's socket is ready, and nothing is on its way to one."""
 
-        def turn(left: int) -> None:
-            if left < _SETTLE_TURNS:
+        def look(left: int) -> None:
+            if left < _SETTLE_ITERATIONS:
                 self.settling -= 1
-            if left and any(key.fd not in self._own for key, _ in self._poll(0)):
+            if left:
+                delivery.wait(self._is_ready, among=self._selector.get_map())
+            if left and self._is_ready():
                 self.settling += 1
-                self.aio.call_soon(turn, left - 1)
+                self.aio.call_soon(look, left - 1)
             else:
                 callback()
 
-        self.aio.call_soon_threadsafe(turn, _SETTLE_TURNS)
+        self.aio.call_soon_threadsafe(look, _SETTLE_ITERATIONS)
 
-    def _poll(self, timeout: float) -> list[tuple[selectors.SelectorKey, int]]:
+    def _is_ready(self) -> bool:
         # Through the class, because a test clock wraps the method on the instance.
-        return type(self._selector).select(self._selector, timeout)
+        return any(key.fd not in self._own for key, _ in type(self._selector).select(self._selector, 0))
 
     def require_running(self) -> None:
         if self._stopped:

@@ -2,12 +2,10 @@
 
 import errno
 import socket
-from contextlib import suppress
 
 from .._errors import UsageError
+from .._system import allow_rebinding, widen_datagram_buffers
 from .addresses import family, is_loopback
-
-_DATAGRAM_BUFFER = 4 * 1024 * 1024  # the kernel may grant less
 
 
 def out_of_descriptors(error: OSError) -> str | None:
@@ -23,8 +21,7 @@ def bind(host: str, port: int, kind: socket.SocketKind) -> socket.socket:
         sock = socket.socket(family(host), kind)
         sock.setblocking(False)
         if kind == socket.SOCK_DGRAM:
-            with suppress(OSError):
-                sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _DATAGRAM_BUFFER)
+            widen_datagram_buffers(sock)
             # At an address of the device's own. Some clients bind the device's port too, on all addresses.
             if port and host.startswith("127.") and host != "127.0.0.1":
                 allow_rebinding(sock, True)
@@ -41,12 +38,6 @@ def bind(host: str, port: int, kind: socket.SocketKind) -> socket.socket:
 
 
 def socket_towards(host: str) -> socket.socket:
-    """A UDP socket that can reach `host`. Not connected, because some devices answer from another port."""
+    """A datagram socket that can reach `host`. Not connected, because some devices answer from another port."""
     anywhere = "::" if ":" in host else "0.0.0.0"
     return bind(host if is_loopback(host) else anywhere, 0, socket.SOCK_DGRAM)
-
-
-def allow_rebinding(sock: socket.socket, allowed: bool) -> None:
-    """Whether closed connections in TIME_WAIT are overlooked. On Windows the option would share the port."""
-    if not hasattr(socket, "SO_EXCLUSIVEADDRUSE"):
-        sock.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, allowed)

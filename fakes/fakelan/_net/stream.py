@@ -1,11 +1,12 @@
-"""One accepted TCP socket, buffered. Smaller than asyncio's transport, and it opens and ends at once."""
+"""One accepted socket, buffered. Smaller than asyncio's transport, and it opens and ends at once."""
 
 import socket
-import struct
 from asyncio import AbstractEventLoop
 from collections import deque
 from contextlib import suppress
 from typing import Protocol
+
+from .._system import close_connection
 
 _READ_BYTES = 64 * 1024
 _CONGESTED_BYTES = 1024 * 1024
@@ -13,6 +14,8 @@ _JOINED_BYTES = 4096  # small writes wait in one piece, since each piece costs s
 
 
 class Reader(Protocol):
+    """What a stream tells of its bytes and its end."""
+
     def received(self, data: bytes) -> None: ...
 
     def ended(self) -> None:
@@ -28,7 +31,7 @@ class Reader(Protocol):
 
 
 class Stream:
-    """It is in `streams` for as long as its socket is open."""
+    """One accepted connection. It is in `streams` for as long as its socket is open."""
 
     reader: Reader
 
@@ -167,10 +170,7 @@ class Stream:
         self._at_end = True
         self.read(False)
         self._discard_unsent()
-        if reset:
-            with suppress(OSError):
-                self._sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
-        self._sock.close()
+        close_connection(self._sock, reset=reset)
         if not self.closing:
             self.closing = True
             self.reader.lost()
