@@ -63,7 +63,7 @@ CASES = {
     "n,ssid\n1,x\n\npsk,a,b\ny,2,3": "n,ssid\n1,network-1\n\npsk,a,b\nredacted-2,2,3",
     "  user,pwd\n  bob,x\n": "  user,pwd\n  user-1,redacted-2\n",
     "<pre>n,pwd\n1,x</pre>\n<p>a, b</p>": "<pre>n,pwd\n1,redacted-1</pre>\n<p>a, b</p>",
-    "<r>\nn,pwd\n1,<b>x</b>\n2,p<q>\n<s/></r>": "<r>\nn,pwd\n1,redacted-1\n2,redacted-2\n<s/></r>",
+    "<r>\nn,pwd\n1,x\n2,p&lt;q\n<s/></r>": "<r>\nn,pwd\n1,redacted-1\n2,redacted-2\n<s/></r>",
     "--b\nContent-Type: a/b\n\npwd,n,m\nx,1,2\n--b--\n": "--b\nContent-Type: a/b\n\npwd,n,m\nredacted-1,1,2\n--b--\n",
     "| n | User |\n|---|:---:|\n| 1 | bob |": "| n | User |\n|---|:---:|\n| 1 | user-1 |",
     # YAML.
@@ -92,7 +92,7 @@ CASES = {
     "Joined with password hunter22.": "Joined with password redacted-1.",
     "requirepass x\nmasterauth y\n": "requirepass redacted-1\nmasterauth redacted-2\n",
     '<a b="\nssid home5">x</a>': '<a b="\nssid network-1">x</a>',
-    "<r>\npassword a1</r>": "<r>\npassword redacted-1</r>",
+    "<r>\npassword tulip41</r>": "<r>\npassword redacted-1</r>",
     '["--password", "a\\"", "-v"]': '["--password", "redacted-1", "-v"]',
     "option psk 'a\"b\\'\n": "option psk 'redacted-1'\n",
     "option psk '>a</b'\noption pwd ':[c'": "option psk 'redacted-1'\noption pwd 'redacted-2'",

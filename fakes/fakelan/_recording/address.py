@@ -35,11 +35,11 @@ class OwnAddress:
             rb"|(?<![\w.-]))(?P<name>%b)(?![\w-]|\.\w)(?:(?::|%%3A)(?P<port>\d+))?" % choice
         )
 
-    def __call__(self, data: bytes) -> bytes:
+    def __call__(self, data: bytes, field: str = "") -> bytes:
+        if field.lower() == "set-cookie":
+            data = _COOKIE_DOMAIN.sub(rb"\1" + HOST.encode(), data)
         if (new := self._done.get(data)) is None:
             new, lower = data, data.lower()
-            if lower.startswith(b"set-cookie:"):
-                new = _COOKIE_DOMAIN.sub(rb"\1" + HOST.encode(), new)
             if any(name in lower for name in self._names) and readable(data):
                 new = self._pattern.sub(self._marker, new)
             self._done[data] = new

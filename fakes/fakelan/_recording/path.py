@@ -14,6 +14,7 @@ from .device_file import device_file
 from .distil import Draft, describe
 from .exchange import EventStream, Exchange, Frame, Http, Stub, Web, header
 from .folder import Folder
+from .originals import accept_originals
 from .payloads import changed, payloads
 from .redaction import Fields, Redactor, readable
 from .redaction.layers import binary, text
@@ -68,22 +69,22 @@ class Distiller:
             for (kind, name), count in redactor.found.items():
                 report.replaced[kind, self.safe(name)] += count
 
-    def _learn(self, data: bytes) -> bytes:
-        self._redactor.learn(data)
+    def _learn(self, data: bytes, name: str) -> bytes:
+        self._redactor.learn(data, name)
         return data
 
     def safe(self, name: str) -> str:
         """Without secrets, to show or to name a file."""
-        return text(self._redactor.rewrite(binary(name))) if self.options.redact else name
+        return text(self._redactor.rewrite(binary(name), "name")) if self.options.redact else name
 
     def without_known_secrets(self, data: bytes) -> bytes:
         """For what was redacted earlier: only this capture's secrets are replaced, and no stand-in is."""
-        return self._redactor.rewrite(data, known_only=True) if self.options.redact else data
+        return self._redactor.rewrite_known(data) if self.options.redact else data
 
     def folder(self, exchanges: Sequence[Exchange]) -> Folder:
         options, redactor = self.options, self._redactor
         own = OwnAddress(exchanges, options.tls)
-        change = (lambda data: redactor.rewrite(own(data))) if options.redact else own
+        change = (lambda data, name: redactor.rewrite(own(data, name), name)) if options.redact else own
         kept = [each for each in map(self._writable, exchanges) if each]
         clean = [changed(each, change) for each in self.report.counting("redacting", kept)]
         credentials = redactor.credentials.values() if options.redact else redactor.credentials.keys()
@@ -91,6 +92,8 @@ class Distiller:
         draft = Draft(redactor.fields, set(credentials), {}, self.report, size, options.redact)
         if not (document := describe(clean, draft)):
             return {}
+        if options.redact:
+            accept_originals(document, redactor.originals)
         source = "written" if isinstance(clean[0], Stub) else "recorded"
         document = {"format": 1, "origin": {source: self.safe(options.origin)}, **document}
         if options.tls and "http" in document:

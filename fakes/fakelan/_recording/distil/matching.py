@@ -12,8 +12,9 @@ import msgspec
 
 from ..._engine.parts import parse_fields
 from ..address import TEMPLATES
+from ..redaction.finder import Finder
+from ..redaction.forms import is_random
 from ..redaction.layers import binary, text
-from ..redaction.redactor import findings
 from .draft import EXACT_BODY, Draft, Episode, Spec, encode, parsed, utf8
 
 ANY = {"$present": True}
@@ -22,6 +23,9 @@ Ids = dict[tuple[str, ...], Any]
 _ID = re.compile(r"(?i)(?:req(?:uest)?|msg|message|correlation|transaction|call|rpc)[_-]?id|seq(?:uence)?")
 _VERBS = ("method", "cmd", "command", "action", "type", "op")
 _CLIENTS = re.compile(r"(?i)c?nonce|(?:phone|client|source|callback)_?(?:ip|mac|id|url)")
+_NONCES = re.compile(
+    r"(?i)(?:nonce|challenge|salt|random|rand|seed|(?:public|pub)_?key|(?:terminal|client)_?uuid|^iv|^state)\d?$"
+)
 _CLOCKS = re.compile(r"(?i)_|t|ts|time|timestamp|now|nocache|cachebust(?:er)?|cb|r|rand(?:om)?")
 _MOMENT = re.compile(r"1\d{9}(?:\d{3})?(?:\.\d+)?|0\.\d{8,}")
 _FORM = re.compile(r"[\w.%\[\]-]+=[^&\s]*(?:&[\w.%\[\]-]+(?:=[^&\s]*)?)*")
@@ -84,15 +88,16 @@ def varies(name: str, value: Any, draft: Draft) -> bool:
         return name == "auth"
     if isinstance(value, list):
         return False
-    spelled, meaning = str(value), draft.fields.meaning(name)
+    spelled = str(value)
     # A test goes on sending its own network's name or its position, and never learns the stand-in.
-    is_setting = draft.redacted and meaning and meaning.kind in ("network", "coordinate")
+    is_setting = draft.redacted and draft.fields.kind(name, spelled) in ("network", "coordinate")
     return bool(
         draft.fields.is_credential(name, value)
-        or (is_setting and meaning and meaning.holds(spelled))
+        or is_setting
         or spelled in draft.credentials
         or any(marker in spelled for marker in TEMPLATES)
         or _CLIENTS.fullmatch(name)
+        or (_NONCES.search(name) and (is_random(spelled) or (spelled.isdigit() and len(spelled) >= 6)))
         or (_CLOCKS.fullmatch(name) and _MOMENT.fullmatch(spelled))
     )
 
@@ -111,15 +116,15 @@ def pattern(value: Any, draft: Draft, loose: Ids, path: tuple[str, ...] = ()) ->
     return (patterns if isinstance(value, dict) else list(patterns.values())), False
 
 
-def _sizes(matcher: Any, source: str) -> Iterator[str]:
+def sizes(matcher: Any, source: str) -> Iterator[str]:
     """A mapping that is not matched exactly allows more keys. These conditions forbid them."""
     if isinstance(matcher, list):
         for number, each in enumerate(matcher):
-            yield from _sizes(each, f"{source}[{number}]")
-    elif isinstance(matcher, dict) and matcher.keys() not in ({"$exact"}, {"$present"}):
+            yield from sizes(each, f"{source}[{number}]")
+    elif isinstance(matcher, dict) and matcher.keys() not in ({"$exact"}, {"$present"}, {"$regex"}):
         yield f"{source} | length == {len(matcher)}"
         for key, each in matcher.items():
-            yield from _sizes(each, f"{source}[{key!r}]")
+            yield from sizes(each, f"{source}[{key!r}]")
 
 
 def body_when(data: bytes, episode: Episode, draft: Draft, media_type: str = "") -> Spec:
@@ -133,10 +138,10 @@ def body_when(data: bytes, episode: Episode, draft: Draft, media_type: str = "")
         if not is_exact and "method" in matcher:
             matcher = {**matcher, "params": matcher.get("params", {"$present": False})}
         episode.rank += EXACT_BODY if is_exact else len(encode(matcher))
-        sizes = [] if is_exact else list(_sizes(matcher, "request.json"))
-        if sizes and "method" in matcher:
-            del sizes[0]  # a call's envelope gains fields, such as "auth" and "dst", as a connection goes on
-        return {"json": matcher, **({"if": " and ".join(sizes)} if sizes else {})}
+        limits = [] if is_exact else list(sizes(matcher, "request.json"))
+        if limits and "method" in matcher:
+            del limits[0]  # a call's envelope gains fields, such as "auth" and "dst", as a connection goes on
+        return {"json": matcher, **({"if": " and ".join(limits)} if limits else {})}
     source = utf8(data)
     if source is None or "\0" in source:
         episode.rank += EXACT_BODY
@@ -147,7 +152,7 @@ def body_when(data: bytes, episode: Episode, draft: Draft, media_type: str = "")
         return {"form": form, **({} if is_exact else {"if": f"request.form | length == {len(form)}"})}
     holes = [
         text(data[f.start : f.end])
-        for f in findings(data, draft.fields, set())
+        for f in Finder(draft.fields).find(data)
         if varies(f.field, f.value, draft)
     ]
     holes += [marker for marker in TEMPLATES if marker in source]

@@ -1,8 +1,13 @@
-"""Finds secrets in bytes and swaps them for stand-ins. Knows nothing of exchanges or the device format."""
+"""Finds secrets and swaps them for stand-ins. Knows nothing of exchanges, protocols or the device format.
+
+`syntax` cuts a document into named values. `finder` judges each by its name (`names`) and by its form
+(`forms`), and reads it again as a document if it is no secret. `redactor` gives each secret one of the
+`standins`, and splices that in wherever one of the secret's `spellings` occurs. Other bytes never change.
+"""
 
 from .layers import readable
 from .names import CREDENTIALS, Fields
-from .redactor import Redactor
+from .redactor import Redactor, Secret
 from .warn import likely_secrets
 
-__all__ = ["CREDENTIALS", "Fields", "Redactor", "likely_secrets", "readable"]
+__all__ = ["CREDENTIALS", "Fields", "Redactor", "Secret", "likely_secrets", "readable"]

@@ -1,22 +1,34 @@
-"""Finds secrets in one layer of text, by the field that holds them, and then by their `forms`.
-
-It works on the text and parses nothing, so that everything else keeps its bytes, and so that one finder
-serves JSON, XML, HTML, scripts, forms, URLs and header lines, whole or broken.
-"""
+"""Finds the secrets in a document: judges each of its values, and reads the others as documents in turn."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from codecs import BOM_UTF8
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from .forms import by_form
-from .layers import BACKSLASH, ENTITY, JSON_START, PERCENT, base64_texts, text
-from .markup import labelled
-from .names import MAC, Fields, Meaning, Pair
-from .spaced import spaced
-from .tables import in_tables
+from .forms import EUI64, MAC, UUID, by_form, is_random
+from .layers import PERCENT, VERBATIM, View, readable, text
+from .names import HARMLESS, Fields, vocabulary, words_of
+from .syntax import Value, syntax_of, values
+
+_DEPTH = 8  # documents inside documents
+_PLAIN = re.compile(rb"[\w.-]{0,6}|[A-Za-z_]*")  # too little to hold a name and a value, or a form
+_DRAWING = re.compile(rb"[Mm] ?-?[\d.][\d\s.,MLHVCSQTAZmlhvcsqtaze-]{12,}")
+_COMMANDS = vocabulary("cmd cmnd command run exec args")
+_PREFERENCES = vocabulary("lang language locale theme tz timezone")
+_COOKIE = re.compile(rb'(?:^|[;\n]|, (?=[\w.-]++=))\s*+([^=;,\s]++)="?((?:[^;"\r\n,]|,(?! ))++)')
+_COOKIE_ATTRIBUTES = vocabulary("path domain expires max-age samesite priority version comment")
+_SCHEME = re.compile(rb"(?i)(?:bearer|basic|token|apikey|negotiate) +")
+# As in "uuid:Socket-1_0-", "RINCON_" and "shellyplus1-": words, each perhaps with a version.
+_TYPE = re.compile(
+    rb"(?:(?![0-9a-fA-F]++[-_:])[A-Za-z]{3}[A-Za-z]*+(?:\d{1,2}[A-Za-z]*+)?[-_:](?:\d_\d-)?)*+"
+)
+# As in "_MR" and ":sensor:switch".
+_ROLE = re.compile(r"(?:[-_:](?![a-fA-F]++\b)[A-Za-z]{2,12}){1,3}$")
 
 
 class Finding(NamedTuple):
+    """A secret, or a value that the user exempted. `value` is without escapes."""
+
     start: int
     end: int
     kind: str
@@ -24,240 +36,145 @@ class Finding(NamedTuple):
     value: str
 
 
-Decode = Callable[[bytes], bytes]
+class Finder:
+    """`names` gathers the words that documents use as names or in code, in lower case."""
 
-_NAME = re.compile(
-    rb"(?<![\w.-])(?:--(?=[\w-]{1,80}+=))?(\d{0,2}[A-Za-z_][\w.-]{0,80}+)"
-    rb"""(?:\]?(?:["']\s*|[ \t]*)(?::|=(?![=>]))|>|[ ](?=[\w:-]+=["']))"""
-)
-_STRING = rb'"(?P<double>(?:[^"\\\n]|\\.)*+)"|\'(?P<single>(?:[^\'\\\n]|\\.)*+)\''
-_NUMBER = rb"(?P<number>-?\d+(?:\.\d+)?)(?![\w.:-])"
-_SCALAR = re.compile(rb"\s*(?:%s|%s)" % (_STRING, _NUMBER))
-_ITEM = re.compile(rb"(?:%s|%s)(?P<key>\s*:)?" % (_STRING, _NUMBER))
-_FLAT = rb'(?:"(?:[^"\\\n]|\\.)*+"|[^"\[\]{}])'
-_GROUP = re.compile(rb"\s*(?:[\[{]%b*+[\]}]|(?P<records>\[(?:[\s,]*+\{%b*+\})++\s*\]))" % (_FLAT, _FLAT))
-_ABOUT = re.compile(rb"(?i)type|scheme|mode|method|algorithm|status|state")  # keys that describe a secret
-_HOLDERS = re.compile(rb"(?i)name|value")  # keys that hold it, in a list of records
-_SECOND_WORDS = frozenset({"number", "no", "nr", "address", "name", "key", "id", "code"})
-_WORD_BEFORE = re.compile(rb"[A-Za-z-]+ $")
-_LINE_START = re.compile(
-    rb"(?i)(?:\A|\n)[ \t]*(?:(?!invalid|wrong|bad|missing|incorrect|unknown|your|no )[a-z-]+ ){0,2}\Z"
-)
-_CODE = re.compile(rb"[\w$.]+(?:\(|\.value\b)")
-_PARAMETER = re.compile(rb"""(?:[^\s&;"'<>\\#,]|[,'](?=[\w%])|\\/|\\u(?!0026|003[cCeE]|0022))+""")
-_LINE = re.compile(rb"[ \t]*([^\r\n]*[^\s])")
-_LINE_END = re.compile(rb"""["']?(?:[,;]?[ \t]*(?:[\r\n]|\Z)|[,;] |;(?:var|let|const|\w+ ?=))""")
-_WORD = re.compile(rb"""[ \t]*([^\s"'<>\\,;&{}\[\]()]{1,2000})""")
-_YAML_BELOW = re.compile(
-    rb"[ \t]*+(?:[&!]\S{1,80}+ ++)?(?P<block>[|>][-+\d]{0,2})?[ \t]*+(?:#.{0,300}+)?(?=\r?\n)"
-)
-_YAML_ITEM = re.compile(
-    rb"""\n *+(?:- ++)?(["']?)([^\s"'#<{\[](?:[^\s:(]|:\S| (?!#))*?)\1(?<![,;])(?= #|\r?\n|\Z)"""
-)
-_YAML_MORE = rb"(?:(?:[ \r]*+\n)++ {%d}(?: ++(?!#)(?:[^\s:<]|:(?=\S))++)++(?<![,;{])(?= *+(?:[\r\n#]|\Z)))++"
-_ELEMENT = re.compile(
-    rb"(?:[^<>]{0,300}>)??\s*+(?:<!\[CDATA\[(.{0,4096}?)\]\]>|((?:\s*+[^<>\s]++)++))\s*+</", re.S
-)
-_OPENS = re.compile(rb"<(?:[\w-]+:)?$")
-_VALUE_ATTRIBUTE = re.compile(rb"[^<>]{0,300}?\bval(?:ue)?=")
-# A name that is itself a value: <meta name="pass" content="x">, {"key": "pass", "value": "x"}, multipart.
-_LABEL = re.compile(
-    rb"""\s*["']([\w. -]{1,80})["'](?:[^<>{}]{0,200}?\b(?:[Vv]alue|val|content)["']?\s*[:=]|(\r?\n\r?\n))"""
-)
-_IN_INPUT = re.compile(rb"(?i)<input\s[^<>]*$")
-_LABELS = frozenset({"name", "Name", "id", "key", "type"})
-_COOKIE = re.compile(rb'(?:^|;)\s*[^=;\s]+="?([^;"]+)')
-_DIGEST = re.compile(rb'\b(?:response|cnonce)="?([^",\s]+)')
-_SCHEME = re.compile(rb"(?i)(?:bearer|basic|token|apikey|negotiate) +|uuid:")
+    def __init__(self, fields: Fields) -> None:
+        self.fields = fields
+        self.names: set[str] = set()
 
+    def find(self, data: bytes, name: str = "") -> list[Finding]:
+        """In order, and without overlaps. With a `name`, the data is the value of that field."""
+        if data.startswith(BOM_UTF8):
+            data = b"\n" * 3 + data[3:]
+        if name:
+            found = self._value(data, Value(name, 0, len(data), VERBATIM), _DEPTH)
+        elif readable(data):
+            found = self._document(data, Value("", 0, 0), _DEPTH)
+        else:
+            runs = (Value("", *run.span(), VERBATIM) for run in re.finditer(rb"[\t\n\r -~]{24,}", data))
+            found = (each for run in runs for each in self._value(data, run, _DEPTH))
+        return sorted(each for each in _first_come(found, len(data)) if each.kind != "version")
 
-def find(data: bytes, fields: Fields, names: set[str]) -> Iterator[Finding]:
-    """Findings, the more certain first; they may overlap. Adds each field name that it meets to `names`."""
-    taken = 0
-    for match in _NAME.finditer(data):
-        if match.start() < taken:
-            continue  # inside a secret
-        name = match[1].decode()
-        names.add(name)
-        if name in _LABELS and (label := _LABEL.match(data, match.end())):
-            field = label[1].decode()
-            is_input = _IN_INPUT.search(data, max(0, match.start() - 200), match.start())  # see `labelled`
-            if not is_input and (meaning := fields.meaning(field)):
-                places = _line(data, label.end()) if label[2] else _scalar(data, label.end(), _markup)
-                yield from _judge(data, places, field, meaning)
-        if name.lower() in _SECOND_WORDS and (
-            (first := _WORD_BEFORE.search(data, max(0, match.start() - 20), match.start()))
-            and fields.meaning(longer := first[0].decode() + name)
+    def _document(self, data: bytes, holder: Value, depth: int) -> Iterator[Finding]:
+        if _DRAWING.fullmatch(data):
+            yield Finding(0, len(data), "version", "", "")
+            return
+        syntax = syntax_of(data)
+        is_phrase = depth < _DEPTH and b"\n" not in data and holder.name.lower() not in _COMMANDS
+        if syntax == "code" or b"<script" in data:
+            self.names.update(
+                text(word).lower() for word in re.findall(rb"(?<![\w\"'])\w++(?= ?[(=.])", data)
+            )
+        if (
+            syntax == "text"
+            and depth == _DEPTH
+            and self.fields.kind("", whole := text(data.strip())) == "key"
         ):
-            name = longer
-        if meaning := fields.meaning(name):
-            found = list(_judge(data, _places(data, match, meaning), name, meaning))
-            taken = found[0].end if found and found[0].start <= match.end() + 1 else taken
-            yield from found
-    # A value that is a name too is the next heading of a table.
-    pairs = (pair for pair in labelled(data) if not _is_heading(data[pair[1] : pair[2]], fields))
-    yield from _judge_pairs(data, pairs, fields, ENTITY.undo)
-    yield from _judge_pairs(data, in_tables(data, fields), fields, lambda cell: cell.replace(b'""', b'"'))
-    for kind, start, end in by_form(data):
-        yield Finding(start, end, kind, "", text(PERCENT.undo(BACKSLASH.undo(data[start:end]))))
-    yield from _judge_pairs(data, spaced(data, fields), fields, bytes)
+            yield Finding(data.index(data.strip()), len(data.rstrip()), "key", "", whole)
+        for value in values(data, syntax, self.fields, is_phrase) if depth else ():
+            yield from self._value(data, value._replace(in_code=True) if holder.in_code else value, depth)
+        if syntax in ("text", "code", "loose json") or not depth:
+            for kind, start, end in by_form(data, syntax == "code" or holder.in_code):
+                yield Finding(start, end, kind, "", text(PERCENT.undo(data[start:end])))
+
+    def _value(self, data: bytes, value: Value, depth: int) -> Iterator[Finding]:
+        self.names.add(value.name.lower())
+        raw = data[value.start : value.end]
+        plain = value.escaping.undo(raw) if value.escaping else raw
+        kind = self._kind(value, text(plain))
+        found: list[Finding] = []
+        is_secret = kind and kind not in HARMLESS
+        is_document = is_secret and kind != "field" and syntax_of(plain) in ("json", "markup")
+        if (
+            value.escaping
+            and kind != "exempt"
+            and (is_document or not is_secret)
+            and not _PLAIN.fullmatch(plain)
+        ):
+            found = list(self._document(plain, value, depth - 1))
+        if value.name in ("href", "src"):
+            found = [each for each in found if each.field != "user"]  # a link to someone's public page
+        if kind == "version":
+            found = [each for each in found if each.kind != "address"]
+            numbers = re.finditer(rb"(?<![\d.])\d++(?:\.\d++){3}", plain)
+            found += [Finding(*each.span(), kind, "", "") for each in numbers]
+        elif kind and kind != "public" and not found:
+            parts = _parts(plain, kind, value.name.lower(), self.fields)
+            found = [Finding(a, b, part, value.name, text(plain[a:b])) for part, a, b in parts]
+        if found:
+            source = View(raw, value.escaping or VERBATIM).source
+            for each in found:
+                yield each._replace(
+                    start=value.start + source(each.start), end=value.start + source(each.end)
+                )
+
+    def _kind(self, value: Value, said: str) -> str:
+        kind = self.fields.kind(value.name, said, value.group)
+        if kind in HARMLESS or kind in ("", "field"):
+            return kind
+        if said == "1" and len(words_of(value.name)) > 1:
+            return ""  # a flag, such as change_password
+        if kind == "serial" and said.isdigit() and len(said) < 9 and len(words_of(value.name)) > 3:
+            return ""  # a counter with a long name
+        if value.in_code and (kind == "key" or _is_program_text(value.name, said)):
+            return ""
+        if kind == "mac" and said.isdigit() and not value.escaping:
+            return "serial"  # a number stays a number
+        return kind
 
 
-def _judge_pairs(data: bytes, pairs: Iterable[Pair], fields: Fields, decode: Decode) -> Iterator[Finding]:
-    for field, start, end in pairs:
-        if meaning := fields.meaning(field):
-            yield from _judge(data, [(start, end, decode)], field, meaning)
-
-
-def _is_heading(value: bytes, fields: Fields) -> bool:
-    return bool(
-        re.fullmatch(rb"[A-Za-z]+(?: [A-Za-z]+)?:?", value)
-        and fields.meaning(value.decode())
-        and len(value) < 14
+def _is_program_text(name: str, said: str) -> bool:
+    """Whether a script's literal is a constant, a caption, a selector or a template, and not a setting."""
+    if re.fullmatch(r"\d{1,3}|[#.][\w-]+|.*(?:\$\{|%s).*", said):
+        return True
+    is_wording = not re.search(r"\d", said) and not is_random(said)
+    return is_wording and (
+        " " in said or any(word[:4] in said.lower() for word in words_of(name) if word[2:])
     )
 
 
-Place = tuple[int, int, Decode]
-
-
-def _markup(raw: bytes) -> bytes:
-    return ENTITY.undo(BACKSLASH.undo(raw))
-
-
-def _form(raw: bytes) -> bytes:
-    return PERCENT.undo(BACKSLASH.undo(raw).replace(b"+", b" "))
-
-
-def _scalar(data: bytes, at: int, decode: Decode) -> list[Place]:
-    match = _SCALAR.match(data, at)
-    return [(*match.span(match.lastgroup or 0), decode)] if match else []
-
-
-def _line(data: bytes, at: int) -> list[Place]:
-    match = _LINE.match(data, at)
-    return [(*match.span(1), bytes)] if match else []
-
-
-def _places(data: bytes, name: re.Match[bytes], meaning: Meaning) -> list[Place]:
-    """Where the value, or the values, of this field are."""
-    start, at, sign = name.start(1), name.end(), name[0][-1:]
-    if sign in b"> ":
-        if not _OPENS.search(data, max(0, start - 40), start):
-            return []
-        if sign == b" " and (attribute := _VALUE_ATTRIBUTE.match(data, at)):
-            return _scalar(data, attribute.end(), ENTITY.undo)
-        if element := _ELEMENT.match(data, at):
-            return [(*element.span(1), bytes) if element[1] else (*element.span(2), ENTITY.undo)]
-        return []
-    quoted, opens_line = name[0].rstrip(b":= \t")[-1:] in b"\"'", start == 0 or data[start - 1] == 10
-    if sign == b":" and (below := _yaml_below(data, start - quoted, at)) is not None:
-        return below
-    if sign == b"=" and data[at : at + 1] not in b"\"' \t":
-        if meaning.kind == "user" and data.find(b"<", max(0, start - 2000), start) >= 0:
-            return []  # a page's link to someone's profile, or a variable in its script
-        if not opens_line and data[start - 1] not in b"?&" and _CODE.match(data, at):
-            return []
-        # Alone on its line, a value may hold spaces; in a form or a URL it never does.
-        line = _LINE.match(data, at, at + 4096) if opens_line else None
-        if line and b"&" not in line[1] and b";" not in line[1] and b"=" not in line[1].rstrip(b"="):
-            return [(*line.span(1), _form)]
-        parameter = _PARAMETER.match(data, at)
-        return [(*parameter.span(), _form)] if parameter else []
-    if not quoted and data[start - 1 : start] == b'"' and re.match(rb' ?"\s*[,}\]:]', data[at : at + 9]):
-        return []  # a label, "Password:", and that quote closes it
-    scalar = _scalar(data, at, BACKSLASH.undo if sign == b":" else _markup)
-    group = _GROUP.match(data, at)
-    end = scalar[0][1] if scalar else group.end() if group else at
-    if opens_line and not quoted and not _LINE_END.match(data, end):
-        return _folded(data, name, meaning)
-    if scalar:
-        return scalar
-    if group:
-        if meaning.kind == "user":
-            return []
-        return list(_members(data, group, meaning))
-    if quoted:
-        return []
-    if sign == b":" and _LINE_START.search(data, max(0, start - 60), start):
-        line = _LINE.match(data, at, at + 4096)
-        if line and not re.search(rb"[<{(]|[,;]$", line[1]):
-            return _folded(data, name, meaning)
-    # In prose and scripts, what follows a name is as often code as a value.
-    word = _WORD.match(data, at)
-    return [(*word.span(1), bytes)] if word and re.search(rb"\d", word[1]) else []
-
-
-def _folded(data: bytes, name: re.Match[bytes], meaning: Meaning) -> list[Place]:
-    """The rest of the line and, for a password or a token, the deeper lines on which YAML lets it go on."""
-    line = _line(data, name.end())
-    if not (line and name[0].endswith(b":") and meaning.kind in ("password", "token")):
-        return line
-    [(start, end, decode)] = line
-    indent = len(data[max(0, name.start() - 200) : name.start()].rpartition(b"\n")[2])
-    more = re.compile(_YAML_MORE % indent).match(data, end)
-    return [(start, more.end() if more else end, decode)]
-
-
-def _yaml_below(data: bytes, key: int, at: int) -> list[Place] | None:
-    """A block scalar, or else a list's items or a plain value, on the lines under a key."""
-    head = _YAML_BELOW.match(data, at)
-    before = data[max(0, key - 200) : key].rpartition(b"\n")[2]
-    if not head or not (head["block"] or re.fullmatch(rb"[ -]*", before)) or JSON_START.match(data):
-        return None
-    deeper = rb" {%d}(?: |- )" % len(before)
-    lines = re.compile(rb"(?:(?:[ \r]*+\n)++%b[^\r\n]*+)*+" % deeper).match(data, head.end())
-    assert lines
-    if head["block"]:
-        start = lines.end() - len(lines[0].lstrip())
-        return [(start, start + len(lines[0].strip()), bytes)]
-    if re.match(rb"[\[{]|[^\n]*:\s", lines[0].lstrip() + b"\n"):
-        return None  # a group, or a mapping, whose own keys say what they hold
-    return [(*item.span(2), bytes) for item in _YAML_ITEM.finditer(data, *lines.span())] or None
-
-
-def _members(data: bytes, group: re.Match[bytes], meaning: Meaning) -> Iterator[Place]:
-    is_whole, key = meaning.kind in ("field", "exempt"), b""
-    for item in _ITEM.finditer(data, *group.span()):
-        part = next(part for part in ("double", "single", "number") if item[part] is not None)
-        if item["key"]:
-            key = item[part]
-        elif (
-            is_whole
-            or meaning.kind == "coordinate"
-            or (
-                part != "number"
-                and (_HOLDERS.fullmatch(key) if group["records"] else not _ABOUT.fullmatch(key))
-            )
-        ):
-            yield *item.span(part), BACKSLASH.undo
-
-
-def _judge(data: bytes, places: list[Place], field: str, meaning: Meaning) -> Iterator[Finding]:
-    for start, end, decode in places:
-        for kind, first, last in _parts(data[start:end], field.lower(), meaning):
-            value = text(decode(data[start + first : start + last]))
-            if meaning.holds(value):
-                is_long = kind == "mac" and not MAC.fullmatch(value)  # an EUI-64
-                yield Finding(start + first, start + last, "serial" if is_long else kind, field, value)
-
-
-def _parts(raw: bytes, field: str, meaning: Meaning) -> list[tuple[str, int, int]]:
-    """The secret parts of a value that has a structure of its own."""
-    kind = meaning.kind
-    if kind == "cookie" and (cookies := list(_COOKIE.finditer(raw))):
-        return [(kind, *cookie.span(1)) for cookie in cookies[: 1 if field.startswith("set") else None]]
-    if kind == "coordinate":
-        numbers = re.finditer(rb"-?\d+\.\d+|\A-?\d+(?:,\d+)?\Z", raw)
-        return [(kind, *number.span()) for number in numbers if len(raw) < 60]
+def _parts(raw: bytes, kind: str, name: str, fields: Fields) -> list[tuple[str, int, int]]:
+    """The kind, start and end of each secret part of a value that has a structure of its own."""
+    if kind == "cookie" and b"=" in raw:
+        plain = _PREFERENCES | (_COOKIE_ATTRIBUTES if name.startswith("set") else set())
+        return [
+            ("exempt" if fields.chosen(text(each[1])) == "exempt" else kind, *each.span(2))
+            for each in _COOKIE.finditer(raw)
+            if text(each[1]).lower() not in plain and fields.kind("cookie", text(each[2]))
+        ]
+    if kind == "coordinate" and "°".encode() not in raw:
+        numbers = re.finditer(rb"-?\d+\.\d+(?:[eE][-+]?\d+)?|\A-?\d+(?:,\d+)?\Z", raw)
+        return [(kind, *each.span()) for each in numbers if each[0].strip(b"-0.,")]
     if kind == "token" and raw[:7].lower() == b"digest ":
-        return [(kind, *part.span(1)) for part in _DIGEST.finditer(raw)]
-    scheme = _SCHEME.match(raw) if kind in ("token", "serial") else None
-    return [(kind, scheme.end() if scheme else 0, len(raw.partition(b"::")[0] if field == "usn" else raw))]
+        parts = re.finditer(rb'\b(?:(username)|response|cnonce)="?([^",]+)', raw)
+        return [("user" if each[1] else kind, *each.span(2)) for each in parts]
+    if kind == "token" and (scheme := _SCHEME.match(raw)):
+        return [(kind, scheme.end(), len(raw))]
+    if kind == "id":
+        return _unique_part(raw.partition(b"::")[0])
+    if raw.startswith((b"-----BEGIN", b"MT:", b"X-HM:")) and (forms := list(by_form(raw))):
+        return forms
+    if kind == "mac" and not MAC.fullmatch(text(raw)):
+        kind = "serial"  # an EUI-64
+    return [(kind, 0, len(raw))]
 
 
-def basic_parts(token: str) -> Iterator[tuple[str, str]]:
-    """The kinds and values inside a token that is base64 of user:password."""
-    for _, decoded in base64_texts(token.encode("ascii", "replace")):
-        user, colon, password = decoded.decode().partition(":")
-        if colon and password and not user.startswith("{"):
-            yield from [("user", user), ("password", password)]
+def _unique_part(raw: bytes) -> list[tuple[str, int, int]]:
+    """An id without the words and numbers that name its type, by which clients choose a class."""
+    start = prefix.end() if (prefix := _TYPE.match(raw)) else 0
+    rest = raw[start:].decode("latin-1")
+    if whole := UUID.match(rest) or (":" in rest and (EUI64.match(rest) or MAC.match(rest))):
+        size = whole.end() if len(rest) - whole.end() <= 12 else len(rest)
+    else:
+        size = suffix.start() if (suffix := _ROLE.search(rest)) else len(rest)
+    return [("serial", start, start + size)] if size >= 4 else []
+
+
+def _first_come(found: Iterable[Finding], size: int) -> Iterator[Finding]:
+    """Drops each finding that overlaps an earlier one."""
+    taken = bytearray(size)
+    for each in found:
+        if each.start < each.end and taken.find(1, each.start, each.end) < 0:
+            taken[each.start : each.end] = b"\1" * (each.end - each.start)
+            yield each

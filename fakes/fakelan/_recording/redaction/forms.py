@@ -1,101 +1,130 @@
-"""Finds secrets that their own form, or the text around them, gives away under any field's name."""
+"""What a value's own characters say: whether it is random, and whether it has the form of a secret."""
 
 import ipaddress
 import re
+from collections import Counter
 from collections.abc import Iterator
 
-from .names import words_of
+from .layers import base64_text
 
-_MAC = re.compile(rb"(?i)(?<![0-9a-f])(?<!\b[0-9a-f]{2}[:-])[0-9a-f]{2}([:-])(?:[0-9a-f]{2}\1){4}[0-9a-f]{2}")
-_IPV4 = re.compile(rb"(?<![\d.])(?:\d{1,3}\.){3}\d{1,3}(?!\.?\d)")
-_IPV6 = re.compile(rb"(?i)(?<![\w:])(?:[23][0-9a-f]{3}|fe80):[0-9a-f:]{2,34}[0-9a-f](?![\w:])")
-# Four numbers are a version after a field of such a name, a "v" or a product, as in "nginx/1.2.3.4".
-_FIELD = re.compile(rb"([\w-]+)\W{1,6}$")
-_VERSION_NAME = re.compile(
-    r"version|firmware|software|kernel|bootloader|revision"
-    r"|(?:\b|_)(?:(?:fw|sw|hw|app|api|os)(?:ver|rev)?|vers?|build|rev|release|oid)(?:_|$)"
-)
-_PLACE_NAME = re.compile(r"(?:server|host|url|addr|address|(?:\b|_)ip|https?)$")
-_PRODUCT = re.compile(rb"(?i)(?:\bv|(?<![/\w.-])(?!tcp|udp)[a-z][\w.-]*/)$")
-_RESOLVERS = frozenset({"1.0.0.1", "1.1.1.1", "8.8.4.4", "8.8.8.8", "9.9.9.9"})
-# A cheap test, then the form. Group 1 is the secret.
+MAC = re.compile(r"(?i)[0-9a-f]{2}([-:_ ]?)(?:[0-9a-f]{2}\1){4}[0-9a-f]{2}|(?:[0-9a-f]{4}\.){2}[0-9a-f]{4}")
+EUI64 = re.compile(r"(?i)(?:[0-9a-f]{2}[:-]){7}[0-9a-f]{2}|(?:0x)?[0-9a-f]{16}")
+UUID = re.compile(r"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+BYTE_LIST = re.compile(r"\s*(?:\d{1,3}\s*,\s*){5,63}\d{1,3}\s*")
+LINK = re.compile(r"\w+://.*|/[a-z][\w/.-]*(?:\?.*)?")
+DATE = re.compile(r"\d{4}-?\d\d-?\d\dT.*|\d{4}[-/]\d\d[-/]\d\d\b.*")
+_HEX = re.compile(r"[0-9a-f]+|[0-9A-F]+")
+_PIECE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
+_UNSPEAKABLE = re.compile(r"(?i)[b-df-hj-np-tv-xz]{6}")
+
+
+def is_word(value: str) -> bool:
+    """Whether this could be a word of a language, and so could occur by chance."""
+    return value.isalpha() and not _UNSPEAKABLE.search(value) and not is_random(value)
+
+
+def is_random(value: str) -> bool:
+    """Whether a part of this is a jumble, unlike the words and numbers of `EVT_AP_Lost2` or `switch:0`."""
+    if len(value) < 8 or " " in value or LINK.fullmatch(value) or DATE.fullmatch(value):
+        return False
+    return bool(UUID.search(value)) or any(map(_is_jumble, re.findall(r"[A-Za-z\d+/]{7,}", value)))
+
+
+def _is_jumble(part: str) -> bool:
+    if part.isdigit():
+        return len(part) >= 14  # longer than a time in milliseconds
+    if _HEX.fullmatch(part):
+        return True
+    pieces = _PIECE.findall(part)
+    is_choppy = len(pieces) >= 4 and len(part) / len(pieces) < 3.4
+    has_inner_numbers = sum(map(str.isdigit, pieces[:-1])) >= 2
+    return is_choppy or has_inner_numbers or any(len(p) > 9 and _UNSPEAKABLE.search(p) for p in pieces)
+
+
+def is_key(value: str) -> bool:
+    """Whether this has the length and the even spread of a generated key, whatever it is called."""
+    if not re.fullmatch(r"[\w+/-]{20,256}={0,2}", value, re.ASCII) or UUID.search(value):
+        return False
+    if re.match(r"/?[a-z]{3,}/|/[a-z]{2}/", value):
+        return False  # a path, whose segments are judged one by one
+    counts = Counter(value)
+    if _HEX.fullmatch(value):
+        is_even = len(counts) >= 10 and max(counts.values()) <= len(value) / 4 + 1 and "00000" not in value
+        return len(value) >= 32 and is_even and not value.isdigit()
+    pieces = _PIECE.findall(value)
+    return (
+        len(counts) >= min(len(value) / 2, 24)
+        and sum(map(len, pieces)) < 3.2 * len(pieces)
+        and len(re.findall(r"[/_-]", value)) <= 1 + len(value) / 10
+        and max(map(len, re.split(r"[/_-]", value))) >= 14
+        and "AAAA" not in value
+        and not base64_text(value.encode())
+    )
+
+
+# A kind, a piece that is quick to look for, and the form. Group 1 is the secret.
+_PAIR = rb"[0-9a-fA-F]{2}"
 _FORMS = [
-    (re.compile(hint), re.compile(form), kind)
-    for hint, form, kind in [
-        (rb"eyJ", rb"(?<![\w-])(eyJ[\w-]{6,}+\.[\w-]{4,}+\.[\w-]*)", "token"),
-        (rb"PRIVATE KEY", rb"PRIVATE KEY-----(?:\s|\\[rn])*([^-]{16,}?)(?:\s|\\[rn]){0,4}-----END", "token"),
-        (rb"earer", rb"[Bb]earer,? +((?=[\w.~+/-]{0,99}\d)[\w.~+/-]{8,}=*)", "token"),
-        (rb"@", rb"://[^\s/:@\"']*:([^\s/\"'<>,]+)@", "password"),
-        (rb"@", rb"://([^\s/:@\"']+)(?::[^\s/@\"']*)?@", "user"),
-        # A key as a path segment, as in Hue's first API and Nanoleaf's.
-        (
-            rb"/api/",
-            rb"/api/(?:v\d/)?((?=[\w-]{0,99}[A-Z0-9])[A-Za-z0-9][A-Za-z0-9-]{31,})(?![\w.-])",
-            "token",
+    (kind, hint, re.compile(form))
+    for kind, hint, form in [
+        ("token", b"eyJ", rb"(?<![\w-])(eyJ[\w-]{6,}+\.[\w-]{4,}+\.[\w-]*)"),  # a JWT
+        ("token", b"PRIVATE KEY", rb"PRIVATE KEY-----\s*+((?:\s*+[\w:,+/=]++(?:-\w++)*+)++)\s*+-----END"),
+        ("token", b"earer", rb"[Bb]earer,? +((?=[\w.~+/-]{0,99}\d)[\w.~+/-]{8,}=*)"),
+        ("password", b"MT:", rb"\bMT:([0-9A-Z.-]{19,})"),  # Matter's pairing code
+        ("password", b"X-HM", rb"X-HM://(\w{9,})"),  # HomeKit's
+        ("password", b"$", rb"(\$(?:[156y]|2[aby]|apr1|argon2\w{1,2})\$[\w./$=,+]{20,})"),  # a crypt(3) hash
+        ("password", b"@", rb"://[^\s/:@\"']*+:([^\s/\"'<>]+)@"),
+        ("user", b"@", rb"://([^\s/:@\"']++)(?::[^\s/@\"']*+)?@"),
+        ("password", b"curl ", rb" -u [\"']?[\w.@-]++:([^\s\"'\\<]+)"),
+        ("coordinate", b"geo:", rb"\bgeo:(-?\d+\.\d+),"),
+        ("coordinate", b"geo:", rb"\bgeo:-?[\d.]+,(-?\d+\.\d+)"),
+        # Zigbee's and Thread's addresses have eight pairs. More pairs than that are a fingerprint.
+        ("serial", b":", rb"(?<![\w:])((?:%b:){7}%b)(?![\w:])" % (_PAIR, _PAIR)),
+        *(
+            ("mac", sign, rb"(?<![0-9a-fA-F])(?<!\b%b%b)((?:%b%b){5}%b)(?![0-9a-fA-F]|%b%b\b)" % parts)
+            for sign in (b":", b"-")
+            for parts in [(_PAIR, sign, _PAIR, sign, _PAIR, sign, _PAIR)]
         ),
-        (
-            rb"(?:token|key|auth|session|hook)/",
-            rb"/(?:token|(?:api)?key|auth|session|webhook)/((?=[\w-]{0,99}\d)[\w-]{16,})(?![\w.-])",
-            "token",
-        ),
-        # A console command in a query, as Tasmota takes it.
-        (rb"cmnd=", rb"(?i)(?:password|ssid)\d?(?:%20|[+ ])((?:(?!%3B)[^\s&;\"'])+)", "password"),
-        # A command line in a form, and curl's way to give a password.
-        (rb"\+--", rb"\+--[\w-]{0,20}(?:password|token|secret)\+([^\s+&\"']+)", "password"),
-        (rb"curl ", rb" -u [\"']?[\w.@-]+:([^\s\"'\\<]+)", "password"),
-        # Hue's first API lists every application's key.
-        (rb'"whitelist"', rb'"([A-Za-z0-9-]{32,})"\s*:\s*\{\s*"(?:last use date|create date|name)"', "token"),
-        (
-            rb'"name"',
-            rb'(?i)"(?:wi-?fi|wlan|ap|sta)"\s*:\s*\{[^{}]{0,400}?"name"\s*:\s*"((?:[^"\\\n]|\\.)+)"',
-            "network",
-        ),
-        # Zigbee's and Thread's addresses have eight pairs.
-        (
-            rb":\w\w:\w\w:\w\w:\w\w:\w\w:\w\w:",
-            rb"(?i)(?<![\w:])((?:[0-9a-f]{2}:){7}[0-9a-f]{2})(?![\w:])",
-            "serial",
-        ),
-        # A name that ends in a MAC address, unless that is the tail of a UUID.
-        (rb"[-_][0-9a-fA-F]{12}", rb"(?i)(?<!-[0-9a-f]{4})[-_]((?=\d*[a-f])[0-9a-f]{12})(?![\w-])", "mac"),
-        (rb"\.[0-9a-f]{4}\.", rb"(?<![\w.])((?=[\d.]*[a-f])(?:[0-9a-f]{4}\.){2}[0-9a-f]{4})(?![\w.])", "mac"),
+        ("mac", b".", rb"(?<![\w.])((?=[\d.]{0,13}[a-f])(?:[0-9a-f]{4}\.){2}[0-9a-f]{4})(?![\w.])"),
+        # The end of a device's name, but not of a UUID.
+        ("mac", b"", rb"(?i)[-_](?<!-\w{4}-)((?=\d{0,11}[a-f])[0-9a-f]{12})(?![\w-]|\.(?:jp|png|js|css))"),
     ]
 ]
-_MAC_HINT = re.compile(rb"[:-][0-9a-fA-F]{2}[:-][0-9a-fA-F]{2}[:-][0-9a-fA-F]{2}[:-]")
-_IPV4_HINT = re.compile(rb"\.\d{1,3}\.\d{1,3}\.\d")
-_IPV6_HINT = re.compile(rb"::|:[0-9a-fA-F]{1,4}:[0-9a-fA-F]{1,4}:[0-9a-fA-F]{1,4}:")
+_MAIL = re.compile(rb"(?<![\w.+%-])([\w.+-]{1,64}+)@((?:[A-Za-z][\w-]*+\.|\d++\.)+[A-Za-z]{2,})(?![\w-])")
+_NOBODYS_MAIL = re.compile(
+    rb"(?i)(?:support|info|sales|help|no-?reply)@.*|.*[@.](?:example\.\w+|openssh\.com|libssh\.org|service)"
+)
+_IPV4 = re.compile(rb"(?<![\d.])(?:\d{1,3}\.){3}\d{1,3}(?!\.?\d)")
+_IPV6 = re.compile(rb"(?i)(?<![\w:])(?:[23][0-9a-f]{3}|fe80):[0-9a-f:]{2,34}[0-9a-f](?![\w:])")
+# As in "v1.2.3.4", "nginx/1.2.3.4", "firmware 1.2.3.4" and a drawing's "M1.5.5.5".
+_BEFORE_VERSION = re.compile(
+    rb"(?i)(?:(?<![\\%])[a-z]|(?<![/\w.-])(?![tu][cd]p)[a-z][\w.-]*/|(?:version|firmware|\bver|\bfw)\W{1,4})$"
+)
+_RESOLVERS = re.compile(
+    r"1\.[01]\.[01]\.1|8\.8\.[48]\.[48]|9\.9\.9\.9|208\.67\.22[02]\.22[02]|2001:4860:4860::88..|2606:4700:4700::1..1"
+)
 
 
-def by_form(data: bytes) -> Iterator[tuple[str, int, int]]:
-    """The kind, start and end of each."""
-    for hint, form, kind in _FORMS:
-        if hint.search(data):
-            for match in form.finditer(data):
-                yield kind, *match.span(1)
-    if _MAC_HINT.search(data):
-        for match in _MAC.finditer(data):
-            # More pairs make it a fingerprint or a longer address.
-            if not re.match(
-                rb"[0-9a-fA-F]|%s[0-9a-fA-F]{2}\b" % match[1], data[match.end() : match.end() + 4]
-            ):
-                yield "mac", *match.span()
-    for hint, form in ((_IPV4_HINT, _IPV4), (_IPV6_HINT, _IPV6)):
-        for match in form.finditer(data) if hint.search(data) else ():
-            value, start = match[0].decode(), match.start()
-            if _personal(value) and not (form is _IPV4 and _is_version(data[max(0, start - 40) : start])):
-                yield "address", *match.span()
+def by_form(data: bytes, is_code: bool = False) -> Iterator[tuple[str, int, int]]:
+    """The kind, start and end of each secret that its form gives away, the more certain first."""
+    for kind, hint, form in _FORMS:
+        if hint in data:
+            yield from ((kind, *match.span(1)) for match in form.finditer(data))
+    if b"@" in data and not is_code:  # there it is the author's
+        yield from (("user", *m.span()) for m in _MAIL.finditer(data) if not _NOBODYS_MAIL.fullmatch(m[0]))
+    for match in _IPV4.finditer(data) if b"." in data else ():
+        before = data[max(0, match.start() - 40) : match.start()]
+        if _is_personal(match[0].decode()) and not _BEFORE_VERSION.search(before):
+            yield "address", *match.span()
+    if b":" in data:
+        yield from (("address", *m.span()) for m in _IPV6.finditer(data) if _is_personal(m[0].decode()))
 
 
-def _is_version(before: bytes) -> bool:
-    name = words_of(field[1].decode()) if (field := _FIELD.search(before)) else ""
-    return bool(_PRODUCT.search(before) or (_VERSION_NAME.search(name) and not _PLACE_NAME.search(name)))
-
-
-def _personal(value: str) -> bool:
+def _is_personal(value: str) -> bool:
     try:
         address = ipaddress.ip_address(value)
     except ValueError:
         return False
     if address.version == 6 and address.packed[11:13] == b"\xff\xfe":
         return True  # made from a MAC address (RFC 4291, appendix A)
-    return address.is_global and not address.is_multicast and value not in _RESOLVERS
+    return address.is_global and not address.is_multicast and not _RESOLVERS.fullmatch(value)

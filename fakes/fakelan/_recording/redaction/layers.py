@@ -10,8 +10,6 @@ from collections.abc import Callable, Iterator
 from functools import lru_cache
 
 _CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
-_STRING = re.compile(rb'(?<!\\)"((?:[^"\\\n]|\\.)*+)"')
-JSON_START = re.compile(rb'\s{0,99}+(?:\{\s{0,99}+"|\[\s{0,99}+["\[{])')
 _BASE64 = re.compile(rb"[A-Za-z0-9+/_-]{12,}={0,2}")
 
 
@@ -47,6 +45,11 @@ class Escaping:
 
 
 PERCENT = Escaping(b"%", rb"%[0-9A-Fa-f]{2}", lambda escape: bytes.fromhex(escape[1:].decode()))
+FORM = Escaping(
+    b"", rb"\+|%[0-9A-Fa-f]{2}", lambda escape: b" " if escape == b"+" else PERCENT.decode(escape)
+)
+VERBATIM = Escaping(b"", rb"(?!)", bytes)
+DOUBLED_QUOTE = Escaping(b'"', rb'""', lambda _: b'"')
 BACKSLASH = Escaping(
     b"\\",
     rb'\\(?:u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|["\\/bfnrt])',
@@ -78,35 +81,26 @@ class View:
         return self._there[index] + offset - self._here[index]
 
 
-def views(data: bytes) -> Iterator[View]:
-    for escaping in (BACKSLASH, PERCENT, ENTITY):
-        if escaping.marker in data and escaping.pattern.search(data):
-            yield View(data, escaping)
+def escapings(data: bytes) -> list[Escaping]:
+    """Those that occur in text of unknown syntax."""
+    return [
+        each for each in (BACKSLASH, PERCENT, ENTITY) if each.marker in data and each.pattern.search(data)
+    ]
 
 
-def documents(data: bytes) -> Iterator[tuple[int, bytes]]:
-    """Each JSON string of several lines, then the rest with those blanked, each after its offset.
-
-    Read as part of the whole, a string's last line would run on past its closing quote.
-    """
-    rest = bytearray(data)
-    for string in _STRING.finditer(data) if rb"\n" in data else ():
-        if rb"\n" in string[1]:
-            yield string.start(1), string[1]
-            rest[string.start(1) : string.end(1)] = b" " * len(string[1])
-    yield 0, bytes(rest)
+def base64_text(run: bytes) -> bytes:
+    """The text that this base64 holds, or nothing."""
+    try:
+        decoded = base64.urlsafe_b64decode(run + b"==")
+        decoded.decode()
+    except (binascii.Error, UnicodeDecodeError):
+        return b""
+    return b"" if _CONTROL.search(decoded) else decoded
 
 
 def base64_texts(data: bytes) -> Iterator[tuple[re.Match[bytes], bytes]]:
     """Each run of base64 that holds text, with that text."""
-    for run in _BASE64.finditer(data):
-        try:
-            decoded = base64.urlsafe_b64decode(run[0] + b"==")
-            decoded.decode()
-        except (binascii.Error, UnicodeDecodeError):
-            continue
-        if not _CONTROL.search(decoded):
-            yield run, decoded
+    return ((run, decoded) for run in _BASE64.finditer(data) if (decoded := base64_text(run[0])))
 
 
 def base64_like(run: bytes, data: bytes) -> bytes:

@@ -1,36 +1,37 @@
-"""Which fields hold secrets, judged by the last words of the name and, for vague names, by the value."""
+"""What a field's name says of its value. The last words of the name count."""
 
 import re
 from collections.abc import Callable, Iterable
 from fnmatch import fnmatchcase
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+from .forms import BYTE_LIST, DATE, EUI64, LINK, MAC, is_key, is_random
 
 # Kinds that a client proves itself with. Replay accepts any value for these.
 CREDENTIALS = frozenset({"password", "token", "cookie", "user"})
+# Kinds that are no secret: the user's exemptions, numbers that look like an address, and hashes and ids.
+HARMLESS = frozenset({"exempt", "version", "public"})
 
-Pair = tuple[str, int, int]  # a field's name, with the start and end of its value
 Test = Callable[[str], object]
-MAC = re.compile(r"[0-9a-f]{2}([-:_ ]?)(?:[0-9a-f]{2}\1){4}[0-9a-f]{2}|(?:[0-9a-f]{4}\.){2}[0-9a-f]{4}", re.I)
-EUI64 = re.compile(r"(?:[0-9a-f]{2}[:-]){7}[0-9a-f]{2}|(?:0x)?[0-9a-f]{16}", re.I)
-_WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 # Clients branch on these, and none is anyone's secret.
 _NO_VALUE = re.compile(
-    r"|0|true|false|null|none|undefined|on|off|yes|no|ok|(?:en|dis)abled|required|success|failed|[*:-]+|\{\{.*\}\}",
-    re.I,
+    r"(?i)[\W_]*|[0\W]+|-1|true|false|null|none|n/a|undefined|unknown|on|off|yes|no|ok|(?:en|dis)abled|required"
+    r"|success|failed|\{\{.*\}\}"
 )
-_ORDINARY = re.compile(
-    r"(?!.*[a-z]{18})(?:[a-z_/.:|-]+(?:[v_:-]\d\d?)?|[A-Z_]+|(?:[A-Z]?[a-z]{3,}+)++)|/[a-z][a-z\d/._-]*|\w+://.*"
-    r"|\d{4}-?\d\d-?\d\dT.*|[\d.]+(?:x\d+\w{0,4}|[A-Za-z]+)"
-)
-# Words after a name that leave its meaning as it is: ssid_5g, password_new, tokenStr.
-_QUALIFIERS = re.compile(
-    r"(?:_(?:str|string|hex|raw|text|plain|value|val|enc|encrypted|b|base|new|old|current|confirm|repeat|list"
-    r"|v|e|g|ghz|sta|ap|eth|wifi|wlan|lan|wan|bt|ble|guest))+$"
-)
+
+
+def vocabulary(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+def words_of(name: str) -> list[str]:
+    """In lower case, without digits."""
+    return [word.lower() for word in _WORD.findall(name)]
 
 
 class Meaning(NamedTuple):
-    """A field holds this `kind` of secret when its value passes `test`; with no test, always."""
+    """A field holds this `kind` of value when the value passes `test`; with no test, always."""
 
     kind: str
     test: Test | None = None
@@ -39,129 +40,202 @@ class Meaning(NamedTuple):
         return not _NO_VALUE.fullmatch(value) and (self.test is None or bool(self.test(value)))
 
 
-def words_of(name: str) -> str:
-    """In lower case, joined by "_", without digits."""
-    return "_".join(_WORDS.findall(name)).lower()
+def _like(form: str) -> Test:
+    return re.compile(form, re.S).fullmatch
 
 
-def _random(value: str) -> bool:
-    if re.fullmatch(r"(?i)[a-z]+\d{0,2}:\d{1,4}|(?:[a-z]+-)?sha-?\d+", value):
-        return False  # a component, as in Shelly's "switch:0", or an algorithm
-    return len(value) >= 8 and bool(re.fullmatch(r"(?=.*\d)(?=.*[A-Za-z])[\w+/=.~:|-]+|[\w+/=]{20,}", value))
+def _no_link(value: str) -> bool:
+    return not LINK.fullmatch(value) or is_key(value.lstrip("/"))
 
 
-def _token(value: str) -> bool:
-    """For names that as often hold a right, a time, a rate or a link."""
-    return _random(value) and not _ORDINARY.fullmatch(value)
-
-
-def _degrees(decimals: int) -> Test:
-    form = re.compile(rf"[-+]?\d{{1,3}}[.,]\d{{{decimals},}}")
-    return lambda value: form.fullmatch(value) and 0 < abs(float(value.replace(",", "."))) <= 180
-
-
-def _scaled_degrees(value: str) -> object:
-    """Firmware without floats sends degrees times a million or ten."""
-    return _degrees(1)(value) or re.fullmatch(r"-?\d{7,10}", value)
-
-
-# Each row is a name, a kind and perhaps a test of the value.
-# The first pattern that matches the end of the name wins. The name is as `words_of` gives it.
-_TABLE: list[tuple[Any, ...]] = [
-    (
-        r"(?:pass_?(?:wor[dt]|wd|phrase|code|key)|pwd|pswd|psk|secret|kennwort|masterauth"
-        r"|(?:\b|_|wifi|wlan|admin|mqtt|user|ap|sta|ota|web|http|ftp|login|old|new|require)(?:pass|pw))(?:e?s|_hash)?",
-        "password",
-    ),
-    (r"(?:\b|_)(?:ha|(?:setup|pairing|access|auth|authorization|pin|security)_?code)", "password", r".{4,}"),
-    (r"(?:\b|_)(?:pin|otp)", "password", r"\d{4,}"),
-    (r"tokens?|credentials?|authorization|bearer|jwt|(?:session|sess|webhook)_?id|csrf|xsrf", "token"),
-    (r"(?:\b|snmp_|read_|write_)community", "password"),
-    (
-        r"(?:api|app|application|access|auth|client|private|secret|local|shared|license|encryption|session"
-        r"|network|device|wifi|wpa|wep|user|master|link|bind|aes)_?keys?",
-        "token",
-    ),
-    (r"cookies?", "cookie"),
-    (r"(?:\b|_)(?:user|usr|login|e_?mail)|user_?name", "user", r"(?![\d.]+$|/).+"),
-    (
-        r"bssids?|macs?(?:_?id)?|addr(?:ess(?:es)?)?|ieee|eui",
-        "mac",
-        lambda value: MAC.fullmatch(value) or EUI64.fullmatch(value),
-    ),
-    (r"ssids?(?:_name)?|(?:wifi|wi_fi|wlan|network|ap)_?name|(?:wifi|wi_fi|wlan)_?network", "network"),
-    (
-        r"serial(?:s|_?(?:numbers?|num|no|nr|id))?|(?:\b|_)(?:sn|s_n|ser_?n(?:um|o|r)|imei|imsi|iccid)|unique_?id",
-        "serial",
-        r"(?!/dev/).+",
-    ),
-    (
-        r"(?:device|dev|bridge|chip|home|hardware|machine|cpu)_?(?:uu|gu)?id|\bu[ds]n|\budid",
-        "serial",
-        r"(?=.*\d).{6,}",
-    ),
-    (r"latitude|longitude|(?:\b|_)(?:lat|lon|lng|long)", "coordinate", _scaled_degrees),
-    (r"position", "coordinate", _degrees(5)),
-    (
-        r"(?:\b|_)(?:lt|ln|gps|geo|loc|location|coords?|coordinates?|lat_?lng|latlon)",
-        "coordinate",
-        _degrees(3),
-    ),
-    (r"(?:\b|_)(?:key|auth|session|sid|sig|signature|ticket|stok)", "token", _random),
-    (r"(?:\b|_)(?:refresh|access|renew|grant|oauth|creds?|tok|tkn|sess|assertion|verifier)", "token", _token),
-    (r"(?:\b|_)id", "mac", r"(?i)(?=.*[a-f])[0-9a-f]{12}"),
-]
-
-
-def _meaning(name: str, kind: str, test: Test | str | None = None) -> tuple[re.Pattern[str], Meaning]:
-    return re.compile(f"(?:{name})$"), Meaning(
-        kind, re.compile(test).fullmatch if isinstance(test, str) else test
+def _person(value: str) -> bool:
+    return not (
+        re.fullmatch(r"[\d.]{1,7}|\d{10}|\d{13}", value) or LINK.fullmatch(value) or DATE.fullmatch(value)
     )
 
 
-_MEANINGS = [_meaning(*row) for row in _TABLE]
-# A handshake's nonce, an audio filter, and flags or counts that are named after a secret.
-_HARMLESS = re.compile(
-    r"web_?socket_key$|allow_credentials$|(?:low|high|band)_pass$|^(?:has|is|use|max|num|show|need|requires?)_"
+def _network(value: str) -> bool:
+    return not re.fullmatch(r"(?i)(?:[vw]?lan|wan|eth)\d*|default", value)
+
+
+def _hardware(value: str) -> object:
+    return MAC.fullmatch(value) or EUI64.fullmatch(value) or BYTE_LIST.fullmatch(value)
+
+
+def _key(value: str) -> object:
+    """Made by a machine, or by a person who was asked for a password."""
+    chosen = re.fullmatch(r"(?=.*[A-Za-z])(?=.*(?:\d\d|[!#$%]))[A-Za-z\d!#$%@]{8,64}", value)
+    return chosen or is_random(value) or (BYTE_LIST.fullmatch(value) and value.count(",") >= 15)
+
+
+def _degrees(decimals: int) -> Test:
+    """One to three numbers: a position may have a height."""
+    return _like(rf"\W{{0,2}}\d{{1,3}}[.,]\d{{{decimals},}}(?:[,;/\s]+[-+]?[\d.]+){{0,2}}\W?")
+
+
+_STREET = _like(r"(?=.*\d)(?=.*[^\W\d]{3})(?=.* )[^:=<{]{8,200}")
+
+# The ends of names, with what they mean. An end of seven letters or more, or one after *, may be joined to
+# the word before it, as in "adminpassword". The longest end wins, and its rows are tried in order.
+_TABLE: list[tuple[str, Meaning]] = [
+    (
+        "password passwort *passwd passphrase passcode passkey *pwd *pswd *psk *secret kennwort masterauth pass pw"
+        " wifipass wlanpass adminpass mqttpass userpass appass stapass otapass webpass loginpass oldpass newpass"
+        " requirepass adminpw mqttpw userpw wifipw passwordhash passhash snmpcommunity community",
+        Meaning("password"),
+    ),
+    (
+        "ha setupcode pairingcode accesscode authcode authorizationcode pincode securitycode setuppayload"
+        " setupuri installcode verificationcode recoverycode backupcode",
+        Meaning("password", _like(r".{4,}")),
+    ),
+    ("pin otp puk", Meaning("password", _like(r"\d{4,}"))),
+    (
+        "*token credential authorization bearer *jwt sessionid *sessid webhookid *csrf *xsrf *apikey *appkey"
+        " applicationkey accesskey authkey clientkey privatekey secretkey localkey sharedkey licensekey"
+        " encryptionkey sessionkey networkkey devicekey wifikey wlankey wpakey wepkey userkey masterkey linkkey"
+        " bindkey aeskey",
+        Meaning("token", _no_link),
+    ),
+    ("*key auth session sid sig signature ticket stok", Meaning("token", _key)),
+    (
+        "refresh access renew grant oauth cred tok tkn sess sec assertion verifier whitelist tokenid tokenuuid",
+        Meaning("token", is_random),
+    ),
+    ("*cookie", Meaning("cookie")),
+    (
+        "user usr login mail *email emailaddress username loginname accountname",
+        Meaning("user", _person),
+    ),
+    ("bssid *mac macid macaddr macaddress *addr address ieee eui", Meaning("mac", _hardware)),
+    ("*mac macaddr macaddress", Meaning("serial", _like(r"\d{9,15}"))),
+    ("id", Meaning("mac", _like(r"(?i)(?=.*[a-f])[0-9a-f]{12}"))),
+    (
+        "*ssid ssidname wifiname wlanname networkname apname wifinetwork wlannetwork",
+        Meaning("network", _network),
+    ),
+    (
+        "*serial serialnumber serialnum serialno serialnr serialid sn sernum serno sernr imei imsi iccid",
+        Meaning("serial", _like(r"(?!/dev/|COM\d).{2,}")),
+    ),
+    (
+        "uniqueid deviceid devid bridgeid chipid homeid hardwareid machineid cpuid deviceuuid deviceguid udn usn"
+        " udid householdid advertisingid extpanid extendedpanid",
+        Meaning("id", _like(r"(?=.*\d).{6,}")),
+    ),
+    # Firmware without floats sends degrees times 10,000 or more.
+    (
+        "latitude longitude lat lon lng long",
+        Meaning("coordinate", _like(r"(?:[NSEW] ?)?[-+]?(?:\d{4,10}|\d{1,5}[.,°].{1,99})")),
+    ),
+    (
+        "lt ln ll gps geo loc location coord coordinate latlng latlon latlong",
+        Meaning("coordinate", _degrees(3)),
+    ),
+    ("position center point", Meaning("coordinate", _like(r"(?:-?\d{1,3}\.\d{5,}[,\s]*){2}[-\d.]*"))),
+    ("*addr address addressline location", Meaning("personal", _STREET)),
+    ("street streetname streetaddress housenumber city postcode postalcode zipcode", Meaning("personal")),
+    ("zip phone phonenumber mobile msisdn", Meaning("personal", _like(r"[-+\d ()]{5,}"))),
+    (
+        "version firmware software kernel bootloader revision ver vers rev build release oid fw sw hw fwver swver"
+        " hwver appver apiver osver fwrev swrev hwrev useragent",
+        Meaning("version", _no_link),
+    ),
+    (
+        "id uid *uuid *guid rid *hash checksum md sha crc digest etag match commit fingerprint thumbprint"
+        " integrity publickey pubkey cert certificate socketkey accept nonce challenge salt boundary trace"
+        " image icon thumbnail file filename path name model class payload command cmd packet frame raw ir"
+        " lowpass highpass bandpass allowcredential profiletoken sourcetoken configurationtoken presettoken",
+        Meaning("public"),
+    ),
+]
+_ENDS: dict[str, list[Meaning]] = {}
+for _ends, _meaning in _TABLE:
+    for _end in _ends.split():
+        _ENDS.setdefault(_end.lstrip("*"), []).append(_meaning)
+_JOINED = {end.lstrip("*") for ends, _ in _TABLE for end in ends.split() if len(end) >= 7 or end[0] == "*"}
+
+# Last words that leave a name's meaning as it is: ssid_5g, password_new, tokenStr.
+_QUALIFIERS = vocabulary(
+    "str string hex text plain value val enc encrypted b base new old current confirm repeat list"
+    " v e i g ghz sta ap eth wifi wlan lan wan bt ble guest deg degrees"
 )
+# First words of a flag or a count that is named after a secret.
+_COUNTS = vocabulary("has is use max min num total show hide need require requires")
+# Members that hold what their group is named for, and members that only describe it.
+_HOLDERS = vocabulary("value val data text string content current new old default item")
+_ABOUT = vocabulary("type scheme mode method algorithm status state path url")
+_KEY = Meaning("key", is_key)
+
+
+def _by_name(name: str) -> list[Meaning]:
+    words = words_of(name)[-6:]
+    if len(words) > 1 and words[0] in _COUNTS:
+        return []
+    while words:
+        joined = "".join(words)
+        starts = {len("".join(words[:count])) for count in range(len(words))}
+        for start in range(max(0, len(joined) - 24), len(joined)):
+            for end in (joined[start:], joined[start:].removesuffix("s"), joined[start:].removesuffix("es")):
+                if end in _ENDS and (start in starts or end in _JOINED):
+                    return _ENDS[end]
+        if words.pop() not in _QUALIFIERS:
+            break
+    return []
+
+
+def _by_group(group: str, name: str) -> list[Meaning]:
+    """For a member whose own name says too little, as in `"wifi": {"name": ...}`."""
+    outer = [each for each in _by_name(group) if each.kind not in HARMLESS]
+    kind, name = outer[0].kind if outer else "", name.lower()
+    if name in _HOLDERS or name.startswith("$"):
+        return outer
+    if kind == "coordinate" and name in ("x", "y"):
+        return [Meaning(kind, _degrees(5))]
+    if name in ("name", "key", "id", "number", "code") and (group, name) != ("network", "name"):
+        both = _by_name(f"{group.removesuffix('s') if kind == 'network' else group} {name}")
+        if both != _by_name(name):
+            return both
+    if kind in ("password", "token") and name not in _ABOUT and not _by_name(name):
+        return outer if group.lower().endswith(("credentials", "secrets")) else [Meaning(kind, is_random)]
+    return []
 
 
 class Fields:
     """The built-in names, with the user's additions and exemptions: names or globs, in any letter case."""
 
     def __init__(self, add: Iterable[str] = (), exempt: Iterable[str] = ()) -> None:
-        self._add = [name.lower() for name in add]
-        self._exempt = [name.lower() for name in exempt]
-        self._meanings: dict[str, Meaning | None] = {}
+        self._globs = [("exempt", each.lower()) for each in exempt] + [
+            ("field", each.lower()) for each in add
+        ]
+        self._meanings: dict[tuple[str, str], list[Meaning]] = {}
 
-    def meaning(self, name: str) -> Meaning | None:
-        if name not in self._meanings:
-            self._meanings[name] = self._judge(name)
-        return self._meanings[name]
+    def chosen(self, name: str) -> str:
+        """ "exempt" or "field" if the user named this field, and so all that is inside it."""
+        return next((kind for kind, glob in self._globs if name and fnmatchcase(name.lower(), glob)), "")
 
-    def exempt(self, name: str) -> bool:
-        return any(fnmatchcase(name.lower(), glob) for glob in self._exempt)
+    def meanings(self, name: str, group: str = "") -> list[Meaning]:
+        """What the field may hold, in the order to try. `group` is the name of the field around it."""
+        if (found := self._meanings.get((name, group))) is None:
+            found = [*(_by_group(group, name) if group else ()), *_by_name(name)]
+            if chosen := self.chosen(name) or self.chosen(group):
+                found = [*(found if chosen == "field" and self._is_secret(found) else ()), Meaning(chosen)]
+            found = self._meanings[name, group] = [*found, _KEY]
+        return found
+
+    def kind(self, name: str, value: str, group: str = "") -> str:
+        """What this value is, or "" if neither its name nor its randomness says."""
+        return next((each.kind for each in self.meanings(name, group) if each.holds(value)), "")
+
+    def announces(self, name: str) -> str:
+        """The kind of *secret that this name leads one to expect, or ""."""
+        first = self.meanings(name)[0]
+        is_id = first.kind == "mac" and words_of(name)[-1] in ("id", "ids")
+        return "" if first is _KEY or first.kind in ("version", "public") or is_id else first.kind
 
     def is_credential(self, name: str, value: object) -> bool:
-        meaning = self.meaning(name)
-        return (
-            meaning is not None
-            and meaning.kind in CREDENTIALS
-            and isinstance(value, str | int)
-            and meaning.holds(str(value))
-        )
+        return isinstance(value, str | int) and self.kind(name, str(value)) in CREDENTIALS
 
-    def _judge(self, name: str) -> Meaning | None:
-        if self.exempt(name):
-            return Meaning("exempt")
-        words = words_of(name)
-        found = None
-        if not _HARMLESS.search(words):
-            # Letter case marks words in JSON, and means nothing in a header.
-            forms = {words, words_of(name.lower()), _QUALIFIERS.sub("", words)}
-            found = next(
-                (meaning for name_end, meaning in _MEANINGS if any(map(name_end.search, forms))), None
-            )
-        if any(fnmatchcase(name.lower(), glob) for glob in self._add) and (not found or found.test):
-            return Meaning("field")
-        return found
+    @staticmethod
+    def _is_secret(meanings: list[Meaning]) -> bool:
+        return all(each.kind not in HARMLESS for each in meanings)

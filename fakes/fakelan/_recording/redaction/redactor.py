@@ -1,19 +1,21 @@
-"""Learns a capture's secrets, then rewrites its bytes. Every edit is a splice: the rest stays as it was."""
+"""Learns a capture's secrets, then rewrites its data. Every edit is a splice: the rest stays as it was."""
 
+import base64
 import re
-from codecs import BOM_UTF8
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple, overload
 
-from .finder import Finding, basic_parts, find
-from .layers import base64_like, base64_texts, documents, readable, views
-from .names import CREDENTIALS, MAC, Fields
+from . import mappings
+from .finder import Finder, Finding
+from .forms import MAC, is_word
+from .layers import View, base64_like, base64_text, base64_texts, binary, escapings, readable, text
+from .names import CREDENTIALS, Fields
 from .spellings import Known, distinctive, fit, same_case
 from .standins import digits, in_format, stand_in
 
 _DEPTH = 3  # encodings inside encodings
-_WORD = re.compile(r"(?!.*[^aeiouyAEIOUY]{4})[A-Za-z][a-z]{1,14}")
+_BASE64 = re.compile(r"(?:[A-Za-z0-9+/]{4})+(?:[A-Za-z0-9+/]{2}[A-Za-z0-9+/=]=)?")
 
 
 class Edit(NamedTuple):
@@ -22,121 +24,125 @@ class Edit(NamedTuple):
     new: bytes
 
 
-def findings(data: bytes, fields: Fields, names: set[str], depth: int = _DEPTH) -> list[Finding]:
-    """What fields and forms give away, also under escapes, in order and without overlaps."""
-    if data.startswith(BOM_UTF8):
-        data = b"\n" * 3 + data[3:]  # so that the first line starts as the others do
-    if readable(data):
-        found = list(find(data, fields, names))
-    else:
-        found = [
-            finding._replace(start=run.start() + finding.start, end=run.start() + finding.end)
-            for run in re.finditer(rb"[\t\n\r -~]{24,}", data)
-            for finding in find(run[0], fields, names)
-        ]
-    for offset, document in documents(data) if depth else ():
-        for view in views(document):
-            found += [
-                finding._replace(
-                    start=offset + view.source(finding.start), end=offset + view.source(finding.end)
-                )
-                for finding in findings(view.data, fields, names, depth - 1)
-            ]
-    if len(found) < 2:
-        return found
-    taken, kept = bytearray(len(data)), []
-    for finding in found:
-        if taken.find(1, finding.start, finding.end) < 0:
-            taken[finding.start : finding.end] = b"\1" * (finding.end - finding.start)
-            kept.append(finding)
-    return sorted(kept)
+class Secret(NamedTuple):
+    kind: str
+    value: str
 
 
 class Redactor:
-    """Give all of a capture to `learn`, in order, and only then to `rewrite`.
+    """Replaces the secrets in bytes and in mappings of named fields, the same way in both.
+
+    Give all of a capture to `learn`, in order, and only then to `rewrite`. A mapping is JSON-like, and may
+    hold bytes too. Bytes with a `name` are the value of that field, such as a header.
 
     `found` counts the distinct values by kind and field. `credentials` maps each credential that is long
-    enough to be recognised to its stand-in. No stand-in is given that occurs in `earlier`, the files of a
-    recording that is being added to: there it stands for a secret that may be another.
+    enough to be recognised to its stand-in. `originals` maps each stand-in that was written, as it was
+    spelled, to what it replaced. No stand-in is given that occurs in `earlier`, the files of a recording that
+    is being added to: there it stands for a secret that may be another.
     """
 
     def __init__(self, fields: Fields, earlier: Iterable[bytes] = ()) -> None:
-        self._earlier = _bare(b"\n".join(earlier))
         self.fields = fields
         self.found: Counter[tuple[str, str]] = Counter()
         self.credentials: dict[str, str] = {}
+        self.originals: dict[str, Secret] = {}
+        self._earlier = _bare(b"\n".join(earlier))
+        self._finder = Finder(fields)
         self._stand_ins: dict[str, str] = {}
-        self._secrets: list[tuple[str, str, str]] = []
+        self._secrets: list[Secret] = []
         self._numbers: Counter[str] = Counter()
-        self._names: set[str] = set()
         self._exempt: set[str] = set()
-        self._findings: dict[bytes, list[Finding]] = {}
-        self._rewritten: dict[bytes, bytes] = {}
+        self._findings: dict[tuple[bytes, str], list[Finding]] = {}
+        self._rewritten: dict[tuple[bytes, str], bytes] = {}
         self._known: Known | None = None
 
-    def learn(self, data: bytes, depth: int = _DEPTH) -> None:
-        if data in self._findings:
+    def learn(self, data: bytes | Mapping[str, Any], name: str = "") -> None:
+        for each in [data] if isinstance(data, bytes) else mappings.documents(data):
+            self._learn(each, name, _DEPTH)
+
+    @overload
+    def rewrite(self, data: bytes, name: str = "") -> bytes: ...
+    @overload
+    def rewrite(self, data: Mapping[str, Any]) -> dict[str, Any]: ...
+    def rewrite(self, data: bytes | Mapping[str, Any], name: str = "") -> bytes | dict[str, Any]:
+        """A copy with stand-ins. Fields keep their types, and bytes that are not text keep their size."""
+        if not isinstance(data, bytes):
+            return mappings.rewritten(data, self.rewrite)
+        if (data, name) not in self._rewritten:
+            self._rewritten[data, name] = self._rewrite(data, name, _DEPTH)
+        return self._rewritten[data, name]
+
+    def rewrite_known(self, data: bytes) -> bytes:
+        """Replaces only what was learned elsewhere, for data that holds stand-ins already."""
+        return _splice(data, self._occurrences(data, _DEPTH))
+
+    def _learn(self, data: bytes, name: str, depth: int) -> None:
+        if (data, name) in self._findings:
             return
-        for finding in self._find(data):
+        for finding in self._find(data, name):
             if finding.kind == "exempt":
                 self._exempt.add(_identity(finding.value))
             else:
                 self._stand_in(finding.kind, finding.value, finding.field)
-        for layer in [data, *(view.data for view in views(data))] if depth else ():
+        for layer in [data, *(each.undo(data) for each in escapings(data))] if depth else ():
             for _, decoded in base64_texts(layer):
-                self.learn(decoded, depth - 1)
+                self._learn(decoded, "", depth - 1)
 
-    def rewrite(self, data: bytes, *, known_only: bool = False) -> bytes:
-        """In what is not text, each stand-in is fitted to the size of the original."""
-        if known_only:
-            return _splice(data, self._occurrences(data, _DEPTH))
-        if data not in self._rewritten:
-            self._rewritten[data] = self._rewrite(data, _DEPTH)
-        return self._rewritten[data]
+    def _find(self, data: bytes, name: str) -> list[Finding]:
+        if (data, name) not in self._findings:
+            self._findings[data, name] = self._finder.find(data, name)
+        return self._findings[data, name]
 
-    def _rewrite(self, data: bytes, depth: int) -> bytes:
-        edits = [
-            Edit(found.start, found.end, self._stand_in(found.kind, found.value, found.field).encode())
-            for found in self._find(data)
-            if found.kind != "exempt" and _identity(found.value) not in self._exempt
-        ]
-        return _splice(data, [*edits, *self._occurrences(data, depth)])
+    def _rewrite(self, data: bytes, name: str, depth: int) -> bytes:
+        occurrences = list(self._occurrences(data, depth))  # first, since it settles the ids' stand-ins
+        edits = []
+        for start, end, kind, field, value in self._find(data, name):
+            if kind != "exempt" and _identity(value) not in self._exempt:
+                new = self._stand_in(kind, value, field)
+                self.originals[new] = Secret(kind, value)
+                edits.append(Edit(start, end, new.encode()))
+        return _splice(data, edits + occurrences)
 
     def _occurrences(self, data: bytes, depth: int) -> Iterator[Edit]:
         if depth:
             for run, decoded in base64_texts(data):
-                if (new := self._rewrite(decoded, depth - 1)) != decoded:
-                    yield Edit(*run.span(), base64_like(run[0], new))
-            for view in views(data):
+                if (new := self._rewrite(decoded, "", depth - 1)) != decoded:
+                    encoded = base64_like(run[0], new)
+                    self.originals[text(encoded)] = Secret("token", text(run[0]))
+                    yield Edit(*run.span(), encoded)
+            for view in (View(data, each) for each in escapings(data)):
                 for edit in self._occurrences(view.data, depth - 1):
                     yield edit._replace(start=view.source(edit.start), end=view.source(edit.end))
-        yield from map(Edit._make, self._spellings().find(data))
-
-    def _find(self, data: bytes) -> list[Finding]:
-        if data not in self._findings:
-            self._findings[data] = findings(data, self.fields, self._names)
-        return self._findings[data]
+        for start, end, new, kind in self._spellings().find(data):
+            self.originals.setdefault(text(new), Secret(kind, text(data[start:end])))
+            yield Edit(start, end, new)
 
     def _stand_in(self, kind: str, value: str, field: str) -> str:
         key = _identity(value)
-        is_mac = kind == "mac" or bool(MAC.fullmatch(value) and len(value) > 12)
-        if is_mac and key in ("0" * 12, "f" * 12):
+        if MAC.fullmatch(value) and len(value) > 12:
+            kind = "mac"
+        if kind == "mac" and key in ("0" * 12, "f" * 12):
             return value
-        if key not in self._stand_ins:
-            kind = "mac" if is_mac else kind
-            new = self._stand_ins[key] = self._next(kind, value)
-            self._secrets.append((kind, key if is_mac else value, new))
-            self.found[kind, field] += 1
-            if kind in CREDENTIALS and distinctive(value):
-                self.credentials[value] = same_case(value, new)
-            for part in basic_parts(value) if kind == "token" else ():
-                self._stand_in(*part, field)
-        elif kind == "mac" and not self._stand_ins[key].startswith("02face"):
-            # It was first met as a serial number, say. A MAC address has the stricter format.
+        decoded = text(base64_text(value.encode())) if _BASE64.fullmatch(value) else ""
+        if decoded.isprintable() and len(decoded) > 3 and kind in ("network", "user", "password"):
+            return base64.b64encode(self._stand_in(kind, decoded, field).encode()).decode()
+        # A MAC address may first be met as a serial number, say. It has the stricter format.
+        if key not in self._stand_ins or (kind == "mac" and not self._stand_ins[key].startswith("02face")):
+            self.found[kind, field] += key not in self._stand_ins
             self._stand_ins[key] = self._next(kind, value)
-            self._secrets.insert(0, (kind, key, self._stand_ins[key]))
+            self._secrets.append(Secret(kind, key if kind == "mac" else value))
+            self._known = None
+            user, colon, password = decoded.partition(":")
+            if kind == "token" and colon and password and not user.startswith("{"):  # Basic authentication
+                self._stand_in("user", user, field)
+                self._stand_in("password", password, field)
         new = self._stand_ins[key]
-        return same_case(value, in_format(value, new) if MAC.fullmatch(value) and len(new) == 12 else new)
+        if value.isdigit() and kind != "mac" and new.startswith("02face"):
+            return str(int(new, 16))
+        new = same_case(value, in_format(value, new) if MAC.fullmatch(value) and len(new) == 12 else new)
+        if kind in CREDENTIALS and distinctive(value):
+            self.credentials[value] = new
+        return new
 
     def _next(self, kind: str, value: str) -> str:
         # Kinds whose stand-ins can look alike share their numbers.
@@ -149,13 +155,18 @@ class Redactor:
 
     def _spellings(self) -> Known:
         if self._known is None:
-            self._known = Known()
-            # A network called "Location" must not rename every field of that name.
-            words = {name.lower() for name in self._names if _WORD.fullmatch(name)}
-            for kind, value, new in self._secrets:
-                wanted = kind in ("mac", "address") or (distinctive(value) and value.lower() not in words)
-                if wanted and _identity(value) not in self._exempt:
-                    self._known.add(kind, value, new)
+            known = self._known = Known()
+            for kind, value in sorted(self._secrets, key=lambda each: (each.kind != "mac", len(each.value))):
+                key = _identity(value)
+                # A network called "Location" must not rename every field of that name.
+                if key in self._exempt or (is_word(value) and key in self._finder.names):
+                    continue
+                if kind == "serial":
+                    # A strip's socket has the strip's id and a number, and clients rely on that.
+                    for start, end, new, _ in known.find(raw := binary(value)):
+                        if end - start >= 12 and 0 < len(raw) - (end - start) <= 5:
+                            self._stand_ins[key] = text(raw[:start] + new + raw[end:])
+                known.add(kind, value, self._stand_ins[key])
         return self._known
 
 

@@ -4,23 +4,26 @@ import base64
 import ipaddress
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
+from .forms import is_word
 from .layers import binary
+from .names import vocabulary
 
-_PREFIX = 6  # no spelling is shorter
+T = TypeVar("T")
+_PREFIX = 4  # no spelling is shorter
 _SEPARATOR = re.compile(r"[-:_ ]")
-_COMMON = frozenset(
-    """123456 1234567 12345678 123456789 1234567890 administrator anonymous automatic changeme connected
-    disabled disconnected external internal internet localhost password required standard unavailable
-    username wireless""".split()  # noqa: SIM905
+_COMMON = vocabulary(
+    """123456 1234567 12345678 123456789 1234567890 admin administrator anonymous auto automatic changeme connected
+    default device disabled disconnected external guest hidden internal internet localhost open operator password
+    private public required root secret standard system test unavailable user username viewer wireless"""
 )
 _NUMERIC = re.compile(rb"[-\d.]+")
 
 
 def distinctive(value: str) -> bool:
     """Whether meeting this value elsewhere is more likely the secret again than chance."""
-    if len(value) < _PREFIX or value.lower() in _COMMON or len(set(value)) < 4:
+    if len(value) < 6 or value.lower() in _COMMON or len(set(value)) < 4:
         return False
     return len(value) >= 8 or not (value.isascii() and value.isalpha())
 
@@ -33,68 +36,95 @@ def same_case(found: str, stand_in: str) -> str:
 
 
 class Spelling(NamedTuple):
+    """`extent` says what it must be to count: "any" text, a whole "word" or "value", or a MAC's "end"."""
+
     stand_in: bytes
+    kind: str
     cased: bool  # it follows the case of what was found
-    fragment: bool  # the end of a MAC address, as device names have it
+    extent: str
 
 
-class Known:
-    """Distinctive values in their spellings. Escapes are not among these: `layers` undoes them."""
+class Index(Generic[T]):
+    """Finds many strings at once, in any letter case."""
 
     def __init__(self) -> None:
-        self._spellings: dict[bytes, Spelling] = {}
+        self._entries: dict[bytes, T] = {}
         self._lengths: dict[bytes, list[int]] = {}
 
-    def add(self, kind: str, value: str, stand_in: str) -> None:
-        for old, new in dict.fromkeys(_forms(kind, value, stand_in)):
-            for variant in dict.fromkeys([old, old.lower(), old.upper()]):
-                self._add(binary(variant), new.encode(), cased=True)
-                self._add_encoded(binary(variant), same_case(variant, new).encode())
-        if kind == "mac":
-            self._add(bytes.fromhex(value), bytes.fromhex(stand_in))
-            self._add_encoded(bytes.fromhex(value), bytes.fromhex(stand_in))
-            if len(set(value[6:])) > 2:
-                self._add(value[6:].encode(), stand_in[6:].encode(), cased=True, fragment=True)
-        elif kind != "address":
-            self._add(binary(value).hex().encode(), stand_in.encode().hex().encode(), cased=True)
-
-    def _add_encoded(self, old: bytes, new: bytes) -> None:
-        pairs = [(base64.b64encode(old), base64.b64encode(new))]
-        pairs.append((pairs[0][0].rstrip(b"="), pairs[0][1].rstrip(b"=")))
-        # Inside longer base64, a value's whole groups of three bytes spell the same wherever it starts.
-        fitted = fit(new, len(old))
-        for skip in range(3):
-            end = skip + (len(old) - skip) // 3 * 3
-            if end - skip >= 6:
-                pairs.append((base64.b64encode(old[skip:end]), base64.b64encode(fitted[skip:end])))
-        for encoded, replacement in pairs:
-            self._add(encoded, replacement)
-            self._add(encoded.translate(_URL_SAFE), replacement.translate(_URL_SAFE))
-
-    def _add(self, old: bytes, new: bytes, cased: bool = False, fragment: bool = False) -> None:
-        old = old.lower()
-        if len(old) >= _PREFIX and old not in self._spellings:
-            self._spellings[old] = Spelling(new, cased, fragment)
-            lengths = self._lengths.setdefault(old[:_PREFIX], [])
-            if len(old) not in lengths:
-                lengths.append(len(old))
+    def add(self, string: bytes, entry: T) -> None:
+        string = string.lower()
+        if len(string) >= _PREFIX and string not in self._entries:
+            self._entries[string] = entry
+            lengths = self._lengths.setdefault(string[:_PREFIX], [])
+            if len(string) not in lengths:
+                lengths.append(len(string))
                 lengths.sort(reverse=True)
 
-    def find(self, data: bytes) -> Iterator[tuple[int, int, bytes]]:
-        """The start, end and stand-in of the longest spelling at each offset."""
+    def find(self, data: bytes) -> Iterator[tuple[int, int, T]]:
+        """The start, end and entry of each occurrence. Of those that start together, the longer comes first."""
         lengths, lower = self._lengths, data.lower()
         if not lengths:
             return
         for start in [i for i in range(len(data) - _PREFIX + 1) if lower[i : i + _PREFIX] in lengths]:
-            for length in lengths[lower[start : start + _PREFIX]]:
-                end = start + length
-                spelling = self._spellings.get(lower[start:end]) if end <= len(data) else None
-                if spelling and _stands_alone(lower, start, end, spelling):
-                    new = spelling.stand_in
-                    if spelling.cased:
-                        new = same_case(data[start:end].decode("latin-1"), new.decode()).encode()
-                    yield start, end, new
-                    break
+            for end in (start + length for length in lengths[lower[start : start + _PREFIX]]):
+                if end <= len(data) and (entry := self._entries.get(lower[start:end])) is not None:
+                    yield start, end, entry
+
+
+class Known:
+    """Secrets in their spellings. Escapes are not among these: `layers` undoes them."""
+
+    def __init__(self) -> None:
+        self._index: Index[Spelling] = Index()
+
+    def add(self, kind: str, value: str, stand_in: str) -> None:
+        def add(old: bytes, new: bytes, cased: bool = False, extent: str = "any") -> None:
+            self._index.add(old, Spelling(new, kind, cased, extent))
+
+        if kind == "personal" and (is_word(value) or len(value) < 8):
+            return  # a city also names a time zone, and a postcode is just a number
+        if kind not in ("mac", "address") and not distinctive(value):
+            least = {"password": 4, "token": 4, "network": 6, "user": 6}.get(kind)
+            if least and len(value) >= least and value.lower() not in _COMMON and not value.isdigit():
+                add(binary(value), stand_in.encode(), extent="value")
+            return
+        for old, new in dict.fromkeys(_forms(kind, value, stand_in)):
+            for variant in dict.fromkeys([old, old.lower(), old.upper()]):
+                add(binary(variant), new.encode(), True, "word" if is_word(old) else "any")
+                for encoded in _in_base64(binary(variant), same_case(variant, new).encode()):
+                    add(*encoded)
+        if kind == "mac":
+            packed = bytes.fromhex(value), bytes.fromhex(stand_in)
+            for each in (packed, *_in_base64(*packed)):
+                add(*each)
+            if len(set(value[6:])) > 2:
+                add(value[6:].encode(), stand_in[6:].encode(), True, "end")
+        elif kind != "address":
+            add(binary(value).hex().encode(), stand_in.encode().hex().encode(), True)
+
+    def find(self, data: bytes) -> Iterator[tuple[int, int, bytes, str]]:
+        """The start, end, stand-in and kind of the longest spelling at each offset."""
+        last = -1
+        for start, end, spelling in self._index.find(data):
+            if start != last and _stands_alone(data, start, end, spelling.extent):
+                new, last = spelling.stand_in, start
+                if spelling.cased:
+                    new = same_case(data[start:end].decode("latin-1"), new.decode()).encode()
+                yield start, end, new, spelling.kind
+
+
+def _in_base64(old: bytes, new: bytes) -> Iterator[tuple[bytes, bytes]]:
+    pairs = [(base64.b64encode(old), base64.b64encode(new))]
+    pairs.append((pairs[0][0].rstrip(b"="), pairs[0][1].rstrip(b"=")))
+    # Inside longer base64, a value's whole groups of three bytes spell the same wherever it starts.
+    fitted = fit(new, len(old))
+    for skip in range(3):
+        end = skip + (len(old) - skip) // 3 * 3
+        if end - skip >= 6:
+            pairs.append((base64.b64encode(old[skip:end]), base64.b64encode(fitted[skip:end])))
+    for encoded, replacement in pairs:
+        yield encoded, replacement
+        yield encoded.translate(_URL_SAFE), replacement.translate(_URL_SAFE)
 
 
 _URL_SAFE = bytes.maketrans(b"+/", b"-_")
@@ -105,11 +135,15 @@ def fit(stand_in: bytes, size: int) -> bytes:
     return stand_in.rjust(size, b"x")[-size:]
 
 
-def _stands_alone(data: bytes, start: int, end: int, spelling: Spelling) -> bool:
+def _stands_alone(data: bytes, start: int, end: int, extent: str) -> bool:
     """A number must not be part of a longer one, nor a few hex digits part of a hash."""
-    before, after = data[max(0, start - 2) : start], data[end : end + 2]
+    before, after = data[max(0, start - 2) : start].lower(), data[end : end + 2].lower()
     numeric = _NUMERIC.fullmatch(data, start, end)
-    if spelling.fragment:
+    if extent == "value":
+        return bool(re.search(rb"""(?:^|["'>=]|: )$""", before) and re.match(rb"""$|["'<&;\r\n]""", after))
+    if extent == "word":
+        return not (before[-1:].isalpha() or after[:1].isalpha())
+    if extent == "end":
         opens = rb"(?:[a-z][-_]|[g-z]|\[)$" if numeric else rb"(?:^|[^0-9a-f#])$"
         return bool(re.search(opens, before)) and not re.match(rb"[0-9a-f]", after)
     return not (numeric and (re.search(rb"\d\.?$", before) or re.match(rb"\.?\d", after)))

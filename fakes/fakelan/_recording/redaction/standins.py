@@ -4,7 +4,8 @@ import base64
 import ipaddress
 import re
 
-from .names import EUI64, MAC
+from .forms import BYTE_LIST, EUI64, MAC
+from .layers import base64_text, binary, text
 
 _MAC_PREFIX = "02face"  # locally administered, so no maker owns it
 _HEX = re.compile(r"(?=.{8})[0-9a-f]+(?:[-:][0-9a-f]+)*", re.I)
@@ -12,8 +13,9 @@ _JWT = re.compile(r"eyJ[\w-]+\.[\w-]+\.[\w-]*")
 _JWT_HEAD = "eyJhbGciOiJIUzI1NiJ9"  # {"alg":"HS256"}
 _WORDS = {"user": "user", "network": "network"}
 _OURS = re.compile(
-    rf"(?:redacted|user|network)-?\d+(?:@example\.com)?|{_JWT_HEAD}\..*\.redacted|cmVkYWN0ZWQ.*"
-    r"|face[-0]*(?:4000-8000-0*)?\d*|1[0.]*\d{0,3}|\d{1,2}[.,]0*1|(?:0x)?02[:-]?fa[:-]?ce.*|fa:ce:00.*|[X0\W_]*\d{1,3}|fe80::\w{1,4}",
+    rf"(?:redacted|user|network)-?\d+(?:@example\.com)?|{_JWT_HEAD}\..*\.redacted"
+    r"|face[-0]*(?:4000-8000-0*)?\d*|1[-0. ]*\d{0,4}|\d{1,2}[.,]0*\d"
+    r"|(?:0x)?02[:-]?fa[:-]?ce.*|fa:ce:00.*|[X0\W_]*\d{1,3}|[0,\s]+\d+|fe80::\w{1,4}",
     re.I,
 )
 
@@ -30,6 +32,9 @@ def in_format(model: str, characters: str) -> str:
 
 def stand_in(kind: str, value: str, number: int) -> str:
     """Holds only characters that need no escape in JSON or XML, and that may stand in a query."""
+    if BYTE_LIST.fullmatch(value):
+        supply = iter(number.to_bytes(value.count(",") + 1))
+        return re.sub(r"\d+", lambda _: str(next(supply)), value)
     if kind == "serial" and EUI64.fullmatch(value) and not value.isdigit():
         prefix = value[:2] * value.lower().startswith("0x")
         return prefix + in_format(value[len(prefix) :], f"{_MAC_PREFIX}{number:010x}")
@@ -37,9 +42,9 @@ def stand_in(kind: str, value: str, number: int) -> str:
         return f"{_MAC_PREFIX}{number:06x}"
     if kind == "address":
         return _address(value, number)
-    if decimal := re.fullmatch(r"[-+]?\d+([.,])(\d+)", value):
+    if decimal := re.fullmatch(r"[-+]?\d+([.,])(\d+)(?:[eE][-+]?\d+)?", value):
         return f"{1 + (number - 1) % 80}{decimal[1]}{1 + (number - 1) // 80:0{len(decimal[2])}}"
-    if re.fullmatch(r"-?[0-9]+", value):
+    if re.fullmatch(r"-?[0-9]+(?:[eE][-+]?[0-9]+)?", value):
         return f"1{number:0{len(value) - 1}}" if len(value) > 1 else str(number)
     if _JWT.fullmatch(value):
         claims = base64.urlsafe_b64encode(b'{"sub":"%d","exp":4102444800}' % number).decode().rstrip("=")
@@ -47,15 +52,18 @@ def stand_in(kind: str, value: str, number: int) -> str:
     if kind in _WORDS and not (kind == "user" and len(value) >= 32):
         return f"{_WORDS[kind]}-{number}" + ("@example.com" if "@" in value and kind == "user" else "")
     size = sum(character.isalnum() for character in value)
+    if re.fullmatch(r"[0-9]+(?:[- ][0-9]+)+", value) and size > len(str(number)) and len(value) != 36:
+        return in_format(value, f"1{number:0{size - 1}}")
     if _HEX.fullmatch(value) and size >= 4 + len(str(number)):
         uuid = len(value) == 36 and size == 32
         return in_format(value, f"face0000000040008000{number:012}" if uuid else f"face{number:0{size - 4}}")
     if kind == "serial" and re.fullmatch(r"[A-Za-z0-9._:-]+", value) and size > len(str(number)):
         shape = "".join("0" if character.isdigit() else "X" for character in value if character.isalnum())
         return in_format(value, shape[: -len(str(number)) - 1] + f"0{number}")
-    if kind != "password" and re.fullmatch(r"(?:[A-Za-z0-9+/]{4}){3,}[A-Za-z0-9+/]{2}[A-Za-z0-9+/=]=", value):
-        return base64.b64encode(b"redacted%0*d" % (len(base64.b64decode(value)) - 8, number)).decode()
-    if kind in ("token", "cookie", "user") and 12 <= len(value) <= 512:
+    if kind != "password" and re.fullmatch(r"(?:[A-Za-z0-9+/]{4}){2,}[A-Za-z0-9+/]{2}[A-Za-z0-9+/=]=", value):
+        size = len(base64.b64decode(value))
+        return base64.b64encode((b"redacted%0*d" % (max(1, size - 8), number))[-size:]).decode()
+    if kind in ("token", "key", "cookie", "user") and 12 <= len(value) <= 512:
         return f"redacted{number:0{len(value) - 8}}"
     return f"redacted-{number}"
 
@@ -71,7 +79,9 @@ def _address(value: str, number: int) -> str:
 
 def made_up(kind: str, value: str) -> bool:
     """Whether this is one of our stand-ins, or plainly what someone typed as an example."""
-    if kind == "mac" or MAC.fullmatch(value):
+    if MAC.fullmatch(value) and (kind == "mac" or len(value) > 12):
         plain = digits(value)
         return bool(int(plain[:2], 16) & 2) or len(set(plain)) <= 3  # locally administered, or a pattern
+    if re.fullmatch(r"[a-z]*(?:ted|user|network)-?\d+", text(base64_text(binary(value)))):
+        return True
     return bool(_OURS.fullmatch(value) or re.search(r"(?i)example|fake|dummy|test|redacted|0{6}", value))

@@ -2,15 +2,17 @@
 
 from collections.abc import Iterator
 
+from .finder import Finder
 from .layers import readable
 from .names import Fields
-from .redactor import findings
 from .spellings import distinctive
 from .standins import made_up
 
 NOUNS = {
     "password": "password",
     "token": "token",
+    "key": "key",
+    "personal": "personal detail",
     "cookie": "cookie",
     "user": "user name",
     "mac": "MAC address",
@@ -27,7 +29,7 @@ def likely_secrets(name: str, data: bytes) -> Iterator[str]:
     if not readable(data):
         return
     seen, line, counted = set(), 1, 0
-    for found in findings(data, Fields(), set()):
+    for found in Finder(Fields()).find(data):
         value = found.value
         if value in seen or "{{" in value or made_up(found.kind, value) or not distinctive(value):
             continue

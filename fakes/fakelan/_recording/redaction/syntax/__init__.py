@@ -1,0 +1,83 @@
+"""Cuts a document into named values, each with its place in the bytes.
+
+The readers are tokenizers of our own, because the standard parsers give no offsets and refuse the cut or
+sloppy documents that devices send. Each makes one pass. None judges a value.
+"""
+
+import json
+import re
+from collections.abc import Iterator
+
+from ..layers import VERBATIM, escapings, text
+from ..names import Fields
+from .literals import literals
+from .markup import markup
+from .settings import pairs, path_segments, settings
+from .tables import HEADING, text_tables
+from .value import Value
+from .words import words
+
+__all__ = ["Value", "syntax_of", "values"]
+
+_JSON_START = re.compile(rb"""\s*+(?:\[\s*+)*+(?:\{\s*+["']|(?<=[\[\s])")""")
+_CODE = re.compile(
+    rb"\bfunction\b ?[\w$]*+ ?\(|\b(?:var|let|const) [\w$]++ ?[=;,]|\) ?=>|\b(?:document|window)\.\w++ ?[.(=]"
+    rb"|[{;]\s{0,40}+(?:color|margin|padding|display|background)[\w-]*+:|\bdef \w++\("
+)
+_BOUNDARY = re.compile(rb"(?i)\s*+(--\S{1,70}+)\r?\nContent-")
+_PART = re.compile(rb"\r?\n(?P<head>(?:[^\r\n]++\r?\n)*+)\r?\n(?P<body>.*?)\r?\n?\Z", re.S)
+
+
+def syntax_of(data: bytes) -> str:
+    """Told from the content, since devices label their replies carelessly and many messages have no label."""
+    first = data.lstrip()[:1]
+    if first in b'{["':
+        try:
+            json.loads(text(data), strict=False, parse_int=str)
+            return "json"
+        except (ValueError, RecursionError):
+            if first != b'"' and _JSON_START.match(data):
+                return "loose json"
+    if first == b"<" and re.match(rb"\s*<[A-Za-z?!]", data) and b">" in data:
+        return "markup"
+    if _BOUNDARY.match(data):
+        return "multipart"
+    return "code" if _CODE.search(data) and not re.search(rb"(?i)<(?:script|style|html)\b", data) else "text"
+
+
+def values(data: bytes, syntax: str, fields: Fields, is_phrase: bool) -> Iterator[Value]:
+    """The more certain first. Text is read in several ways, so its values may overlap.
+
+    `is_phrase` says that the data is one line from inside a document, and so more likely prose than a setting.
+    """
+    if syntax == "markup":
+        yield from markup(data, fields)
+    elif syntax == "multipart":
+        yield from _parts(data)
+    elif syntax != "text":
+        yield from literals(data, fields, is_code=syntax == "code")
+    else:
+        yield from settings(data, fields, is_phrase)
+        if inner := re.search(rb"""\{\s*+(?:["']|\w++: ?["'])|\[\s*+["\[]""", data):
+            yield from literals(data, fields, inner.start())
+        yield from pairs(data)
+        yield from path_segments(data)
+        cells = [] if is_phrase else list(text_tables(data, fields))
+        headings = {cell.start for cell in cells if cell.name == HEADING}
+        yield from (each for each in words(data, fields, is_phrase) if each.start not in headings)
+        yield from cells
+        if re.search(rb"</\w[\w:.-]*+>|/>|<input\b", data):
+            yield from (each for each in markup(data, fields) if each.end - each.start < len(data))
+        yield from (Value("", 0, len(data), escaping) for escaping in escapings(data))
+
+
+def _parts(data: bytes) -> Iterator[Value]:
+    boundary, start = data.split(None, 1)[0], 0
+    for piece in data.split(boundary):
+        if part := _PART.match(data, start, start + len(piece)):
+            name = re.search(rb'\bname="?([^";\r\n]*)', part["head"])
+            yield Value("", *part.span("head"), VERBATIM)
+            yield Value(text(name[1]) if name else "", *part.span("body"), VERBATIM)
+        else:
+            yield Value("", start, start + len(piece), VERBATIM)
+        start += len(piece) + len(boundary)
