@@ -102,36 +102,45 @@ class Scheduler:
     def step(self) -> None:
         """If all is idle, fire the next timer or end the advance."""
         with self.lock:
-            advance = self.advance
-            if advance is None or not self._is_idle() or (advance.may_move and not advance.may_move()):
-                return
-            is_done = advance.is_done is not None and advance.is_done()
-            until = self.micros if is_done else advance.until
-            while True:
-                due, participant = self._next_due()
-                if due > until or due == math.inf:
-                    break
-                if advance.budget is not None and not is_done and advance.budget.is_spent():
-                    return self.end(advance, stall.endless(self, advance.name, advance.began))
-                advance.watchdog.reset()
-                if participant is not None:
-                    self._move(int(due))
-                    participant.fire()
-                    return self._poll()
-                timer, owner = self.queue.pop()
-                # A callback must never read a time before its own, or anyio would set the timer again.
-                self._move(int(due), timer.when())
-                if owner.fire(timer):
-                    return None if isinstance(owner, AttachedLoop) else self._poll()
-            if is_done or not advance.must_finish:
-                if until != math.inf:
-                    self._move(int(until))
-                    self.end(advance)
-            elif due != math.inf:
+            while self._step():
+                pass
+
+    def _step(self) -> bool:
+        """True if the timer was a participant's. No loop would notice its end, so the participant is asked at once."""
+        advance = self.advance
+        if advance is None or not self._is_idle() or (advance.may_move and not advance.may_move()):
+            return False
+        is_done = advance.is_done is not None and advance.is_done()
+        until = self.micros if is_done else advance.until
+        while True:
+            due, participant = self._next_due()
+            if due > until or due == math.inf:
+                break
+            if advance.budget is not None and not is_done and advance.budget.is_spent():
+                self.end(advance, stall.endless(self, advance.name, advance.began))
+                return False
+            advance.watchdog.reset()
+            if participant is not None:
+                self._move(int(due))
+                participant.fire()
+                return True
+            timer, owner = self.queue.pop()
+            # A callback must never read a time before its own, or anyio would set the timer again.
+            self._move(int(due), timer.when())
+            if owner.fire(timer):
+                if not isinstance(owner, AttachedLoop):
+                    self._poll()
+                return False
+        if is_done or not advance.must_finish:
+            if until != math.inf:
                 self._move(int(until))
-                self.end(advance, stall.over_limit(self, advance.name))
-            elif is_cut_off(self):
-                self.end(advance, stall.stuck(self, advance.name))
+                self.end(advance)
+        elif due != math.inf:
+            self._move(int(until))
+            self.end(advance, stall.over_limit(self, advance.name))
+        elif is_cut_off(self):
+            self.end(advance, stall.stuck(self, advance.name))
+        return False
 
     def tell_participants(self) -> None:
         for participant in self.participants:
@@ -156,6 +165,8 @@ class Scheduler:
         sockets = [each.sockets for each in running]
         # A packet may wake a worker, and a worker may send one, so packets are awaited on both sides.
         delivery.wait(lambda: any_ready(sockets))
+        if self.participants and any_ready(sockets):  # asking them takes longer
+            return False
         if (workers := self.workers.look(running)) or self.participants:
             if workers == "busy" or any(each.busy() for each in self.participants):
                 self._poll()
