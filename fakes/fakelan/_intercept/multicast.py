@@ -72,7 +72,7 @@ class MulticastEmulator:
         address, port = target
         if is_for_many(address):
             return self.emulates(address)
-        if is_loopback(address) and not is_shared:
+        if is_loopback(address) and (not is_shared or self._ports.is_local_port(socket.SOCK_DGRAM, target)):
             return False
         self._ports.start_services(port)
         claims = self._ports.datagram_ports(port)
