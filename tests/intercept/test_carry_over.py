@@ -6,8 +6,9 @@ from contextlib import suppress
 
 import aiohttp
 import pytest
+import requests
 
-from fakelan import Lan
+from fakelan import Lan, UsageError
 from support.outside import OUTSIDE, fails
 
 
@@ -18,6 +19,16 @@ def look_up(name):
 
 def address_of(name):
     return socket.getaddrinfo(name, 80, socket.AF_INET)[0][4]
+
+
+def test_two_lans_never_share_a_name(lan):
+    with Lan(reach=True) as other:
+        devices = [lan.add("wled"), other.add("wled"), lan.add("wled")]
+        for device in devices:
+            assert requests.get(f"http://{device.hostname}/json").ok
+        assert [len(device.journal) for device in devices] == [1, 1, 1]
+        with pytest.raises(UsageError, match=r"wled\.local leads to another device"):
+            other.add("elgato", name="wled")
 
 
 async def test_a_cached_address_leads_to_the_device_that_has_the_name_now():
@@ -105,7 +116,8 @@ def test_the_work_of_reaching_a_device_by_name_does_not_grow_with_their_number(l
             sys.settrace(before)
         return count
 
-    few = [lines_run() for _ in range(3)][-1]
+    lan.add("wled")
+    few = min(lines_run() for _ in range(3))  # a garbage collection may add to one
     for _ in range(40):
         lan.add("wled")
-    assert lines_run() < few * 1.1
+    assert min(lines_run() for _ in range(3)) < few * 1.1

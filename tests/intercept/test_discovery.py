@@ -81,7 +81,9 @@ async def test_an_ssdp_search_finds_the_devices(lan):
     search = asyncio.create_task(async_search(found.put, timeout=1, search_target="upnp:rootdevice"))
     answers = [await asyncio.wait_for(found.get(), 10) for _ in devices]
     await search
-    assert {each["location"] for each in answers} == {f"{device.url}/d.xml" for device in devices}
+    assert {each["location"] for each in answers} == {
+        f"http://{each.hostname}:{each.port}/d.xml" for each in devices
+    }
     assert {each["_remote_addr"] for each in answers} == {("127.0.0.1", 1900)}
 
 

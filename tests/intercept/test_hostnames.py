@@ -16,7 +16,7 @@ from support.outside import fails
 
 NAME = "api.vendor.example"
 URL = f"https://{NAME}/s"
-SERVICE = {"ports": {"http": 443}, "http": [{"when": "GET /s", "reply": {"json": 1}}]}
+SERVICE = {"http": [{"when": "GET /s", "reply": {"json": 1}}]}
 
 
 @pytest.fixture(scope="module")
@@ -89,7 +89,9 @@ def test_a_client_that_trusts_only_its_vendor_or_nobody_still_refuses(lan):
     assert handshake(device.tls.context, device, NAME)
 
 
-@pytest.mark.parametrize(("fault", "reason"), [("wrong_name", "mismatch"), ("expired_certificate", "expired")])
+@pytest.mark.parametrize(
+    ("fault", "reason"), [("wrong_name", "mismatch"), ("expired_certificate", "expired")]
+)
 def test_a_bad_certificate_is_still_refused(lan, public, fault, reason):
     device = lan.add(SERVICE, tls=True, hostnames=[NAME])
     device.fault(fault)
@@ -128,8 +130,8 @@ def test_what_is_no_host_name_is_refused(lan, name):
 
 def test_a_name_in_another_script(lan):
     lan.add(SERVICE, hostnames=["bücher.example"])
-    assert requests.get("http://bücher.example:443/s").ok
-    socket.create_connection(("BÜCHER.example", 443)).close()
+    assert requests.get("http://bücher.example/s").ok
+    socket.create_connection(("BÜCHER.example", 80)).close()
 
 
 def test_a_name_that_two_devices_have_fails_when_it_is_used(lan):
@@ -146,6 +148,12 @@ def test_a_name_leads_to_nothing_else_on_this_machine(lan, server):
     for target in [(NAME, server.getsockname()[1]), (NAME, 9123), (lan.add("wled").hostname, 9123)]:
         with pytest.raises(ConnectionRefusedError):
             socket.create_connection(target)
+
+
+def test_a_service_leaves_port_80_of_the_shared_address_to_a_device(lan):
+    strip, _ = lan.add("wled"), lan.add(SERVICE, hostnames=[NAME])
+    assert requests.get(f"http://{strip.host}/json").ok
+    assert requests.get(f"http://{NAME}/s").json() == 1
 
 
 def test_an_unknown_name_says_how_to_claim_it(lan):

@@ -5,6 +5,8 @@ import select
 import socket
 
 import pytest
+import requests
+from async_upnp_client.ssdp_listener import SsdpListener
 
 from fakelan import Lan, UsageError
 
@@ -129,3 +131,43 @@ async def test_a_transport_that_is_connected_to_a_group_sends_to_it(lan, udp):
     transport.sendto(b"hello")
     transport.close()
     assert member.recv(99) == b"hello"
+
+
+def test_a_lamp_with_a_group_of_its_own_answers_at_the_clients_fixed_port(lan, udp):
+    lamp = lan.add(
+        {
+            "ports": {"udp": [4001, 4003]},
+            "udp": {
+                "groups": [GROUP],
+                "rules": [
+                    {"when": {"text": "scan"}, "push": {"to": "udp://{{ peer.host }}:4002", "text": "lamp"}}
+                ],
+            },
+        }
+    )
+    client = udp(bind=("", 4002))
+    client.sendto(b"scan", (OTHER_GROUP, 4001))
+    assert not lamp.journal
+    client.sendto(b"scan", (GROUP, 4001))
+    assert client.recvfrom(99) == (b"lamp", (lamp.host, 4001))
+
+
+async def test_an_ssdp_listener_hears_a_device_come_and_go(lan):
+    events = asyncio.Queue()
+    listener = SsdpListener(
+        callback=lambda device, kind, source: events.put_nowait((source.name, device.location))
+    )
+
+    async def hears(what):
+        while (event := await asyncio.wait_for(events.get(), 10))[0] != what:
+            pass
+        return event[1]
+
+    await listener.async_start()
+    try:
+        renderer = lan.add("upnp")
+        assert requests.get(await hears("ADVERTISEMENT_ALIVE")).ok
+        renderer.offline()
+        await hears("ADVERTISEMENT_BYEBYE")
+    finally:
+        await listener.async_stop()

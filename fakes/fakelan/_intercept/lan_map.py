@@ -8,20 +8,20 @@ from typing import Any
 from .._net.addresses import is_allowed, is_for_many
 from .sockaddr import is_group
 
-_ALL_HOSTS = ("224.0.0.1", "ff02::1")  # every host is in these (RFC 1112 section 4, RFC 4291 section 2.8)
+ALL_HOSTS = ("224.0.0.1", "ff02::1")  # every host is in these (RFC 1112 section 4, RFC 4291 section 2.8)
 
 
 def hears(groups: Collection[str], address: str) -> bool:
     """Whether a socket that has joined `groups` gets what is sent to a group or broadcast address."""
-    return address in groups or address in _ALL_HOSTS or not is_group(address)
+    return address in groups or address in ALL_HOSTS or not is_group(address)
 
 
 @dataclass(frozen=True)
 class PortBinding:
     """One open port of a device. `kind` is SOCK_STREAM or SOCK_DGRAM.
 
-    The socket is at `local_port`, and the real device's is at `real_port`, if that is known. If not, clients
-    that use one of the device's `hostnames` find it at `usual_port`. The rest is for datagrams: the multicast
+    The socket is at `local_port`, and the real device's is at `real_port`, if that is known. Clients that use
+    one of the device's `hostnames` also find it at `usual_port`. The rest is for datagrams: the multicast
     `groups` that it has joined, the fixed `client_ports` that it pushes to, its socket, and `receive`, which
     hands it a datagram and its sender, on the LAN's thread.
     """

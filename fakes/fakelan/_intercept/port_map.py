@@ -134,7 +134,7 @@ class PortMap:
                 claim
                 for host in self.named(name)
                 for claim in self._find("of", id(host))
-                if claim.binding.kind == kind and port == _known_port(claim, name)
+                if claim.binding.kind == kind and port in _known_ports(claim, name)
             ]
         return [] if self.is_local_port(kind, target) else self._find("real", kind, address, port)
 
@@ -192,9 +192,8 @@ def _nth_alias(number: int) -> str:
     return f"{_ALIAS_PREFIX}{third}.{last + 1}"
 
 
-def _known_port(claim: Claim, name: str) -> int | None:
-    binding = claim.binding
-    return binding.real_port or (binding.usual_port if name in claim.host.hostnames else None)
+def _known_ports(claim: Claim, name: str) -> tuple[int | None, ...]:
+    return claim.binding.real_port, claim.binding.usual_port if name in claim.host.hostnames else None
 
 
 def _host_keys(lan: LanMap, host: Host) -> set[_Key]:

@@ -136,7 +136,8 @@ class Router:
             self.policy.note_attempt(f"{attempt}: none has that name now")
         else:
             self.policy.note_attempt(
-                f"{attempt}: to claim port {port}, put it under `ports` in the device's file"
+                f"{attempt}: to claim port {port}, put it under `ports` in the device's file, "
+                "or in lan.add(..., real_ports=)"
             )
 
 
