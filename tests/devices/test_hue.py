@@ -8,14 +8,10 @@ from aiohue.errors import AiohueException, LinkButtonNotPressed, Unauthorized
 from aiohue.v2.models.feature import EffectStatus
 
 
-def address(device):
-    return f"{device.host}:{device.ports['http']}"
-
-
 @asynccontextmanager
 async def connected(device, key="fakelan"):
     """The client, and a function that waits until its events have made a condition true."""
-    client, news = HueBridgeV2(address(device), key), asyncio.Event()
+    client, news = HueBridgeV2(device.address, key), asyncio.Event()
 
     async def until(condition):
         while not condition():
@@ -103,12 +99,12 @@ async def test_the_clients_keepalive_is_answered(lan, clock):
 
 async def test_discovery_pairing_and_a_wrong_key(lan):
     bridge = lan.add("hue", state={"link_button": False})
-    found = await discover_bridge(address(bridge))
+    found = await discover_bridge(bridge.address)
     assert (found.id, found.supports_v2) == ("02fa00000005", True)
     with pytest.raises(LinkButtonNotPressed):
-        await create_app_key(address(bridge), "test")
+        await create_app_key(bridge.address, "test")
     bridge.state["link_button"] = True
-    assert await create_app_key(address(bridge), "test") == "fakelan"
+    assert await create_app_key(bridge.address, "test") == "fakelan"
     with pytest.raises(Unauthorized):
         async with connected(bridge, "wrong"):
             pass

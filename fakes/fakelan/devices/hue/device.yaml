@@ -1,7 +1,7 @@
 format: 1
 description: A Philips Hue bridge, with TLS, an application key and an event stream
 origin: {written: "from version 2 of the CLIP API, as aiohue uses it"}
-ports: {http: 443}
+ports: {https: 443, http: 80}
 
 state:
   key: fakelan
@@ -15,7 +15,6 @@ fleet:
 
 # In YAML, &name marks a value and *name repeats it.
 http:
-  tls: true
   files: false
   auth:
     scheme: key
