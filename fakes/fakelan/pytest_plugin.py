@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 pytest_plugins = ["fakelan._unawaited", "fakelan._clock.pytest_clock", "fakelan._intercept.pytest_reach"]
 
 _LAN = pytest.StashKey["Lan"]()
+_TESTS = ("fakelan.protocol.contract", "fakelan.protocol._fault_checks")
+pytest.register_assert_rewrite(*_TESTS)
 
 
 class _AsWritten:
@@ -24,7 +26,8 @@ class _AsWritten:
 
     @staticmethod
     def find_spec(name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
-        return PathFinder.find_spec(name, path) if name.startswith(("fakelan.", "fakelan_harness.")) else None
+        is_ours = name.startswith(("fakelan.", "fakelan_harness.")) and name not in _TESTS
+        return PathFinder.find_spec(name, path) if is_ours else None
 
 
 sys.meta_path.insert(0, _AsWritten)

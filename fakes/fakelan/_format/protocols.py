@@ -97,7 +97,7 @@ def for_document(data: Any, code: Mapping[str, Any], base: Protocols | None = No
     own = [
         value
         for value in code.values()
-        if isinstance(value, type) and issubclass(value, Protocol) and value.name not in ("", *BUILT_IN)
+        if isinstance(value, type) and issubclass(value, Protocol) and value.name
     ]
     names = data.keys() - set(sections.Device.__struct_fields__) if isinstance(data, dict) else ()
     return (base or built_in()).including(sorted(names), own)

@@ -36,7 +36,7 @@ class Slot(NamedTuple):
 
 def real_ports(fixture: Fixture, given: RealPorts | None) -> dict[str, list[int]]:
     """The fixture's `ports`, with those `given` in their place."""
-    check_port_names("real_ports", given or {}, fixture.known.by_port_name)
+    check_port_names("real_ports", {} if given is None else given, fixture.known.by_port_name)
     found = {}
     for name, value in {**fixture.spec.ports, **(given or {})}.items():
         numbers: list[Any] = list(value) if isinstance(value, list | tuple) else [value]

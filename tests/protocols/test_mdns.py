@@ -199,3 +199,18 @@ def test_two_lans_do_not_see_each_other_and_join_no_group():
 def test_bad_services_are_refused(lan, service, cause):
     with pytest.raises(fakelan.FixtureError, match=cause):
         lan.add({"mdns": service})
+
+
+def test_an_instance_name_with_dots_is_one_label(lan):
+    lan.add({"mdns": {"type": "_lamp._tcp", "name": "Lamp v2.1"}})
+    with socket.socket(type=socket.SOCK_DGRAM) as sock:
+        sock.settimeout(10)
+        for name, kind in [(b"", b"\x0c"), (b"\x09Lamp v2.1", b"\x21")]:  # PTR, and then SRV
+            sock.sendto(
+                b"\0\1\0\0\0\1" + bytes(6) + name + b"\5_lamp\4_tcp\5local\0\0" + kind + b"\0\1", lan.mdns
+            )
+            answer = sock.recv(2000)
+            assert b"\x09Lamp v2.1" in answer
+            assert b"Lamp v2\0" not in answer
+    [service] = fakelan.discover("_lamp._tcp", address=lan.mdns[0], port=lan.mdns[1])
+    assert service.name == "Lamp v2.1"

@@ -272,3 +272,26 @@ def test_two_replies_to_one_request_are_refused(lan):
     assert exchange(device, GET).count(b"HTTP/1.1") == 1
     with pytest.raises(fakelan.TrafficError, match="has one reply"):
         lan.check()
+
+
+@pytest.mark.parametrize(("target", "path"), [("http://a?x=1", "/"), ("http://a:80/b/c?x=1", "/b/c")])
+def test_a_whole_url_as_the_target_keeps_its_query(lan, target, path):
+    device = lan.add({"http": [{}]})
+    with tcp(device) as sock:
+        sock.sendall(f"GET {target} HTTP/1.1\r\nHost: a\r\n\r\n".encode())
+    request = device.wait_for().request
+    assert (request.path, request.query) == (path, {"x": "1"})
+
+
+def test_trailers_do_not_become_headers(lan):
+    device = lan.add({"http": {"auth": {"scheme": "bearer", "tokens": "t"}, "rules": [{}]}})
+    with tcp(device) as sock:
+        sock.sendall(
+            b"PUT / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n"
+            b"1\r\na\r\n0\r\nAuthorization: Bearer t\r\n\r\n"
+        )
+        assert read_until(sock, b"\r\n").startswith(b"HTTP/1.1 401")
+    assert (device.journal[0].request.body, list(device.journal[0].request.headers)) == (
+        b"a",
+        ["transfer-encoding"],
+    )

@@ -1,4 +1,4 @@
-"""One suite for every transport: matching, state, faults and the journal behave alike on all of them."""
+"""Matching, state and the journal behave alike on every protocol that has rules, with other people's clients."""
 
 import http.client
 import json
@@ -146,26 +146,8 @@ def test_the_journal_has_the_message_as_soon_as_it_is_sent(client):
         assert client.device.journal.find(json={"set": number})[0].reply.json == "ok"
 
 
-def test_hold_until_released(client):
-    hold = client.fault("hold")
-    client.send(get="n")
-    assert client.device.wait_for(json={"get": "n"}).faults == ["hold"]
-    client.device.state["n"] = 1
-    hold.release()
-    assert client.receive() == {"n": 0}
-    assert client.ask(get="n") == {"n": 1}
-
-
 def test_hang_for_the_next_message_only(client):
     fault = client.fault("hang", times=1)
     client.send(get="next")
     assert client.ask(get="next") == 2
     assert fault.hits == 1
-
-
-def test_delay_follows_the_clock(client, clock):
-    client.fault("delay", seconds=3600, times=1)
-    client.send(get="n")
-    client.device.wait_for(json={"get": "n"})
-    clock.advance(3600)
-    assert client.receive() == {"n": 0}

@@ -1,0 +1,125 @@
+"""The public contract suite, on every built-in protocol. It must notice any one fault that does nothing."""
+
+import socket
+import struct
+from contextlib import ExitStack
+
+import pytest
+
+from fakelan import Lan
+from fakelan._engine.faults import TLS, ActiveFault
+from fakelan._format.protocols import built_in
+from fakelan._net.certificates import Tls
+from fakelan.protocol import Message
+from fakelan.protocol._client import Client
+from fakelan.protocol.contract import Contract, DeliveryContract
+from fakelan.protocols import http, mdns, ssdp, sse, tcp, udp, webhook, websocket
+from support.wire import read_until
+
+RULES = [{"when": {"text": "ask"}, "reply": {"text": "an answer"}}]
+HANDSHAKE = (
+    b"GET / HTTP/1.1\r\nHost: x\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n"
+    b"Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n\r\n"
+)
+
+
+class TestHttp(Contract):
+    protocol = http.Http
+    device = {"http": RULES}
+    request = b"POST /a HTTP/1.1\r\nHost: x\r\nContent-Length: 3\r\n\r\nask"
+    when = {"path": "/a"}
+
+
+class TestWebSocket(Contract):
+    protocol = websocket.WebSocket
+    device = {"websocket": {"rules": RULES}}
+    request = b"\x81\x83\0\0\0\0ask"
+    events = {"ping": b"\x89\x84\0\0\0\0ping"}
+    when = {"text": "ask"}
+
+    def connect(self, device):
+        sock = super().connect(device)
+        sock.sendall(HANDSHAKE)
+        read_until(sock, b"\r\n\r\n")
+        return sock
+
+
+class TestTcp(Contract):
+    protocol = tcp.Tcp
+    device = {"tcp": RULES}
+    request = Message(b"ask")
+    when = {"text": "ask"}
+
+
+class TestUdp(Contract):
+    protocol = udp.Udp
+    device = {"udp": RULES}
+    request = Message(b"ask")
+    when = {"text": "ask"}
+
+
+class TestSsdp(Contract):
+    protocol = ssdp.Ssdp
+    device = {"ssdp": {"udn": "uuid:1", "location": "/d.xml"}}
+    request = Message(method="M-SEARCH", target="*", headers={"MAN": '"ssdp:discover"', "ST": "uuid:1"})
+    when = {"method": "M-SEARCH"}
+
+
+class TestMdns(DeliveryContract):
+    protocol = mdns.Mdns
+    device = {"mdns": {"type": "_lamp._tcp"}}
+    request = struct.pack("!6H", 1, 0, 1, 0, 0, 0) + b"\5_lamp\4_tcp\5local\0\0\x0c\0\1"
+    when = {"text": "PTR _lamp._tcp.local"}
+
+
+class TestSse(DeliveryContract):
+    protocol = sse.Sse
+    device = {"sse": {}}
+
+    def connect(self, device):
+        sock = super().connect(device)
+        sock.sendall(b"GET / HTTP/1.1\r\nHost: x\r\n\r\n")
+        read_until(sock, b"\r\n\r\n")
+        return sock
+
+    def ask(self, device, sock, event="message"):
+        device.push(text="an event")
+
+
+class TestWebhook(DeliveryContract):
+    """The receiver is a second device, which passes each request's body on as a datagram."""
+
+    protocol = webhook.Webhook
+    device = {}
+
+    def connect(self, device):
+        sock = socket.socket(type=socket.SOCK_DGRAM)
+        sock.bind(("127.0.0.1", 0))
+        push = {"to": f"udp://127.0.0.1:{sock.getsockname()[1]}", "text": "{{ request.text }}"}
+        self.receiver = Lan.current().add({"http": [{"push": push}]})
+        return sock
+
+    def ask(self, device, sock, event="message"):
+        device.push(self.receiver.url, text="a call")
+
+
+CONTRACTS = [TestHttp, TestWebSocket, TestTcp, TestUdp, TestSsdp, TestMdns, TestSse, TestWebhook]
+
+
+def test_every_built_in_protocol_is_under_contract():
+    assert {each.protocol.name for each in CONTRACTS} == set(built_in())
+
+
+@pytest.mark.parametrize(
+    ("contract", "kind"), [(each, kind) for each in CONTRACTS for kind in each().fault_kinds()]
+)
+def test_the_contract_fails_when_a_fault_does_nothing(lan, clock, monkeypatch, contract, kind):
+    suite, certificate = contract(), Tls._server_context
+    monkeypatch.setattr(Tls, "_server_context", lambda self, fault: certificate(self, None))
+    with ExitStack() as stack:
+        client = Client(suite, lan.add(suite.device), clock, stack)
+        leads = kind not in TLS.faults and suite.protocol().faults[kind].leads
+        monkeypatch.setattr(ActiveFault, "corrupt", lambda self, effects, *rest: [] if leads else effects)
+        suite.timeout = 10 if kind in TLS.faults else 0.05
+        with pytest.raises((AssertionError, pytest.fail.Exception)):
+            suite.test_a_fault_does_what_it_says(lan, client, kind)
