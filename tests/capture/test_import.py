@@ -195,7 +195,7 @@ def test_a_reply_that_is_compiled_late_is_still_checked_on_load(lan, headers):
 @pytest.mark.parametrize(
     "bad",
     [
-        {"request": {"urlPathTemplate": "/{a}/{a}"}},
+        {"request": {"urlPathPattern": "/[a-z&&[^b]]"}},
         {"request": {"url": "no-slash"}},
         {"request": {"url": "/b", "method": "ПУТ"}},
         {"request": {"url": "/b", "headers": {"Accept": {"equalTo": {"a": 1}}}}},
@@ -207,7 +207,7 @@ def test_a_malformed_mapping_does_not_cost_the_others(lan, tmp_path, capsys, bad
     good = {"request": {"url": "/a"}, "response": {"body": "a"}}
     (tmp_path / "m.json").write_text(json.dumps({"mappings": [good, bad]}))
     assert requests.get(lan.add(tmp_path / "m.json").url + "/a").text == "a"
-    assert "left out m.json[1]: its " in capsys.readouterr().err
+    assert "left out m.json[1]: it" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("method", ["put ", "", None])

@@ -36,7 +36,8 @@ class Http(Web, kw_only=True):
 
     Set `raw` to the reply's wire bytes only if they are not well-formed HTTP/1.1; they are then served as
     they are, and `status`, `headers` and `body` are not used. `maybe_plain` says that the tool which wrote
-    the capture may have decoded the bodies and kept their Content-Encoding.
+    the capture may have decoded the bodies and kept their Content-Encoding. `any_body` says that it did not
+    save the request's body.
     """
 
     method: str
@@ -47,10 +48,14 @@ class Http(Web, kw_only=True):
     framing: Framing = "length"
     raw: bytes | None = None
     maybe_plain: bool = False
+    any_body: bool = False
 
 
 class Stub(Http, kw_only=True):
-    """A reply with conditions that someone wrote. `rule` is JSON: a rule of the device format, less its reply."""
+    """A reply with conditions that someone wrote. `rule` is JSON: a rule of the device format, less its reply.
+
+    The request is an example of what the rule matches, in which secrets can be found.
+    """
 
     rule: bytes
     delay: float = 0

@@ -19,10 +19,11 @@ from ..report import Report
 _LARGE = 300  # exchanges or frames, from which YAML and a file for each small body load too slowly
 _INLINE_BYTES = 4096
 _TOKEN = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
-# The fake's connection sets these itself; a date would also keep repeats from collapsing.
+# The fake's connection sets these itself.
 _NOT_KEPT = frozenset(
-    "age alt-svc connection content-length date keep-alive trailer transfer-encoding upgrade".split()  # noqa: SIM905
+    "age alt-svc connection content-length keep-alive trailer transfer-encoding upgrade".split()  # noqa: SIM905
 )
+_NOW = "{{ now | date('header') }}"
 _SUFFIXES = {"html": "html", "xml": "xml", "css": "css", "javascript": "js", "png": "png", "jp": "jpg"}
 encode = msgspec.json.encode
 Spec = dict[str, Any]
@@ -80,10 +81,10 @@ def literal(value: str) -> Any:
     return value
 
 
-def kept_headers(headers: Headers, also_drop: tuple[str, ...] = ()) -> Spec:
-    """A reply's "headers", without those whose names start with one of `also_drop`."""
+def kept_headers(headers: Headers, also_drop: tuple[str, ...] = (), fixed_date: bool = False) -> Spec:
+    """A reply's "headers", without those whose names start with one of `also_drop`. Date is the clock's."""
     pairs = [
-        (name, literal(line))
+        (name, _NOW if lower == "date" and not fixed_date else literal(line))
         for name, value in headers
         if (lower := name.lower()) not in _NOT_KEPT
         and _TOKEN.fullmatch(name)

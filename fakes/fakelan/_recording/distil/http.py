@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from http import HTTPStatus
 from typing import Any
 from urllib.parse import quote
@@ -28,6 +29,8 @@ from .matching import ANY, body_when, clean, echoes, new_episode, pattern, varie
 
 _PHRASES = {status.value: status.phrase for status in HTTPStatus}
 _SELECTORS = ("soapaction", "range", "x-amz-target", "x-http-method-override")
+_ONLY_304 = "the capture has only a 304 for it, so a client with an empty cache gets no answer"
+_VERBATIM = ("$present", "$size", "$type", "$not", "$xml")
 
 
 def quoted(target: str) -> str:
@@ -59,8 +62,9 @@ def episodes(exchanges: Sequence[Http], draft: Draft) -> list[Episode]:
     for group in groups.values():
         if len(group) > 1:
             _tell_apart(group, draft)
-        for _, episode in group:
-            episode.when = episode.when if len(episode.when) > 1 else episode.when["request"]
+        found += _revalidations(group, draft)
+    for episode in found:
+        episode.when = episode.when if len(episode.when) > 1 else episode.when["request"]
     return found
 
 
@@ -90,6 +94,8 @@ def _episode(exchange: Http, draft: Draft) -> Episode:
         if "if" in when and "if" in on_body:
             on_body["if"] = f"{when['if']} and {on_body['if']}"
         when |= on_body
+    elif exchange.any_body:
+        episode.rank -= 1
     elif method not in ("GET", "HEAD"):
         when["text"] = ""
     episode.when, episode.is_bare = when, method in ("GET", "HEAD") and not (query or body)
@@ -105,7 +111,7 @@ def _reply(exchange: Http, episode: Episode | None) -> Spec:
     reply: Spec = {} if exchange.status == 200 else {"status": exchange.status}
     if exchange.reason and exchange.reason != _PHRASES.get(exchange.status) and exchange.reason.isprintable():
         reply["reason"] = literal(exchange.reason)
-    reply |= kept_headers(exchange.headers)
+    reply |= kept_headers(exchange.headers, fixed_date=isinstance(exchange, Stub))
     length = header(exchange.headers, "content-length")
     if exchange.method == "HEAD" and length.isdigit() and isinstance(reply.setdefault("headers", {}), dict):
         reply["headers"]["Content-Length"] = length
@@ -119,7 +125,7 @@ def _reply(exchange: Http, episode: Episode | None) -> Spec:
 
 
 def _tell_apart(group: list[tuple[Http, Episode]], draft: Draft) -> None:
-    """Equal requests whose replies differ because of a header: a challenge, a 304, a format."""
+    """Equal requests whose replies differ because of a header: a challenge or a format."""
     proofs = {
         name.lower()
         for exchange, _ in group
@@ -127,7 +133,6 @@ def _tell_apart(group: list[tuple[Http, Episode]], draft: Draft) -> None:
         for name, value in exchange.request_headers
         if draft.fields.is_credential(name, value)
     }
-    has_full = any(exchange.status != 304 for exchange, _ in group)
     formats = {
         (header(exchange.request_headers, "accept"), header(exchange.headers, "content-type"))
         for exchange, _ in group
@@ -139,8 +144,6 @@ def _tell_apart(group: list[tuple[Http, Episode]], draft: Draft) -> None:
         extra: Spec = {}
         if exchange.status in (401, 403):
             extra = {name: {"$present": False} for name in sorted(proofs - sent.keys())}
-        elif exchange.status == 304 and has_full:
-            extra = {name: sent[name] for name in ("if-none-match", "if-modified-since") if name in sent}
         elif negotiates and "accept" in sent:
             extra = {"accept": sent["accept"]}
         if extra:
@@ -148,21 +151,53 @@ def _tell_apart(group: list[tuple[Http, Episode]], draft: Draft) -> None:
             episode.rank += DECIDING_HEADER
 
 
+def _revalidations(group: list[tuple[Http, Episode]], draft: Draft) -> list[Episode]:
+    """Keeps each 304 for the clients that send its validator.
+
+    Returns copies of the full replies to the same validator, so that those clients see the change too.
+    """
+
+    def validators(exchange: Http) -> Spec:
+        sent = ((name.lower(), clean(value)) for name, value in exchange.request_headers)
+        return dict(sorted(pair for pair in sent if pair[0] in ("if-none-match", "if-modified-since")))
+
+    current = {encode(validators(exchange)) for exchange, _ in group if exchange.status == 304} - {b"{}"}
+    copies = []
+    for exchange, episode in group if current else ():
+        if encode(sent := validators(exchange)) in current:
+            if exchange.status != 304:
+                copies.append(episode := replace(episode))
+            elif all(each.status == 304 for each, _ in group):
+                draft.report.incomplete.append((exchange.entry, _ONLY_304))
+            episode.when = episode.when | {"headers": episode.when.get("headers", {}) | sent}
+            episode.rank += DECIDING_HEADER
+            episode.read = False
+    return copies
+
+
 def stub_rule(stub: Stub, draft: Draft) -> Spec:
     def opened(name: str, value: Any) -> Any:
         """A credential that was redacted can no longer be asked for."""
+        if isinstance(value, list):
+            return [opened(name, each) for each in value]
         if not isinstance(value, dict):
             return ANY if draft.fields.is_credential(name, value) and varies(name, value, draft) else value
-        if len(value) == 1 and (operator := next(iter(value))) in ("$regex", "$exact"):
-            return ANY if opened(name, value[operator]) is ANY else value
-        return {key: opened(key, each) for key, each in value.items()}
+        if "$regex" in value and len(value) == 1:
+            return ANY if opened(name, value["$regex"]) is ANY else value
+        if "$exact" in value and len(value) == 1:
+            return value if (inner := opened(name, value["$exact"])) == value["$exact"] else inner
+        return {
+            key: each if key in _VERBATIM else opened(name if key.startswith("$") else key, each)
+            for key, each in value.items()
+        }
 
     rule: Spec = msgspec.json.decode(stub.rule)
     line, _, query = rule["when"].get("request", "").partition("?")
     if draft.redacted and (fields := parse_fields(query)) != opened("", fields):
         rule["when"] |= {"request": line, "query": fields, "if": f"request.query | length == {len(fields)}"}
-    for part in ("headers", "query", "form", "json") if draft.redacted else ():
+        rule["when"].pop("path", None)
+    for part in ("headers", "query", "form", "json", "text") if draft.redacted else ():
         if part in rule["when"]:
-            rule["when"][part] = opened(part, rule["when"][part])
-    reply = draft.stored(_reply(stub, None), f"{stub.method} {stub.target}")
+            rule["when"][part] = opened("", rule["when"][part])
+    reply = draft.stored(_reply(stub, None), f"{stub.method} {stub.target.partition('?')[0]}")
     return rule | {"reply": reply | ({"delay": stub.delay} if stub.delay else {})}

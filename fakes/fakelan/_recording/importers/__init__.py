@@ -4,8 +4,6 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-import msgspec
-
 from ..._errors import FixtureError
 from ..._format.bulk import no_collection
 from ..._format.document import as_utf8
@@ -14,6 +12,7 @@ from ..exchange import Exchange, Web
 from ..folder import Folder
 from ..path import Distiller, Options
 from ..report import Report
+from .entries import lenient_json
 
 _PCAP = (b"\xa1\xb2\xc3\xd4", b"\xd4\xc3\xb2\xa1", b"\xa1\xb2\x3c\x4d", b"\x4d\x3c\xb2\xa1", b"\n\r\r\n")
 _KINDS = "a HAR file, a vcrpy cassette, WireMock mappings or a pcap or pcapng file"
@@ -21,7 +20,7 @@ _KINDS = "a HAR file, a vcrpy cassette, WireMock mappings or a pcap or pcapng fi
 
 def read(path: Path, report: Report) -> tuple[list[Exchange], str]:
     """The exchanges, and what they came from. What can't be one goes in the report."""
-    from . import har, vcr, wiremock
+    from . import attachments, har, vcr, vcr_yaml, wiremock
 
     if path.is_dir():
         return wiremock.read_folder(path, report), "WireMock mappings"
@@ -33,19 +32,21 @@ def read(path: Path, report: Report) -> tuple[list[Exchange], str]:
             from . import pcap
 
             return pcap.read(raw, report), "a packet capture"
+        attached = attachments.beside(path)
+        if raw.startswith(b"PK\x03\x04"):
+            raw, attached = attachments.in_archive(raw)
         source = as_utf8(raw, str(path))
         del raw
-        document = (
-            msgspec.json.decode(source) if source.lstrip()[:1] in ("{", "[") else vcr.parse_yaml(source)
-        )
+        is_json = source.lstrip()[:1] in ("{", "[")
+        document = lenient_json(source) if is_json else vcr_yaml.parse_yaml(source)
         del source
         keys = document.keys() if isinstance(document, dict) else set()
         if "log" in keys:
-            return har.read(document, report), "a HAR file"
+            return har.read(document, attached, report), "a HAR file"
         if "interactions" in keys or isinstance(document, list):
             return vcr.read(document, report), "a vcrpy cassette"
         if "mappings" in keys or "request" in keys:
-            return wiremock.read({path.name: document}, path.parent.parent, report), "WireMock mappings"
+            return wiremock.read({path.name: document}, wiremock.root_of(path), report), "WireMock mappings"
     except RecursionError:
         raise FixtureError(f"{path}: nested more than {NESTING} levels deep") from None
     except ValueError as error:

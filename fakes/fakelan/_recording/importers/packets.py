@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import dpkt
 
 from ..report import Report
+from .entries import Unfit
 
 Address = tuple[str, int]
 # For each link type (tcpdump.org/linktypes.html) but Ethernet, the bytes before the IP header.
@@ -35,8 +36,12 @@ def packets(raw: bytes, report: Report) -> Iterator[Packet]:
                 report.progress("reading", stream.tell(), len(raw))
             if link != 1 and link not in _LINKS:
                 report.skip("packets", f"link type {link} is not supported")
-            elif (found := _packet(link, frame, pieces)) is not None:
-                yield Packet(number, float(time), *found)
+                continue
+            try:
+                if (found := _packet(link, frame, pieces)) is not None:
+                    yield Packet(number, float(time), *found)
+            except Unfit as why:
+                report.skip(f"packet {number}", str(why))
     except (dpkt.Error, struct.error, IndexError):
         report.skip(f"what follows packet {number}", "the file is cut short or damaged")
     if pieces:
@@ -98,6 +103,8 @@ def _packet(
         return None  # not IP
     is_tcp = isinstance(inner, dpkt.tcp.TCP)
     if not is_tcp and not (isinstance(inner, dpkt.udp.UDP) and len(inner) >= inner.ulen):
+        if getattr(ip, "p", None) == 17:
+            raise Unfit("only a part of its datagram was saved; capture with a larger snap length")
         return None
     family = socket.AF_INET if len(ip.src) == 4 else socket.AF_INET6
     source, destination = (socket.inet_ntop(family, each) for each in (ip.src, ip.dst))
