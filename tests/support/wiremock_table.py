@@ -73,11 +73,25 @@ TABLE = [
     path("urlPathTemplate", "/{user-id}/x", "/1/x", "/1/x?a", "//x", "/1/2/x", "/a%20b/x"),
     path("urlPathTemplate", "/**/x", "/1/x", "/1/2/x", "/x", "/1/y"),
     path("urlPathTemplate", "/{a}.{a}/**", "/1.2/", "/1.2/3/4", "/12/3"),
-    path("urlPathTemplate", "/{a}/{b}", "/1/22", "/2/22", "/1/x", pathParameters={"a": ONE, "b": {"matches": r"\d+"}}),
-    *(query(test, *IDS) for test in (TWO, {"equalTo": ""}, {"matches": "[12]"}, {"contains": "2"}, {"absent": True})),
+    path(
+        "urlPathTemplate",
+        "/{a}/{b}",
+        "/1/22",
+        "/2/22",
+        "/1/x",
+        pathParameters={"a": ONE, "b": {"matches": r"\d+"}},
+    ),
+    *(
+        query(test, *IDS)
+        for test in (TWO, {"equalTo": ""}, {"matches": "[12]"}, {"contains": "2"}, {"absent": True})
+    ),
     *(query(test, *IDS) for test in ({"doesNotMatch": "1"}, {"doesNotContain": "1"}, {"not": ONE})),
     *(query({word: [ONE, {"absent": True}]}, *IDS) for word in ("and", "or")),
-    *(query({word: tests}, *IDS) for word in ("hasExactly", "includes") for tests in ([TWO], [ONE, TWO], [TWO, TWO])),
+    *(
+        query({word: tests}, *IDS)
+        for word in ("hasExactly", "includes")
+        for tests in ([TWO], [ONE, TWO], [TWO, TWO])
+    ),
     header({"equalTo": "a"}, [], ["a"], ["A"], ["b", "a"], ["b, a"]),
     header({"equalTo": "a", "caseInsensitive": True}, ["A"], ["ab"]),
     header({"hasExactly": [ONE, TWO]}, ["2", "1"], ["1, 2"], ["1"]),
@@ -92,13 +106,23 @@ TABLE = [
         *(("GET @", "", [("Authorization", each)]) for each in ("Basic YTpi", "Basic YTpj")),
     ),
     *(
-        body({"equalToJson": '{"a": [1, 2]}', "ignoreArrayOrder": order, "ignoreExtraElements": extra}, *LISTS)
+        body(
+            {"equalToJson": '{"a": [1, 2]}', "ignoreArrayOrder": order, "ignoreExtraElements": extra}, *LISTS
+        )
         for order, extra in ((None, None), (False, False), (True, None), (None, True), (True, True))
     ),
-    body({"equalToJson": [{"a": 1}, {"a": 1, "b": 2}], "ignoreArrayOrder": True, "ignoreExtraElements": True},
-         '[{"a": 1, "b": 2}, {"a": 1}]', '[{"a": 1, "b": 2}]', '[{"a": 1}, {"a": 1}]'),
+    body(
+        {"equalToJson": [{"a": 1}, {"a": 1, "b": 2}], "ignoreArrayOrder": True, "ignoreExtraElements": True},
+        '[{"a": 1, "b": 2}, {"a": 1}]',
+        '[{"a": 1, "b": 2}]',
+        '[{"a": 1}, {"a": 1}]',
+    ),
     *(
-        body({"equalToJson": {"a": {"$regex": "x"}}, "ignoreExtraElements": extra}, '{"a": {"$regex": "x"}}', *VALUES)
+        body(
+            {"equalToJson": {"a": {"$regex": "x"}}, "ignoreExtraElements": extra},
+            '{"a": {"$regex": "x"}}',
+            *VALUES,
+        )
         for extra in (False, True)
     ),
     body({"equalToJson": "{'a': 'x' /* typed by hand */}"}, *VALUES),
@@ -106,31 +130,70 @@ TABLE = [
         body({"equalToJson": {"a": f"${{json-unit.{name}"}}, *VALUES)
         for name in ("ignore}", "any-string}", "any-number}", "any-boolean}", "regex}[0-9]")
     ),
-    body({"equalToJson": {"a": "${json-unit.ignore-element}", "b": 1}, "ignoreExtraElements": True},
-         '{"b": 1}', '{"a": 2, "b": 1}', '{"a": 2}'),
+    body(
+        {"equalToJson": {"a": "${json-unit.ignore-element}", "b": 1}, "ignoreExtraElements": True},
+        '{"b": 1}',
+        '{"a": 2, "b": 1}',
+        '{"a": 2}',
+    ),
     *(
         body({"matchesJsonPath": test}, *VALUES)
-        for test in ("$.a", "a", "$['a'].b", "$.a[1]", "$[?(@.a == 'x')]", "$[?(@.a == 1)]", "$.a[?(@.b == 1)]", "$[?(@.a)]")
+        for test in (
+            "$.a",
+            "a",
+            "$['a'].b",
+            "$.a[1]",
+            "$[?(@.a == 'x')]",
+            "$[?(@.a == 1)]",
+            "$.a[?(@.b == 1)]",
+            "$[?(@.a)]",
+        )
     ),
     *(
         body({"matchesJsonPath": {"expression": "$.a", **test}}, *VALUES)
-        for test in (ONE, {"equalTo": "x"}, {"equalTo": "true"}, {"contains": "x"}, {"matches": "[a-z]+"}, {"absent": True})
+        for test in (
+            ONE,
+            {"equalTo": "x"},
+            {"equalTo": "true"},
+            {"contains": "x"},
+            {"matches": "[a-z]+"},
+            {"absent": True},
+        )
     ),
     body(
         {"equalToXml": XML},
         XML,
         XML.replace("s:", "t:").replace(":s", ":t"),
         '<s:a l="2" k="1" xmlns:s="urn:x">\n <!-- c --><c></c><b> 1 </b><b>2</b></s:a>',
-        *(XML.replace(old, new) for old, new in (("1</b><b>2", "2</b><b>1"), ("urn:x", "urn:y"), ('"2"', '"3"'))),
+        *(
+            XML.replace(old, new)
+            for old, new in (("1</b><b>2", "2</b><b>1"), ("urn:x", "urn:y"), ('"2"', '"3"'))
+        ),
         "",
     ),
     *(
         body(test, "", "a", "a\nb", "Küche")
-        for test in ({"equalTo": "a"}, {"matches": "a.*"}, {"matches": ".*"}, {"matches": r"\w+"}, {"contains": "ü"})
+        for test in (
+            {"equalTo": "a"},
+            {"matches": "a.*"},
+            {"matches": ".*"},
+            {"matches": r"\w+"},
+            {"contains": "ü"},
+        )
     ),
-    *(body(test, "", "a", "b") for test in ({"doesNotContain": "a"}, {"absent": True}, {"binaryEqualTo": "YQ=="})),
-    *(body(test, "", "a") for test in ({"anything": "anything"}, {"equalTo": ""}, {"not": {"matches": ".*"}})),
-    row({"urlPath": "@", "bodyPatterns": [{"contains": "a"}, {"contains": "b"}]}, ("POST @", "ab"), ("POST @", "a")),
+    *(
+        body(test, "", "a", "b")
+        for test in ({"doesNotContain": "a"}, {"absent": True}, {"binaryEqualTo": "YQ=="})
+    ),
+    *(
+        body(test, "", "a")
+        for test in ({"anything": "anything"}, {"equalTo": ""}, {"not": {"matches": ".*"}})
+    ),
+    row(
+        {"urlPath": "@", "bodyPatterns": [{"contains": "a"}, {"contains": "b"}]},
+        ("POST @", "ab"),
+        ("POST @", "a"),
+    ),
     reply(body="inline", bodyFileName="a.txt"),
     reply(body="", bodyFileName="a.txt"),
     reply(jsonBody={"a": "ü"}, bodyFileName="a.txt"),
@@ -146,14 +209,23 @@ TABLE = [
     *(reply(fault=name) for name in ("EMPTY_RESPONSE", "MALFORMED_RESPONSE_CHUNK", "RANDOM_DATA_THEN_CLOSE")),
     reply(fault="CONNECTION_RESET_BY_PEER"),
     *(
-        ([{"request": {"url": "@"}, "response": {"body": str(n)}, "priority": p} for n, p in enumerate(pair)], ["GET @"])
+        (
+            [
+                {"request": {"url": "@"}, "response": {"body": str(n)}, "priority": p}
+                for n, p in enumerate(pair)
+            ],
+            ["GET @"],
+        )
         for pair in ((0, 1), (None, None), (None, 6), (4, None), (-1, 0))
     ),
     (
-        [step(name, f"@/{n}", *states) for n, name in enumerate(("a-b", "a b", "a.b", "{{a}}"))
-         for states in (("Started", "on"), ("on", "Started"))],
+        [
+            step(name, f"@/{n}", *states)
+            for n, name in enumerate(("a-b", "a b", "a.b", "{{a}}"))
+            for states in (("Started", "on"), ("on", "Started"))
+        ],
         [f"GET @/{n}" for n in (0, 1, 2, 3, 0, 0, 1, 2, 3)],
     ),
     ([], [f"GET /{name}" for name in ("a.txt", "plain.json?a=1", "deep/", "deep/two%20words.txt", "b.txt")]),
     ([], ["POST /a.txt"]),
-]  # fmt: skip
+]

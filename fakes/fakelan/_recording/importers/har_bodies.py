@@ -40,8 +40,10 @@ class Bodies:
         if posted.get("params") and "multipart" not in (posted.get("mimeType") or ""):
             return urlencode([(each["name"], each.get("value", "")) for each in posted["params"]]).encode()
         was_sent = stated_length(headers) or (request.get("bodySize") or 0) > 0 or posted.get("params")
-        # Polly saves a request's body only if it is text, and then gives no size either.
-        return None if was_sent or (posted and "text" not in posted and self._creator == "Polly.JS") else b""
+        # Polly saves a request's body only if it is text, and otherwise gives no size either.
+        if self._creator == "Polly.JS" and posted and "text" not in posted:
+            was_sent = request["method"] not in ("GET", "HEAD")
+        return None if was_sent else b""
 
     def of_reply(self, response: Any, headers: Headers, media_type: str) -> bytes | None:
         """None if it was not saved."""

@@ -9,15 +9,15 @@ from typing import Any, NamedTuple
 import dpkt
 
 from ..report import Report
-from .entries import Unfit
 
 Address = tuple[str, int]
+CUT_SHORT = "the snap length cut it short; capture whole packets, as tcpdump -s 0 does"
 # For each link type (tcpdump.org/linktypes.html) but Ethernet, the bytes before the IP header.
 _LINKS = {0: 4, 108: 4, 12: 0, 14: 0, 101: 0, 228: 0, 229: 0, 113: 16, 276: 20}
 
 
 class Packet(NamedTuple):
-    """`number` counts from 1, as Wireshark does. `tcp` is None for UDP."""
+    """`number` counts from 1, as Wireshark does. `tcp` is None for UDP. `is_cut` is by the snap length."""
 
     number: int
     time: float
@@ -25,6 +25,7 @@ class Packet(NamedTuple):
     destination: Address
     data: bytes
     tcp: Any
+    is_cut: bool
 
 
 def packets(raw: bytes, report: Report) -> Iterator[Packet]:
@@ -36,12 +37,8 @@ def packets(raw: bytes, report: Report) -> Iterator[Packet]:
                 report.progress("reading", stream.tell(), len(raw))
             if link != 1 and link not in _LINKS:
                 report.skip("packets", f"link type {link} is not supported")
-                continue
-            try:
-                if (found := _packet(link, frame, pieces)) is not None:
-                    yield Packet(number, float(time), *found)
-            except Unfit as why:
-                report.skip(f"packet {number}", str(why))
+            elif (found := _packet(link, frame, pieces)) is not None:
+                yield Packet(number, float(time), *found)
     except (dpkt.Error, struct.error, IndexError):
         report.skip(f"what follows packet {number}", "the file is cut short or damaged")
     if pieces:
@@ -82,7 +79,7 @@ def _pcapng(stream: io.BytesIO) -> Iterator[tuple[int, float, bytes]]:
 
 def _packet(
     link: int, frame: bytes, pieces: dict[object, dict[int, bytes]]
-) -> tuple[Address, Address, bytes, Any] | None:
+) -> tuple[Address, Address, bytes, Any, bool] | None:
     try:
         if link == 1:
             ip = dpkt.ethernet.Ethernet(frame).data
@@ -92,9 +89,16 @@ def _packet(
         if not isinstance(ip, dpkt.ip.IP | dpkt.ip6.IP6):
             return None
         inner = ip.data
-        if isinstance(ip, dpkt.ip.IP) and ip.p == 17 and (ip.mf or ip.offset):
-            parts = pieces.setdefault(key := (ip.src, ip.dst, ip.id), {})
-            parts[ip.offset] = bytes(inner)
+        if isinstance(ip, dpkt.ip.IP):
+            is_cut = ip.len > len(ip)
+            fragment = (ip.id, ip.offset) if ip.mf or ip.offset else None
+        else:
+            is_cut = ip.plen > len(inner) + sum(each.length for each in ip.all_extension_headers)
+            mark = ip.extension_hdrs.get(dpkt.ip.IP_PROTO_FRAGMENT)
+            fragment = (mark.id, mark.frag_off) if mark else None
+        if ip.p == 17 and fragment:
+            parts = pieces.setdefault(key := (ip.src, ip.dst, fragment[0]), {})
+            parts[fragment[1]] = bytes(inner)
             inner = dpkt.udp.UDP(b"".join(parts[at] for at in sorted(parts))) if 0 in parts else None
             if inner is None or len(inner) < inner.ulen:
                 return None
@@ -102,10 +106,15 @@ def _packet(
     except (dpkt.Error, IndexError, AttributeError):
         return None  # not IP
     is_tcp = isinstance(inner, dpkt.tcp.TCP)
-    if not is_tcp and not (isinstance(inner, dpkt.udp.UDP) and len(inner) >= inner.ulen):
-        if getattr(ip, "p", None) == 17:
-            raise Unfit("only a part of its datagram was saved; capture with a larger snap length")
+    if not is_tcp and not isinstance(inner, dpkt.udp.UDP):
         return None
+    is_cut = is_cut if is_tcp else len(inner) < inner.ulen
     family = socket.AF_INET if len(ip.src) == 4 else socket.AF_INET6
     source, destination = (socket.inet_ntop(family, each) for each in (ip.src, ip.dst))
-    return (source, inner.sport), (destination, inner.dport), bytes(inner.data), inner if is_tcp else None
+    return (
+        (source, inner.sport),
+        (destination, inner.dport),
+        bytes(inner.data),
+        inner if is_tcp else None,
+        is_cut,
+    )

@@ -6,7 +6,7 @@ from ...protocols.mdns import packets as dns
 from ...protocols.mdns.adverts import Record
 from ..exchange import Exchange, Frame, Mdns, Ssdp, Udp, header
 from ..report import Report
-from .packets import Address, Packet, packets
+from .packets import CUT_SHORT, Address, Packet, packets
 from .tcp import Connection
 
 _SERVICES = {
@@ -69,13 +69,20 @@ class _Datagrams:
         self._broadcasts: dict[Address, Packet] = {}  # each client's last
         self._records: dict[str, tuple[Packet, list[Record]]] = {}
         self._announced: set[tuple[str, bytes]] = set()
+        self._unread: set[tuple[Address, Address]] = set()  # those whose last request was cut short
         self._asked_only: dict[str, int] = {}
 
     def feed(self, packet: Packet) -> None:
         source, destination, data = packet.source, packet.destination, packet.data
         entry = f"packet {packet.number}"
+        self._unread.discard((source, destination))
         if service := _SERVICES.get(source[1]) or _SERVICES.get(destination[1]):
             self._report.skip(f"{service} packets", "they are not a device's own protocol")
+        elif packet.is_cut:
+            self._report.skip(entry, CUT_SHORT)
+            self._leave_out(packet)
+        elif (destination, source) in self._unread:
+            self._report.skip(entry, "it answers a datagram that was cut short")
         elif data.startswith((b"M-SEARCH ", b"NOTIFY ", b"HTTP/1.1 200")):
             self._ssdp(packet, entry)
         elif 5353 in (source[1], destination[1]) or b"\x05local\x00" in data:
@@ -98,6 +105,14 @@ class _Datagrams:
         else:
             self._open(packet, destination)
 
+    def _leave_out(self, cut: Packet) -> None:
+        """The other half of the exchange goes too: alone, it would be replayed as silence or as a push."""
+        if flow := self._flows.get((cut.destination, cut.source)):
+            if flow.frames and flow.frames[-1].from_client:
+                flow.frames.pop()
+        else:
+            self._unread.add((cut.source, cut.destination))
+
     def _open(self, request: Packet, device: Address) -> Udp:
         frames, entry = (
             [Frame(request.time, True, request.data)],
@@ -114,8 +129,10 @@ class _Datagrams:
     def _ssdp(self, packet: Packet, entry: str) -> None:
         lines = (line.partition(":") for line in packet.data.decode(errors="replace").splitlines()[1:])
         headers = [(name.strip(), value.strip()) for name, colon, value in lines if colon]
-        if not (header(headers, "usn") and header(headers, "location")):
+        if packet.data.startswith(b"M-SEARCH") or header(headers, "nts") == "ssdp:byebye":
             self._asked_only.setdefault("SSDP searches and goodbyes", packet.number)
+        elif not (header(headers, "usn") and header(headers, "location")):
+            self._report.skip(entry, "it is like SSDP, but has no USN or no LOCATION")
         elif (key := (packet.source[0], packet.data)) not in self._announced:
             self._announced.add(key)
             self._found.append(Ssdp(host=key[0], port=1900, time=packet.time, entry=entry, headers=headers))
@@ -127,7 +144,7 @@ class _Datagrams:
             if not all(f.from_client for f in flow.frames)
         }
         ports: dict[str, int] = {}
-        for flow in self._flows.values():
+        for flow in (each for each in self._flows.values() if each.frames):
             if (flow.host, flow.port) not in speakers:
                 self._report.skip(flow.entry, "nothing answered")
             elif ports.setdefault(flow.host, flow.port) != flow.port:
@@ -138,7 +155,9 @@ class _Datagrams:
             if all(client != call.source for client, _ in self._flows):
                 self._report.skip(f"packet {call.number}", "nothing answered")
         for host, (packet, records) in self._records.items():
-            self._found += services(records, host, packet.time, f"packet {packet.number}")
+            self._found += (named := services(records, host, packet.time, f"packet {packet.number}"))
+            if not named:
+                self._report.skip(f"packet {packet.number}", "its host's mDNS answers have no SRV record")
         if not any(isinstance(each, Mdns | Ssdp) for each in self._found):
             for what, number in self._asked_only.items():
                 self._report.skip(f"{what} from packet {number}", "nothing answered")

@@ -1,6 +1,7 @@
 """Puts a TCP connection's segments in order, and reads HTTP, WebSocket and event streams from them."""
 
 import heapq
+import re
 from collections import deque
 from collections.abc import Iterator
 from typing import Any
@@ -9,7 +10,7 @@ from ..exchange import EventStream, Exchange, Frame, Http, WebSocket, header
 from ..http_stream import End, Head, HttpStream, Piece
 from ..report import Report
 from ..websocket_stream import WebSocketStream
-from .packets import Address, Packet
+from .packets import CUT_SHORT, Address, Packet
 
 _FIN, _SYN, _RST, _ACK = 1, 2, 4, 16
 
@@ -32,7 +33,7 @@ class _Side:
         if self.origin is None or not (packet.data or flags & (_FIN | _RST)):
             return
         offset = (sequence - self.origin + 2**31) % 2**32 - 2**31
-        heapq.heappush(self.early, (offset, packet.data, bool(flags & (_FIN | _RST))))
+        heapq.heappush(self.early, (offset, packet.data, bool(flags & (_FIN | _RST)) and not packet.is_cut))
         while self.early and self.early[0][0] <= self.done and not self.is_closed:
             offset, data, self.is_closed = heapq.heappop(self.early)
             if data := data[self.done - offset :]:
@@ -56,7 +57,7 @@ class Connection:
         self._sending: Http | None = None  # a server may answer before the request's body has come
         self._stream: WebSocket | EventStream | None = None
         self._frames = {True: WebSocketStream(), False: WebSocketStream()}
-        self._is_foreign = self._is_closing = self._has_data = False
+        self._is_foreign = self._is_closing = self._has_data = self._is_cut = False
 
     def is_reopened_by(self, packet: Packet) -> bool:
         origin = self._sides[packet.source].origin
@@ -65,6 +66,7 @@ class Connection:
     def feed(self, packet: Packet) -> None:
         if self._is_foreign:
             return
+        self._is_cut |= packet.is_cut
         for data in self._sides[packet.source].take(packet):
             if data:
                 self._has_data, self._server = True, self._server or packet.destination
@@ -96,7 +98,7 @@ class Connection:
             self._is_foreign = True
         elif from_client:
             host, port = packet.destination
-            target = "/" + head.target.split("/", 3)[-1] if head.target.startswith("http://") else head.target
+            target = re.sub(r"(?i)^http://[^/?]*/?", "/", head.target)
             self._asked.append(
                 Http(
                     host=host,
@@ -157,7 +159,9 @@ class Connection:
         name = f"the connection of packet {self._first.number}"
         has_gap = any(side.early and not side.is_closed for side in self._sides.values())
         failure = self._frames[True].failure or self._frames[False].failure
-        if self._is_foreign or (self._has_data and not self._heads):
+        if self._is_cut and not self._is_foreign:
+            self._report.skip(f"the rest of {name}", CUT_SHORT)
+        elif self._is_foreign or (self._has_data and not self._heads):
             self._report.skip(name, "it is not HTTP from its start (TLS can't be read: use fakelan record)")
         elif failure or (has_gap and not self._asked):
             self._report.skip(f"the rest of {name}", failure or "packets are missing")
