@@ -9,7 +9,7 @@ import dpkt
 import pytest
 import requests
 
-from support.captures import Wire, contents, entry, har, imported, run
+from support.captures import HOST, Wire, contents, entry, har, imported, run
 
 
 def report(source):
@@ -204,3 +204,25 @@ def test_a_datagram_in_ipv6_fragments_is_put_together(tmp_path):
         frame(device, client, 44, b"\x11\0\0\x10\0\0\0\7" + answer[16:]),
     ]
     assert b"in two pieces, 24 bytes." in contents(imported(capture.save(tmp_path / "a.pcap"))).values()
+
+
+def test_a_routers_embedded_devices_are_answered(lan, tmp_path):
+    targets = {
+        "urn:schemas-upnp-org:device:WANDevice:1": "uuid:wan",
+        "urn:schemas-upnp-org:service:WANIPConnection:1": "uuid:link",
+        "upnp:rootdevice": "uuid:router",
+    }
+    capture = Wire()
+    for target, udn in targets.items():
+        lines = [f"ST: {target}", f"USN: {udn}::{target}", f"LOCATION: http://{HOST}:5000/root.xml"]
+        answer = "\r\n".join(["HTTP/1.1 200 OK", "DATE: Mon, 04 Mar 2024 10:00:00 GMT", *lines, "", ""])
+        capture.udp(False, answer.encode(), device_port=1900)
+    device = lan.add(capture.save(tmp_path / "router.pcap"))
+    with socket.socket(type=socket.SOCK_DGRAM) as client:
+        client.settimeout(5)
+        for target, udn in reversed(targets.items()):
+            search = f'M-SEARCH * HTTP/1.1\r\nMAN: "ssdp:discover"\r\nMX: 0\r\nST: {target}\r\n\r\n'
+            client.sendto(search.encode(), (device.host, device.ports["ssdp"]))
+            answer = client.recv(9000).decode()
+            assert f"USN: {udn}::{target}" in answer
+            assert f"{device.url}/root.xml" in answer

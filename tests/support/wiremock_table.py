@@ -96,6 +96,10 @@ TABLE = [
     header({"equalTo": "a", "caseInsensitive": True}, ["A"], ["ab"]),
     header({"hasExactly": [ONE, TWO]}, ["2", "1"], ["1, 2"], ["1"]),
     header({"absent": True}, [], ["a"]),
+    row(
+        {"urlPath": "@", "basicAuth": {"username": "a", "password": "b"}},
+        *(("GET @", "", [("Authorization", each)]) for each in ("Basic YTpi", "Basic YTpj")),
+    ),
     row({"urlPath": "@", "formParameters": {"id": TWO}}, *(("POST @", each[1:], FORM) for each in IDS)),
     row(
         {"urlPath": "@", "cookies": {"a": {"equalTo": "1"}, "b": {"absent": True}}},

@@ -7,6 +7,7 @@ from ..exchange import EventStream, Exchange, Http, Mdns, Ssdp, Stub, Udp, Web, 
 from . import discovery, http, streams
 from .draft import Draft, Episode
 from .endpoints import endpoints
+from .stubs import stub_rule
 
 __all__ = ["Draft", "describe"]
 
@@ -15,7 +16,7 @@ def describe(exchanges: Sequence[Exchange], draft: Draft) -> dict[str, Any]:
     """The sections of a device file. Empty if there is nothing to serve."""
     calls = http.episodes([each for each in exchanges if type(each) is Http], draft)
     connections = streams.connections(exchanges, calls, draft)
-    rules = draft.rules(calls) + [http.stub_rule(each, draft) for each in exchanges if isinstance(each, Stub)]
+    rules = draft.rules(calls) + [stub_rule(each, draft) for each in exchanges if isinstance(each, Stub)]
     datagrams: list[Episode] = [e for c in connections if isinstance(c.exchange, Udp) for e in c.episodes]
     added: dict[str, Any] = {
         "http": rules,
@@ -26,7 +27,7 @@ def describe(exchanges: Sequence[Exchange], draft: Draft) -> dict[str, Any]:
     ports = {"http": next((e.port for e in exchanges if isinstance(e, Web)), 0)}
     ports["udp"] = next((e.port for e in exchanges if isinstance(e, Udp)), 0) if datagrams else 0
     added["mdns"] = discovery.services([e for e in exchanges if isinstance(e, Mdns)], ports, draft)
-    search = discovery.search([e for e in exchanges if isinstance(e, Ssdp)], draft)
+    search = discovery.search([e for e in exchanges if isinstance(e, Ssdp)])
     if not any(added.values()) and not search:
         return {}
     document: dict[str, Any] = {}

@@ -27,23 +27,21 @@ def services(records: Sequence[Mdns], ports: dict[str, int], draft: Draft) -> li
     return list(found.values())
 
 
-def search(records: Sequence[Ssdp], draft: Draft) -> Spec:
-    """A device has one UDN: that of its root."""
-    if not records:
-        return {}
-    root = next((each for each in records if "rootdevice" in header(each.headers, "usn")), records[0])
-    udn = header(root.headers, "usn").partition("::")[0]
-    types: dict[str, None] = {}
-    for record in records:
-        kind = header(record.headers, "st") or header(record.headers, "nt")
-        if header(record.headers, "usn").partition("::")[0] != udn:
-            draft.report.skip(record.entry, "it announces a second UPnP device of the same host")
-        elif kind not in ("", "upnp:rootdevice", udn):
-            types[clean(kind)] = None
-    location = urlsplit("//host/" + header(root.headers, "location").split("/", 3)[-1])
+def search(records: Sequence[Ssdp]) -> Spec | list[Spec]:
+    """An entry for each UDN. Root devices come first, so that those which share their location are embedded."""
+    by_udn: dict[str, list[Ssdp]] = {}
+    for record in sorted(records, key=lambda each: "rootdevice" not in header(each.headers, "usn")):
+        by_udn.setdefault(header(record.headers, "usn").partition("::")[0], []).append(record)
+    devices = [_device(udn, own) for udn, own in by_udn.items()]
+    return devices[0] if len(devices) == 1 else devices
+
+
+def _device(udn: str, records: list[Ssdp]) -> Spec:
+    kinds = (header(each.headers, "st") or header(each.headers, "nt") for each in records)
+    location = urlsplit("//host/" + header(records[0].headers, "location").split("/", 3)[-1])
     return {
         "udn": literal(udn),
         "location": literal(location.path + (f"?{location.query}" if location.query else "")),
-        "types": list(types),
-        **kept_headers([each for each in root.headers if each[0].lower() not in _OURS]),
+        "types": list(dict.fromkeys(clean(kind) for kind in kinds if kind not in ("", "upnp:rootdevice", udn))),
+        **kept_headers([each for each in records[0].headers if each[0].lower() not in _OURS]),
     }

@@ -30,7 +30,6 @@ from .matching import ANY, body_when, clean, echoes, new_episode, pattern, varie
 _PHRASES = {status.value: status.phrase for status in HTTPStatus}
 _SELECTORS = ("soapaction", "range", "x-amz-target", "x-http-method-override")
 _ONLY_304 = "the capture has only a 304 for it, so a client with an empty cache gets no answer"
-_VERBATIM = ("$present", "$size", "$type", "$not", "$xml")
 
 
 def quoted(target: str) -> str:
@@ -101,11 +100,11 @@ def _episode(exchange: Http, draft: Draft) -> Episode:
     episode.when, episode.is_bare = when, method in ("GET", "HEAD") and not (query or body)
     if "{" in path:
         episode.rank += PATH_CAPTURE
-    episode.replies.append(_reply(exchange, episode))
+    episode.replies.append(reply_of(exchange, episode))
     return episode
 
 
-def _reply(exchange: Http, episode: Episode | None) -> Spec:
+def reply_of(exchange: Http, episode: Episode | None) -> Spec:
     if exchange.raw is not None:
         return {"raw": True, "body": exchange.raw, **({"close": True} if exchange.framing == "close" else {})}
     reply: Spec = {} if exchange.status == 200 else {"status": exchange.status}
@@ -173,31 +172,3 @@ def _revalidations(group: list[tuple[Http, Episode]], draft: Draft) -> list[Epis
             episode.rank += DECIDING_HEADER
             episode.read = False
     return copies
-
-
-def stub_rule(stub: Stub, draft: Draft) -> Spec:
-    def opened(name: str, value: Any) -> Any:
-        """A credential that was redacted can no longer be asked for."""
-        if isinstance(value, list):
-            return [opened(name, each) for each in value]
-        if not isinstance(value, dict):
-            return ANY if draft.fields.is_credential(name, value) and varies(name, value, draft) else value
-        if "$regex" in value and len(value) == 1:
-            return ANY if opened(name, value["$regex"]) is ANY else value
-        if "$exact" in value and len(value) == 1:
-            return value if (inner := opened(name, value["$exact"])) == value["$exact"] else inner
-        return {
-            key: each if key in _VERBATIM else opened(name if key.startswith("$") else key, each)
-            for key, each in value.items()
-        }
-
-    rule: Spec = msgspec.json.decode(stub.rule)
-    line, _, query = rule["when"].get("request", "").partition("?")
-    if draft.redacted and (fields := parse_fields(query)) != opened("", fields):
-        rule["when"] |= {"request": line, "query": fields, "if": f"request.query | length == {len(fields)}"}
-        rule["when"].pop("path", None)
-    for part in ("headers", "query", "form", "json", "text") if draft.redacted else ():
-        if part in rule["when"]:
-            rule["when"][part] = opened("", rule["when"][part])
-    reply = draft.stored(_reply(stub, None), f"{stub.method} {stub.target.partition('?')[0]}")
-    return rule | {"reply": reply | ({"delay": stub.delay} if stub.delay else {})}

@@ -16,6 +16,7 @@ from ..._format.files import read as read_file
 from ..._format.protocols import built_in
 from ..._format.when import python_matcher
 from ..distil.draft import literal
+from ..distil.stubs import escaped
 from ..exchange import Exchange, Stub
 from ..report import Report
 from .entries import Converted, Unfit, converted, lenient_json
@@ -119,7 +120,7 @@ def _stub(mapping: Any, files: Any, order: float) -> Converted:
     status = int(response.get("status") or 200)
     delay = float(response.get("fixedDelayMilliseconds") or 0) / 1000
     try:  # here, so that one bad mapping does not cost the others
-        python_matcher("mapping", None, rule["when"], built_in())
+        python_matcher("mapping", None, escaped(rule["when"]), built_in())
     except FixtureError:
         raise Unfit("its request is malformed") from None
     if not (100 <= status <= 999 and 0 <= delay <= 86400):

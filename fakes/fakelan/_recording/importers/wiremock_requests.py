@@ -8,6 +8,7 @@ from urllib.parse import urlencode
 import msgspec
 
 from ..distil.http import quoted
+from ..distil.stubs import around
 from ..exchange import Headers
 from .entries import Unfit
 from .java_regex import translated, whole
@@ -16,7 +17,7 @@ from .wiremock_values import document, given, of_body, repeated
 # Of several, WireMock takes the first.
 _URLS = ("url", "urlPattern", "urlPath", "urlPathPattern", "urlPathTemplate")
 _FIELDS = {"headers": "headers", "queryParameters": "query", "formParameters": "form"}
-KEYS = {"method", *_URLS, *_FIELDS, "pathParameters", "cookies", "bodyPatterns", "basicAuthCredentials"}
+KEYS = {"method", *_URLS, *_FIELDS, "pathParameters", "cookies", "bodyPatterns", "basicAuthCredentials", "basicAuth"}
 
 
 def when(request: dict[str, Any], method: str) -> dict[str, Any]:
@@ -59,7 +60,7 @@ def example(request: dict[str, Any]) -> dict[str, Any]:
             body = msgspec.json.encode(document(test))
         elif test.get("binaryEqualTo"):
             body = base64.b64decode(test["binaryEqualTo"])
-        elif text := test.get("equalToXml") or test.get("equalTo"):
+        elif text := test.get("equalToXml") or test.get("equalTo") or test.get("contains"):
             body = str(text).encode()
     return {
         "target": f"{target}?{query}" if query else target,
@@ -69,7 +70,7 @@ def example(request: dict[str, Any]) -> dict[str, Any]:
 
 
 def _basic(request: dict[str, Any]) -> str:
-    basic = request.get("basicAuthCredentials")
+    basic = request.get("basicAuthCredentials") or request.get("basicAuth")
     return (
         f"Basic {base64.b64encode('{username}:{password}'.format_map(basic).encode()).decode()}"
         if basic
@@ -121,9 +122,9 @@ def _cookie(name: str, test: dict[str, Any]) -> Any:
     start = rf"(?:^|[;,]\s*){re.escape(name)}="
     match list(test.items()):
         case [("equalTo", value)]:
-            return {"$regex": rf"{start}{re.escape(value)}(?:[;,]|$)"}
+            return around(start, value, "(?:[;,]|$)")
         case [("contains", value)]:
-            return {"$regex": rf"{start}[^;]*{re.escape(value)}"}
+            return around(f"{start}[^;]*", value, "")
         case [("absent", _)]:
             return {"$not": {"$regex": start}}
     raise Unfit(f"fakelan has no equivalent of {' with '.join(sorted(test))} on a cookie")

@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from ..distil.stubs import around
 from .entries import Unfit, lenient_json
 from .java_regex import translated, whole
 
@@ -70,9 +71,9 @@ def pattern(test: Any) -> Any:
         case ["equalTo"]:
             return _string(test["equalTo"])
         case ["caseInsensitive", "equalTo"]:
-            return {"$regex": rf"(?i)\A{re.escape(_string(test['equalTo']))}\Z"}
+            return around(r"(?i)\A", _string(test["equalTo"]), r"\Z")
         case ["contains"]:
-            return {"$regex": re.escape(_string(test["contains"]))}
+            return around("", _string(test["contains"]), "")
         case ["matches"]:
             return whole(translated(test["matches"]))
         case ["doesNotContain"]:
@@ -147,11 +148,8 @@ def _json_path(test: Any) -> Any:
         raise Unfit(f"fakelan has no equivalent of matchesJsonPath with {' and '.join(sorted(test))}")
     # WireMock tests the value as text, and each item of a list.
     text = pattern(test)
-    scalar = {"$not": {"$type": "list"}, **(whole(re.escape(text)) if isinstance(text, str) else text)}
-    return _at(
-        found["path"],
-        {"$any": [_loosely(text) if isinstance(text, str) else scalar, {"$includes": [scalar]}]},
-    )
+    scalar = _loosely(text) if isinstance(text, str) else {"$all": [{"$not": {"$type": "list"}}, text]}
+    return _at(found["path"], {"$any": [scalar, {"$includes": [scalar]}]})
 
 
 def _loosely(value: Any) -> Any:
