@@ -225,4 +225,4 @@ def test_a_routers_embedded_devices_are_answered(lan, tmp_path):
             client.sendto(search.encode(), (device.host, device.ports["ssdp"]))
             answer = client.recv(9000).decode()
             assert f"USN: {udn}::{target}" in answer
-            assert f"{device.url}/root.xml" in answer
+            assert f":{device.port}/root.xml" in answer

@@ -42,6 +42,8 @@ def _device(udn: str, records: list[Ssdp]) -> Spec:
     return {
         "udn": literal(udn),
         "location": literal(location.path + (f"?{location.query}" if location.query else "")),
-        "types": list(dict.fromkeys(clean(kind) for kind in kinds if kind not in ("", "upnp:rootdevice", udn))),
+        "types": list(
+            dict.fromkeys(clean(kind) for kind in kinds if kind not in ("", "upnp:rootdevice", udn))
+        ),
         **kept_headers([each for each in records[0].headers if each[0].lower() not in _OURS]),
     }

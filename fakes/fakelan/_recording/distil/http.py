@@ -5,10 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from http import HTTPStatus
-from typing import Any
 from urllib.parse import quote
-
-import msgspec
 
 from ..._engine.parts import parse_fields
 from ..exchange import Http, Stub, header
@@ -25,7 +22,7 @@ from .draft import (
     literal,
     parsed,
 )
-from .matching import ANY, body_when, clean, echoes, new_episode, pattern, varies, with_values
+from .matching import body_when, clean, echoes, new_episode, pattern, with_values
 
 _PHRASES = {status.value: status.phrase for status in HTTPStatus}
 _SELECTORS = ("soapaction", "range", "x-amz-target", "x-http-method-override")

@@ -17,7 +17,16 @@ from .wiremock_values import document, given, of_body, repeated
 # Of several, WireMock takes the first.
 _URLS = ("url", "urlPattern", "urlPath", "urlPathPattern", "urlPathTemplate")
 _FIELDS = {"headers": "headers", "queryParameters": "query", "formParameters": "form"}
-KEYS = {"method", *_URLS, *_FIELDS, "pathParameters", "cookies", "bodyPatterns", "basicAuthCredentials", "basicAuth"}
+KEYS = {
+    "method",
+    *_URLS,
+    *_FIELDS,
+    "pathParameters",
+    "cookies",
+    "bodyPatterns",
+    "basicAuthCredentials",
+    "basicAuth",
+}
 
 
 def when(request: dict[str, Any], method: str) -> dict[str, Any]:

@@ -188,7 +188,8 @@ def _by_group(group: str, name: str) -> list[Meaning]:
     """For a member whose own name says too little, as in `"wifi": {"name": ...}`."""
     outer = [each for each in _by_name(group) if each.kind not in HARMLESS]
     kind, name = outer[0].kind if outer else "", name.lower()
-    if name in _HOLDERS or name.startswith("$"):
+    # An operator of the device format holds its field's value, unless it only describes that value.
+    if name in _HOLDERS or (name.startswith("$") and name not in ("$size", "$type", "$before", "$after")):
         return outer
     if kind == "coordinate" and name in ("x", "y"):
         return [Meaning(kind, _degrees(5))]
