@@ -81,7 +81,9 @@ async def test_an_ssdp_search_finds_the_devices(lan):
     search = asyncio.create_task(async_search(found.put, timeout=1, search_target="upnp:rootdevice"))
     answers = [await asyncio.wait_for(found.get(), 10) for _ in devices]
     await search
-    assert {each["location"] for each in answers} == {f"{device.url}/d.xml" for device in devices}
+    assert {each["location"] for each in answers} == {
+        f"http://{each.hostname}:{each.port}/d.xml" for each in devices
+    }
     assert {each["_remote_addr"] for each in answers} == {("127.0.0.1", 1900)}
 
 
@@ -121,7 +123,7 @@ def test_a_search_for_something_else_is_no_failure(lan, udp):
 
 
 def test_a_socket_on_a_discovery_port_seems_to_be_there_and_hears_its_peers(lan, udp):
-    first, second = (udp(socket.SO_REUSEADDR, bind=("", 1900)) for _ in range(2))
+    first, second = (udp(socket.SO_REUSEADDR, bind=("", 1900), group="239.255.255.250") for _ in range(2))
     assert first.getsockname() == ("0.0.0.0", 1900)
     first.sendto(b"NOTIFY", ("239.255.255.250", 1900))
     assert second.recvfrom(99) == (b"NOTIFY", ("127.0.0.1", 1900))

@@ -13,34 +13,10 @@ import httpx
 import pytest
 import requests
 
-from fakelan import FakelanError, Lan, TrafficError, UsageError
+from fakelan import FakelanError, Lan, UsageError
+from support.outside import OUTSIDE, OUTSIDE6, fails
 
-OUTSIDE, OUTSIDE6 = "192.0.2.60", "2001:db8::60"
-
-
-@pytest.fixture(autouse=True)
-def _addresses(_isolated):
-    def ip(verb):
-        subprocess.run(["ip", "address", verb, OUTSIDE, "dev", "lo"], check=True)
-        subprocess.run(
-            ["ip", "address", verb, OUTSIDE6, "dev", "lo", *["nodad"] * (verb == "add")], check=True
-        )
-
-    ip("add")
-    yield
-    ip("delete")
-
-
-@pytest.fixture
-def server():
-    with socket.create_server(("::", 0), family=socket.AF_INET6, dualstack_ipv6=True) as sock:
-        sock.setblocking(False)
-        yield sock
-
-
-def fails(lan, text):
-    with pytest.raises(TrafficError, match=text):
-        lan.check()
+pytestmark = pytest.mark.usefixtures("outside")
 
 
 @pytest.mark.parametrize("host", [OUTSIDE, OUTSIDE6, f"::ffff:{OUTSIDE}", "3221226044", OUTSIDE.encode()])

@@ -179,6 +179,65 @@ def test_a_device_can_broadcast_and_does_not_hear_itself(private, folder):
     assert private(beacon, code=CONTROL + code) == [f"b'here' ('{FIRST}', 6666)"]
 
 
+def test_any_group_is_heard_in_both_directions_by_its_members_alone(private, folder):
+    rules = "rules: [{push: {to: 'udp://224.0.0.50:4002', text: '{{ device.name }} {{ request.text }}'}}]"
+    lamp = folder(f"{{ports: {{udp: 4001}}, udp: {{groups: [224.0.0.50], {rules}}}}}")
+    other = folder(f"{{ports: {{udp: 4001}}, udp: {{groups: [224.0.0.51], {rules}}}}}", name="other")
+    code = """
+        import socket
+        sock = socket.socket(type=socket.SOCK_DGRAM)
+        sock.settimeout(20)
+        sock.bind(("", 4002))
+        sock.setsockopt(socket.IPPROTO_IP, socket.IP_ADD_MEMBERSHIP, socket.inet_aton("224.0.0.50") + bytes(4))
+        sock.sendto(b"nobody", ("224.0.0.52", 4001))
+        for text, group in [(b"first", "224.0.0.50"), (b"second", "224.0.0.51"), (b"third", "224.0.0.50")]:
+            sock.sendto(text, (group, 4001))
+            data, sender = sock.recvfrom(100)
+            print(data.decode(), sender[0])
+    """
+    assert private(lamp, other, code=code) == [
+        f"lamp first {FIRST}",
+        f"other second {SECOND}",
+        f"lamp third {FIRST}",
+    ]
+
+
+def test_an_ssdp_listener_hears_a_device_go_and_come(private, tv):
+    code = """
+        import asyncio
+        from async_upnp_client.advertisement import SsdpAdvertisementListener
+        async def main():
+            gone, back = asyncio.Queue(), asyncio.Queue()
+            listener = SsdpAdvertisementListener(on_alive=back.put_nowait, on_byebye=gone.put_nowait)
+            await listener.async_start()
+            control("POST", "/devices/tv/offline")
+            print((await asyncio.wait_for(gone.get(), 20))["_udn"])
+            control("POST", "/devices/tv/online")
+            print((await asyncio.wait_for(back.get(), 20))["location"])
+        asyncio.run(main())
+    """
+    assert private(tv, code=CONTROL + code) == ["uuid:tv", f"http://{FIRST}:80/description.xml"]
+
+
+SERVICE = "{hostnames: [api.vendor.example], http: {tls: true, rules: [{when: GET /, reply: {text: safe}}]}}"
+
+
+def test_an_unmodified_client_reaches_a_service_under_its_real_name(private, folder):
+    code = """
+        import requests, urllib.request
+        print(urllib.request.urlopen("https://api.vendor.example/").read().decode())
+        print(requests.get("https://api.vendor.example/").text)
+    """
+    assert private(folder(SERVICE), code=code) == ["safe", "safe"]
+
+
+def test_two_devices_with_one_name_are_refused(folder):
+    needs.isolation()
+    done = fakelan("run", folder(SERVICE), "--count", 2, "-q", "--private-network", "--", "echo", "ran")
+    assert (done.returncode > 0, done.stdout) == (True, "")
+    assert "two devices have the name api.vendor.example" in done.stderr
+
+
 def test_a_client_can_learn_its_own_address_the_usual_way(private, tv):
     code = """
         import socket

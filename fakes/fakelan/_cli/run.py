@@ -16,6 +16,8 @@ from .._control.addresses import address
 from .._errors import TrafficError, UsageError
 from .._intercept.proxies import bypassing
 from .._lan.lan import Lan
+from .._sandbox.namespace import Namespace
+from .._sandbox.private_lan import PrivateLan
 from .._table import ServicePorts
 from .serving import Options, Served, serving, serving_options
 from .traffic import to_stderr
@@ -42,7 +44,8 @@ def _variables(served: Served) -> dict[str, str]:
                 raise UsageError(f"{device.name} and {owners[name]} would both set {name}; rename the folder")
             found[name] = value
     hosts = ["127.0.0.1", ".local", *(device.host for device in served.lan.devices.values())]
-    return found | bypassing(os.environ, hosts)
+    lan = served.lan
+    return found | (lan.variables() if isinstance(lan, PrivateLan) else bypassing(os.environ, hosts))
 
 
 if sys.platform == "win32":
@@ -59,9 +62,6 @@ else:
 
 
 def _private_network(stack: ExitStack) -> Callable[..., Lan]:
-    from .._sandbox.namespace import Namespace
-    from .._sandbox.private_lan import PrivateLan
-
     for name in _CHOSEN_BY_THE_NETWORK:
         if click.get_current_context().get_parameter_source(name) is not ParameterSource.DEFAULT:
             flag = name.replace("_", "-")

@@ -3,32 +3,25 @@
 import asyncio
 import socket
 import sys
-from functools import cache
-from importlib import import_module
+from functools import partial
 from typing import Any
 
-from .guard import Guard
-from .names import Names, numeric, text
-from .patches import Call, Patches
+from .patches import Call, Patches, library
+from .router import Router
+from .sockaddr import numeric, text
 
 _ARES_ENOTFOUND = 4
 _ARES_NI_NUMERICHOST = 2
 
 
-@cache
-def _aiodns() -> Any:
-    try:
-        return import_module("aiodns")
-    except ImportError:
-        return None
-
-
 class Ares:
-    def __init__(self, names: Names, guard: Guard) -> None:
-        self._names, self._guard = names, guard
+    """The patches on aiodns's resolver."""
+
+    def __init__(self, router: Router) -> None:
+        self._router, self._policy = router, router.policy
 
     def install(self, patches: Patches) -> None:
-        if aiodns := _aiodns():
+        if aiodns := library("aiodns"):
             for name in ("getaddrinfo", "gethostbyname"):
                 patches.wrap(aiodns.DNSResolver, name, self._look_up)
             for name in ("query", "query_dns", "gethostbyaddr"):
@@ -41,36 +34,36 @@ class Ares:
     def _look_up(self, call: Call, resolver: Any, host: Any, *args: Any, **kwargs: Any) -> Any:
         name = text(host) or ""
         try:
-            address = self._names.resolve(name, kwargs.get("port", args[1] if args[1:] else None))
-        except socket.gaierror as error:
+            address = self._router.resolve(name, kwargs.get("port", args[1] if args[1:] else None))
+        except OSError as error:
             return _failed(resolver, error)
         if address:
             return call(resolver, host if numeric(name) else address, *args, **kwargs)
         future = asyncio.ensure_future(call(resolver, host, *args, **kwargs))
-        future.add_done_callback(self._learn)
+        future.add_done_callback(partial(self._learn, name))
         return future
 
-    def _learn(self, future: asyncio.Future[Any]) -> None:
+    def _learn(self, name: str, future: asyncio.Future[Any]) -> None:
         if not future.cancelled() and not future.exception():
             found = future.result()
             addresses = getattr(found, "addresses", None) or [text(node.addr[0]) for node in found.nodes]
-            self._guard.learned.update(numeric(each or "") or "" for each in addresses)
+            self._policy.learn(name, [numeric(each or "") or "" for each in addresses])
 
     def _query(self, call: Call, resolver: Any, *args: Any, **kwargs: Any) -> Any:
         name = (text(args[0] if args else kwargs.get("host", kwargs.get("name"))) or "").removesuffix(".")
-        if self._guard.allows(name):
+        if self._policy.allows(name):
             return call(resolver, *args, **kwargs)
-        return _failed(resolver, self._guard.block_lookup(name))
+        return _failed(resolver, self._policy.block_lookup(name))
 
     def _getnameinfo(self, call: Call, resolver: Any, sockaddr: Any, flags: int = 0) -> Any:
-        if flags & _ARES_NI_NUMERICHOST or self._guard.allows(sockaddr[0]):
+        if flags & _ARES_NI_NUMERICHOST or self._policy.allows(sockaddr[0]):
             return call(resolver, sockaddr, flags)
-        return _failed(resolver, self._guard.block_lookup(sockaddr[0]))
+        return _failed(resolver, self._policy.block_lookup(sockaddr[0]))
 
     async def _resolve(
         self, call: Call, resolver: Any, host: str, port: int = 0, family: int = socket.AF_INET
     ) -> Any:
-        address = self._names.resolve(host, port, family)
+        address = self._router.resolve(host, port, family)
         if address is None or numeric(host):
             return await call(resolver, host, port, family)
         family = socket.AF_INET6 if ":" in address else socket.AF_INET
@@ -82,5 +75,5 @@ class Ares:
 
 def _failed(resolver: Any, error: OSError) -> Any:
     future = resolver.loop.create_future()
-    future.set_exception(_aiodns().error.DNSError(_ARES_ENOTFOUND, error.strerror))
+    future.set_exception(library("aiodns").error.DNSError(_ARES_ENOTFOUND, error.strerror))
     return future

@@ -1,215 +1,243 @@
-"""The socket methods that name a peer: each call is passed on, redirected to a device, or blocked."""
+"""Patches the socket methods that name a peer: each call is passed on, redirected to a device, or blocked."""
 
+import errno
 import socket
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from .._net.addresses import is_for_many as for_many
-from .._net.addresses import is_loopback, join
-from .claims import DNS_PORT, MDNS_PORT, Claims, Target
-from .guard import Blocked, Guard
-from .names import INTERNET, Names, name_servers, spelt, written
+from .._net.addresses import is_for_many, is_loopback
+from .endpoints import NATIVE, Endpoints
+from .guard import Blocked
+from .held import HeldConnections
+from .multicast import Copies, MulticastEmulator
 from .patches import Call, Patches
-from .segment import Segment, is_for_many, on_lan_thread
+from .router import Router, on_lan_thread
+from .sockaddr import EVERYONE, WILDCARDS, Target, as_sockaddr, as_target, is_group, loopback_like
 
-_NATIVE = socket.SocketType
-
-
-@dataclass
-class _Notes:
-    """`seems` maps a device's live port to what the client wrote. `parked` is a peer that was not connected to."""
-
-    peer: Target | None = None
-    parked: Target | None = None
-    seems: dict[Target, Target] = field(default_factory=dict)
+_STREAM, _DATAGRAM = socket.SOCK_STREAM, socket.SOCK_DGRAM
 
 
 class Calls:
-    def __init__(self, claims: Claims, guard: Guard, names: Names, segment: Segment) -> None:
-        self._claims, self._guard, self._names, self._segment = claims, guard, names, segment
-        self._notes: WeakKeyDictionary[socket.socket, _Notes] = WeakKeyDictionary()
+    """The patches on connecting, sending to an address and receiving from one."""
+
+    def __init__(
+        self, router: Router, emulator: MulticastEmulator, endpoints: Endpoints, held: HeldConnections
+    ) -> None:
+        self._router, self._emulator, self._endpoints = router, emulator, endpoints
+        self._held = held
+        self._connecting: WeakKeyDictionary[socket.socket, Target] = WeakKeyDictionary()
 
     def install(self, patches: Patches) -> None:
         self._patches = patches
-        for name, handler in [
-            ("connect", self._connect),
-            ("connect_ex", self._connect_ex),
-            ("getpeername", self._getpeername),
-            ("sendto", self._sendto),
-            ("sendmsg", self._sendmsg),
-        ]:
-            patches.wrap(socket.socket, name, handler)  # type: ignore[arg-type]
+        patches.wrap(socket.socket, "connect", self._connect)
+        patches.wrap(socket.socket, "connect_ex", self._connect_ex)
+        patches.wrap(socket.socket, "getpeername", self._getpeername)
+        patches.wrap(socket.socket, "sendto", self._sendto)
+        patches.wrap(socket.socket, "sendmsg", self._sendmsg)
         for name in ("recvfrom", "recvfrom_into", "recvmsg", "recvmsg_into"):
             patches.wrap(socket.socket, name, self.recvfrom)
 
-    def _route(self, sock: socket.socket, target: Target) -> Target:
-        """Where a target really is."""
-        host, port = target
-        claims = self._claims.at(host, port, sock.type)
-        if not claims or (on_lan_thread() and host == self._claims.behind(host)):
-            return self._claims.behind(host), port
-        if len(claims) > 1:
-            names = [claim.station.names[0] for claim in claims]
-            raise self._guard.fail(
-                f"{len(names)} devices claim {join(host, port)}. Use their names ({', '.join(names[:5])}), "
-                "which device.hostname gives, or add them with own_address=True."
-            )
-        return claims[0].live
-
-    def _may_go(self, place: Target) -> bool:
-        host, port = place
-        if port == DNS_PORT and host in name_servers():
-            return self._guard.lists(host)
-        return self._guard.allows(host) or host in self._claims.index.hosts
-
     def _connect(self, call: Call, sock: socket.socket, address: Any) -> Any:
         __tracebackhide__ = True
-        target = self._names.target(sock, address)
-        self._notes.pop(sock, None)
+        target = self._endpoints.target(sock, address)
+        if endpoint := self._endpoints.known.get(sock):
+            endpoint.peer, endpoint.is_connected_to_self = None, False
         if target is None:
             return call(sock, address)
-        place = self._route(sock, target)
-        if not self._may_go(place):
-            if sock.type == socket.SOCK_STREAM:
-                raise self._guard.block(f"a connection to {join(*target)}", target[0])
-            return self._park(sock, target)
+        kind = sock.type
+        place = self._router.route(kind, target) if kind == _STREAM else self._datagram_peer(sock, target)
+        if place is None:
+            return self._connect_to_self(sock, target)
         if place != target:
-            self._notes[sock] = _Notes(peer=target, seems={place: target})
+            endpoint = self._endpoints.of(sock)
+            endpoint.peer = endpoint.apparent_addresses[place] = target
+        is_device = self._router.ports.is_local_port(kind, place)
         # pytest-socket's list of hosts can't know the devices' addresses. For all others, it holds.
-        if getattr(call, "__module__", "") == "pytest_socket" and self._claims.is_live(*place, sock.type):
-            call = _NATIVE.connect
-        return call(sock, spelt(sock, address, place))
+        if is_device and getattr(call, "__module__", "") == "pytest_socket":
+            call = NATIVE.connect
+        if is_device or kind != _STREAM:
+            return call(sock, as_sockaddr(sock, place, address))
+        return self._connect_elsewhere(call, sock, as_sockaddr(sock, place, address), target)
+
+    def _connect_elsewhere(self, call: Call, sock: socket.socket, address: Any, target: Target) -> Any:
+        """To a port that is no device's. If that is refused, now or later, the report will say so."""
+        __tracebackhide__ = True
+        self._connecting[sock] = target
+        self._patches.wrap(socket.socket, "getsockopt", self._getsockopt)
+        try:
+            result = call(sock, address)
+        except ConnectionRefusedError:
+            self._router.note_unanswered(_STREAM, target)
+            raise
+        if result == errno.ECONNREFUSED:
+            self._router.note_unanswered(_STREAM, target)
+        return result
+
+    def _getsockopt(self, call: Call, sock: socket.socket, *args: Any) -> Any:
+        value = call(sock, *args)
+        is_refusal = value == errno.ECONNREFUSED and args == (socket.SOL_SOCKET, socket.SO_ERROR)
+        if is_refusal and (target := self._connecting.get(sock)):
+            self._router.note_unanswered(_STREAM, target)
+        return value
 
     def _connect_ex(self, call: Call, sock: socket.socket, address: Any) -> Any:
         try:
             return self._connect(call, sock, address) or 0
-        except Blocked as error:
+        except (Blocked, ConnectionRefusedError) as error:
             return error.errno
 
-    def _park(self, sock: socket.socket, target: Target) -> None:
+    def _datagram_peer(self, sock: socket.socket, target: Target) -> Target | None:
+        """None if each datagram must be judged as it is sent."""
+        if _is_for_many(sock, target[0]) and self._emulator.emulates(target[0]):
+            return None
+        if copies := self._emulator.from_client_to_one(target):
+            return list(copies)[-1]
+        place = self._router.locate(sock.type, target)
+        self._note_if_unheard(target)
+        return None if place is None or self._router.objection(sock.type, place) else place
+
+    def _connect_to_self(self, sock: socket.socket, target: Target) -> None:
         """Connecting a datagram socket sends nothing, and is how programs learn their own address.
 
         It is connected to itself, so that address is loopback, and not even a write from C gets out.
         """
-        host, port = _NATIVE.getsockname(sock)[:2]
+        host, port = NATIVE.getsockname(sock)[:2]
         if not port:
-            _NATIVE.bind(sock, ("", 0))
-            port = _NATIVE.getsockname(sock)[1]
-        loopback = "::1" if ":" in target[0] else "127.0.0.1"
-        _NATIVE.connect(sock, written(sock, (loopback if host in ("0.0.0.0", "::") else host, port)))
-        self._notes[sock] = _Notes(peer=target, parked=target)
-        for name in ("send", "sendall"):  # only now, because every TCP write goes through these
-            self._patches.wrap(socket.socket, name, self._send)
+            NATIVE.bind(sock, ("", 0))
+            port = NATIVE.getsockname(sock)[1]
+        NATIVE.connect(
+            sock, as_sockaddr(sock, (loopback_like(target[0]) if host in WILDCARDS else host, port))
+        )
+        endpoint = self._endpoints.of(sock)
+        endpoint.peer, endpoint.is_connected_to_self = target, True
+        self.watch_writes()
+
+    def watch_writes(self) -> None:
+        """Done only when some socket needs it, because every write to a stream goes through these."""
+        self._patches.wrap(socket.socket, "send", self._send)
+        self._patches.wrap(socket.socket, "sendall", self._sendall)
 
     def _getpeername(self, call: Call, sock: socket.socket) -> Any:
-        real, notes = call(sock), self._notes.get(sock)
-        return written(sock, notes.peer) if notes and notes.peer else real
+        real, endpoint = call(sock), self._endpoints.known.get(sock)
+        return as_sockaddr(sock, endpoint.peer) if endpoint and endpoint.peer else real
 
-    def _send(self, call: Call, sock: socket.socket, *args: Any) -> Any:
+    def _intended_peer(self, sock: socket.socket) -> Any:
+        """For a write with no address: where it must go, if not to the socket's real peer. Raises if it may not."""
         __tracebackhide__ = True
-        notes = self._notes.get(sock)
-        if notes and notes.parked:
-            sent = sock.sendto(args[0], args[1] if args[1:] else 0, written(sock, notes.parked))
-            return None if getattr(call, "__name__", "") == "sendall" else sent
-        return call(sock, *args)
+        endpoint = self._endpoints.known.get(sock)
+        if endpoint and endpoint.peer and endpoint.is_connected_to_self:
+            return as_sockaddr(sock, endpoint.peer)
+        self._held.check_write(sock)
+        return None
+
+    def _send(self, call: Call, sock: socket.socket, data: Any, *flags: Any) -> Any:
+        __tracebackhide__ = True
+        peer = self._intended_peer(sock)
+        return sock.sendto(data, *flags, peer) if peer else call(sock, data, *flags)
+
+    def _sendall(self, call: Call, sock: socket.socket, *args: Any) -> None:
+        __tracebackhide__ = True
+        self._send(call, sock, *args)
 
     def _sendto(self, call: Call, sock: socket.socket, *args: Any) -> Any:
         __tracebackhide__ = True
-        if len(args) < 2 or self._is_plain(sock, args[-1]):
+        if len(args) < 2:
             return call(sock, *args)
-        size = memoryview(args[0]).nbytes
-        return self._deliver(sock, args[-1], size, lambda address: call(sock, *args[:-1], address))
+        return self._deliver(sock, args[-1], args[:1], lambda address: call(sock, *args[:-1], address))
 
     def _sendmsg(self, call: Call, sock: socket.socket, *args: Any) -> Any:
         __tracebackhide__ = True
-        address = args[3] if len(args) > 3 else None
-        if address is None and (notes := self._notes.get(sock)) and notes.parked:
-            address = written(sock, notes.parked)
-        if not args or address is None or self._is_plain(sock, address):
+        address = (args[3] if len(args) > 3 else None) or self._intended_peer(sock)
+        if not args or address is None:
             return call(sock, *args)
         buffers, rest = list(args[0]), (*args[1:3], *((), 0)[len(args) - 1 :])
-        size = sum(memoryview(each).nbytes for each in buffers)
-        return self._deliver(sock, address, size, lambda to: call(sock, buffers, *rest, to))
+        return self._deliver(sock, address, buffers, lambda to: call(sock, buffers, *rest, to))
 
-    def _is_plain(self, sock: socket.socket, address: Any) -> bool:
-        """The quick test for ordinary loopback traffic."""
+    def _deliver(self, sock: socket.socket, address: Any, buffers: Any, send: Callable[[Any], int]) -> int:
+        __tracebackhide__ = True
+        ports, copies = self._router.ports, None
+        if device := ports.owner(sock):  # it keeps to the allowed hosts itself, and may answer any client
+            target = as_target(address)
+            places = self._emulator.from_device(device, target)
+            if places == [target]:
+                return send(address)
+            copies = dict.fromkeys(places)
+        elif self._is_direct(sock, address) or (found := self._endpoints.target(sock, address)) is None:
+            return send(address)
+        else:
+            target = found
+            copies = self._copies(sock, target)
+        if copies is None:
+            place = self._router.route(sock.type, target)
+            self._expect(sock, place, None if place == target else target)
+            return send(as_sockaddr(sock, place, address))
+        for place, apparent in copies.items():
+            self._expect(sock, place, apparent)
+            with suppress(OSError):  # lost, as datagrams are
+                send(as_sockaddr(sock, place))
+        return sum(memoryview(each).nbytes for each in buffers)
+
+    def _is_direct(self, sock: socket.socket, address: Any) -> bool:
+        """The quick test for a datagram that is sent straight to a device's socket."""
         return (
             type(address) is tuple
             and len(address) == 2
             and address[0] == "127.0.0.1"
-            and address[1] not in (DNS_PORT, MDNS_PORT)
-            and not self._segment.moved
-            and address[1] not in self._claims.index.ports
-            and sock not in self._notes
+            and self._router.ports.is_local_port(_DATAGRAM, address)
+            and sock not in self._endpoints.known
         )
 
-    def _deliver(self, sock: socket.socket, address: Any, size: int, send: Callable[[Any], int]) -> int:
-        __tracebackhide__ = True
-        target = self._names.target(sock, address)
-        if target is None:
-            return send(address)
-        if on_lan_thread() and for_many(target[0]) and not self._guard.allows(target[0]):
-            for place in self._segment.listeners(target[1]):
-                with suppress(OSError):
-                    send(written(sock, place))
-            return size
-        if on_lan_thread() and (is_loopback(target[0]) or self._is_a_device(sock)):
-            is_callback = is_loopback(target[0]) and target[1] in self._claims.index.callback_ports
-            moved = self._segment.listeners(target[1], target[0]) if is_callback else []
-            return send(written(sock, moved[-1]) if moved else address)
-        if sock.type == socket.SOCK_DGRAM and (hearers := self._hearers(sock, target)) is not None:
-            for place, seems in hearers.items():
-                self._expect(sock, place, seems)
-                with suppress(OSError):  # lost, as datagrams are
-                    send(written(sock, place))
-            return size
-        place = self._route(sock, target)
-        if not self._may_go(place):
-            raise self._guard.block(f"a datagram to {join(*target)}", target[0])
-        self._expect(sock, place, None if place == target else target)
-        return send(spelt(sock, address, place))
-
-    def _hearers(self, sock: socket.socket, target: Target) -> dict[Target, Target | None] | None:
-        """None for a datagram with one receiver that is not a stand-in for a discovery port."""
-        host, port = target
-        if is_for_many(sock, host) and (is_loopback(host) or not self._guard.allows(host)):
-            return self._segment.audience(sock, host, port)
-        if self._claims.at(host, port, socket.SOCK_DGRAM) or not is_loopback(host):
+    def _copies(self, sock: socket.socket, target: Target) -> Copies | None:
+        """Where a client's datagram goes. None if it has one receiver, which the router knows."""
+        address = target[0]
+        if sock.type != _DATAGRAM or self._router.ports.is_local_port(_DATAGRAM, target):
             return None
-        hearers: dict[Target, Target | None] = dict.fromkeys(self._segment.listeners(port, host))
-        if port == MDNS_PORT and any(
-            station.address == self._claims.behind(host) for station in self._claims.index.stations
-        ):
-            hearers.update(dict.fromkeys(self._segment.responders(), target))
-        return hearers or None
+        if _is_for_many(sock, address) and self._emulator.emulates(address):
+            if address == EVERYONE and not sock.getsockopt(socket.SOL_SOCKET, socket.SO_BROADCAST):
+                raise PermissionError(errno.EACCES, "Permission denied")
+            return self._emulator.from_client_to_many(target, _loops_back(sock, address))
+        if on_lan_thread() or not is_loopback(address):
+            return None
+        if copies := self._emulator.from_client_to_one(target):
+            return copies
+        self._note_if_unheard(target)
+        return {} if self._router.locate(_DATAGRAM, target) is None else None
 
-    def _is_a_device(self, sock: socket.socket) -> bool:
-        """Devices keep to the allowed hosts themselves, and may answer a client at this machine's own address."""
-        return any(port.sock is sock for host in self._claims.index.all for port in host.ports)
+    def _note_if_unheard(self, target: Target) -> None:
+        if not self._emulator.has_listener(target):
+            self._router.note_unanswered(_DATAGRAM, target)
 
-    def _expect(self, sock: socket.socket, place: Target, seems: Target | None) -> None:
-        if seems:
-            self._notes.setdefault(sock, _Notes()).seems[place] = seems
-        elif notes := self._notes.get(sock):
-            notes.seems.pop(place, None)
+    def _expect(self, sock: socket.socket, place: Target, apparent: Target | None) -> None:
+        if apparent:
+            self._endpoints.of(sock).apparent_addresses[place] = apparent
+        elif endpoint := self._endpoints.known.get(sock):
+            endpoint.apparent_addresses.pop(place, None)
 
     def recvfrom(self, call: Call, sock: socket.socket, *args: Any, **kwargs: Any) -> Any:
         """The test clock knows a blocked read by this function's name."""
         __tracebackhide__ = True
         result = call(sock, *args, **kwargs)
-        notes, moved = self._notes.get(sock), self._segment.moved
-        if not (notes or moved) or not isinstance(result[-1], tuple) or sock.family not in INTERNET:
+        if on_lan_thread() or not isinstance(result[-1], tuple) or not isinstance(result[-1][0], str):
             return result
-        place = result[-1][0].removeprefix("::ffff:"), result[-1][1]
-        seems = notes.seems.get(place) if notes else None
-        if (
-            not seems
-            and place in moved
-            and not on_lan_thread()
-            and place in self._segment.listeners(moved[place])
-        ):
-            seems = place[0], moved[place]
-        return (*result[:-1], written(sock, seems)) if seems else result
+        place, endpoint = as_target(result[-1]), self._endpoints.known.get(sock)
+        apparent = (endpoint and endpoint.apparent_addresses.get(place)) or self._emulator.apparent_address(
+            place
+        )
+        return (*result[:-1], as_sockaddr(sock, apparent)) if apparent else result
+
+
+def _is_for_many(sock: socket.socket, address: str) -> bool:
+    """An address that ends in .255 is a host's, except to a socket that may broadcast."""
+    if address.endswith(".255") and address != EVERYONE and not is_group(address):
+        return bool(sock.getsockopt(socket.SOL_SOCKET, socket.SO_BROADCAST))
+    return is_for_many(address)
+
+
+def _loops_back(sock: socket.socket, address: str) -> bool:
+    if not is_group(address):
+        return True
+    if sock.family == socket.AF_INET6:
+        return bool(sock.getsockopt(socket.IPPROTO_IPV6, socket.IPV6_MULTICAST_LOOP))
+    return bool(sock.getsockopt(socket.IPPROTO_IP, socket.IP_MULTICAST_LOOP))

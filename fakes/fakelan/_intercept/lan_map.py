@@ -6,15 +6,24 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .._net.addresses import is_allowed, is_for_many
+from .sockaddr import is_group
+
+ALL_HOSTS = ("224.0.0.1", "ff02::1")  # every host is in these (RFC 1112 section 4, RFC 4291 section 2.8)
+
+
+def hears(groups: Collection[str], address: str) -> bool:
+    """Whether a socket that has joined `groups` gets what is sent to a group or broadcast address."""
+    return address in groups or address in ALL_HOSTS or not is_group(address)
 
 
 @dataclass(frozen=True)
 class PortBinding:
     """One open port of a device. `kind` is SOCK_STREAM or SOCK_DGRAM.
 
-    The socket is at `local_port`, and the real device's is at `real_port`, if that is known. The rest is for
-    datagrams: the multicast `groups` that it has joined, the fixed `client_ports` that it pushes to, its
-    socket, and `receive`, which hands it a datagram and its sender, on the LAN's thread.
+    The socket is at `local_port`, and the real device's is at `real_port`, if that is known. Clients that use
+    one of the device's `hostnames` also find it at `usual_port`. The rest is for datagrams: the multicast
+    `groups` that it has joined, the fixed `client_ports` that it pushes to, its socket, and `receive`, which
+    hands it a datagram and its sender, on the LAN's thread.
     """
 
     kind: socket.SocketKind
@@ -24,6 +33,12 @@ class PortBinding:
     client_ports: frozenset[int] = frozenset()
     sock: socket.socket | None = field(default=None, compare=False)
     receive: Callable[[bytes, tuple[Any, ...]], None] | None = field(default=None, compare=False)
+    usual_port: int | None = None
+
+    @property
+    def known_port(self) -> int:
+        """The number that clients know it by."""
+        return self.real_port or self.local_port
 
 
 @dataclass(frozen=True)
@@ -55,6 +70,7 @@ class LanMap:
     The LAN calls `put` and `remove` on its thread. Each of `watchers` then gets the old host and the new one.
     `on_demand` has, by real port, the calls that start services when a client first sends to everyone there.
     They are made from the client's thread, and `put` the service before they return.
+    `is_taken` says whether a name leads to a device already, in this LAN or another that is intercepted.
     """
 
     def __init__(self, allow: Collection[str] = ()) -> None:
@@ -63,6 +79,7 @@ class LanMap:
         self.watchers: list[Watcher] = []
         self.on_demand: dict[int, Callable[[], object]] = {}
         self.is_intercepted = False
+        self.is_taken: Callable[[str], bool] = lambda name: False
 
     def put(self, key: object, host: Host) -> None:
         """Add a host, or replace the one that has this key."""

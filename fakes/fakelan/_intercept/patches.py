@@ -3,6 +3,8 @@
 import os
 import threading
 from collections.abc import Callable
+from functools import cache
+from importlib import import_module
 from typing import Any
 
 Call = Callable[..., Any]
@@ -10,8 +12,20 @@ Call = Callable[..., Any]
 _INHERITED = object()
 
 
+@cache
+def library(name: str) -> Any:
+    """A module to patch, or None if it is not installed. It is imported now, since a client may do so later."""
+    try:
+        return import_module(name)
+    except ImportError:
+        return None
+
+
 class Patches:
-    """A handler gets the function that it replaced, then that function's arguments."""
+    """One set of replacements, which are undone together.
+
+    A handler gets the function that it replaced, then that function's arguments.
+    """
 
     def __init__(self) -> None:
         self._active = True
@@ -22,7 +36,7 @@ class Patches:
     def wrap(self, owner: Any, name: str, handler: Call) -> None:
         """Does nothing if the platform has no such function, or it is wrapped already."""
         original = getattr(owner, name, None)
-        if original is None:
+        if original is None or (owner, name) in self._made:
             return
 
         def wrapper(*args: Any, **kwargs: Any) -> Any:

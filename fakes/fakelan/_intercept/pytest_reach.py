@@ -89,6 +89,8 @@ def lan_arguments(request: pytest.FixtureRequest) -> dict[str, Any]:
             "lan needs sockets, and pytest-socket has disabled them. Turn fakelan_reach on, replace "
             "--disable-socket with --allow-hosts=127.0.0.1, or give the test the socket_enabled fixture"
         )
+    if hold := request.node.stash.get(_HOLD, None):
+        hold.lend_guard()
     return _settings(request.node)
 
 

@@ -5,69 +5,105 @@ import socket
 import threading
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from functools import cached_property
 
 from .ares import Ares
+from .audit import Audit
 from .calls import Calls
-from .claims import Claims
-from .guard import Guard
+from .endpoints import Endpoints
+from .guard import Guard, Policy
+from .held import HeldConnections
 from .lan_map import LanMap
-from .names import Names
+from .lookups import Lookups
+from .multicast import MulticastEmulator
 from .patches import Patches
-from .proxies import bypassing
-from .segment import Segment
+from .port_map import PortMap
+from .proxies import bypassing, proxy_addresses, proxy_urls
+from .router import Router
+from .trust import Trust
+from .uv import Uvloop
 
-# Each open LAN's allowed hosts. The guard honours them all, so a recorder gets to its target from any LAN.
-allowed_by: dict[object, Collection[str]] = {}
 
+class _Interceptor:
+    """All of interception, for the life of the process, since sockets and cached addresses outlive tests.
 
-class _Installed:
+    `lent` is the guard of a test whose `lan` is about to be made.
+    """
+
     def __init__(self) -> None:
-        self.holds: list[Reach] = []
-        self.claims = Claims()
-        self.guard = Guard(self._allowed)
+        self.lock = threading.Lock()
+        self.ports, self.policy = PortMap(), Policy()
+        self.router = router = Router(self.ports, self.policy)
+        self.emulator = MulticastEmulator(self.ports, self.policy)
+        endpoints = Endpoints(router, self.emulator)
+        self.held = HeldConnections(router)
+        self._calls = calls = Calls(router, self.emulator, endpoints, self.held)
+        self._parts = Lookups(router), Ares(router), Uvloop(router), Trust(self.ports), endpoints, calls
         self.patches = Patches()
-        names = Names(self.claims, self.guard)
-        self.segment = Segment(self.claims, self.guard, names)
-        calls = Calls(self.claims, self.guard, names, self.segment)
-        for part in (names, Ares(names, self.guard), self.segment, calls):
-            part.install(self.patches)
-        for name, value in bypassing(os.environ, ["*"]).items():
-            self.patches.set_variable(name, value)
+        self.lent: Guard | None = None
 
-    def _allowed(self) -> list[Collection[str]]:
-        return [*(hold.allow for hold in self.holds), *allowed_by.copy().values()]
+    @cached_property
+    def _audit(self) -> Audit:
+        return Audit(self.router)
+
+    def hold(self, guard: Guard) -> None:
+        """A guard that is held twice must be released twice."""
+        is_new = guard not in self.policy.guards
+        if not self.policy.guards:
+            self.patches = Patches()
+            for part in self._parts:
+                part.install(self.patches)
+            self._audit.is_on = True
+        if is_new:
+            self.held.check()  # what was written before now is not this guard's
+        self.policy.guards = [*self.policy.guards, guard]
+        if urls := proxy_urls(os.environ):
+            for name, value in bypassing(os.environ, ["*"]).items():
+                self.patches.set_variable(name, value)
+        self.router.set_proxies(proxy_addresses(urls))
+        if is_new and self.held.find(self.patches):
+            self._calls.watch_writes()
+
+    def release(self, guard: Guard) -> None:
+        self.held.check()
+        guards = list(self.policy.guards)
+        guards.remove(guard)
+        self.policy.guards = guards
+        if not guards:
+            self._audit.is_on = False
+            self.patches.undo()
+            self.held.forget()
+            self.emulator.tidy()
 
 
-_lock = threading.Lock()
-_installed: _Installed | None = None
+_interceptor = _Interceptor()
+# Each open LAN's allowed hosts. The guard honours them all, so a recorder gets to its target from any LAN.
+allowed_by = _interceptor.policy.lists
 
 
 class Reach:
-    """One hold on the patches. With `network`, its devices can be reached."""
+    """One hold on the patches, by a test or a LAN. With `lan`, its devices can be reached."""
 
-    def __init__(self, network: LanMap | None = None, allow: Collection[str] = ()) -> None:
-        global _installed
-        self.allow = allow
-        self.network = network
-        if network:
-            network.is_intercepted = True
-            network.watchers.append(lambda *_: self._shared.claims.changed())
-        with _lock:
-            self._shared = _installed = _installed or _Installed()
-            self._hold([*self._shared.holds, self])
-        self.guard = self._shared.guard
+    def __init__(self, lan: LanMap | None = None, allow: Collection[str] = ()) -> None:
+        self.router, self.emulator = _interceptor.router, _interceptor.emulator
+        self._lan = lan
+        with _interceptor.lock:
+            lent, _interceptor.lent = _interceptor.lent, None
+            self.guard = lent or Guard(_interceptor.policy, _interceptor.held.check)
+            allowed_by[self] = lan.allow if lan else allow
+            if lan:
+                _interceptor.ports.add(lan)
+            _interceptor.hold(self.guard)
 
-    def _hold(self, holds: list["Reach"]) -> None:
-        with self._shared.segment.lock:
-            self._shared.holds = holds
-            self._shared.claims.networks = [hold.network for hold in holds if hold.network]
-            self._shared.claims.changed()
+    def lend_guard(self) -> None:
+        """The next hold shares this one's problems and expectations, as a test's `lan` does with the test."""
+        _interceptor.lent = self.guard
 
     @contextmanager
     def leaving(self) -> Iterator[None]:
         """Around the end of the devices' loop: no client may call into it, and the guard outlasts it."""
-        with self._shared.segment.lock:
-            self._shared.segment.ending.add(self.network)
+        if self._lan:
+            _interceptor.ports.stop_starting(self._lan)
         try:
             yield
         finally:
@@ -75,12 +111,14 @@ class Reach:
 
     def renew(self) -> None:
         """pytest-socket resets `connect` before fixtures are torn down."""
-        self._shared.patches.renew(socket.socket, "connect")
+        _interceptor.patches.renew(socket.socket, "connect")
 
     def close(self) -> None:
-        global _installed
-        with _lock:
-            self._hold([hold for hold in self._shared.holds if hold is not self])
-            if not self._shared.holds and _installed is self._shared:
-                self._shared.patches.undo()
-                _installed = None
+        with _interceptor.lock:
+            if self in allowed_by:
+                if _interceptor.lent is self.guard:
+                    _interceptor.lent = None
+                _interceptor.release(self.guard)
+                del allowed_by[self]
+                if self._lan:
+                    _interceptor.ports.remove(self._lan)

@@ -219,7 +219,7 @@ class Lan(Services):
         return self._advertise or dialled(host)
 
     def _free_name(self, name: str | None, default: str, number: int) -> str:
-        taken = self._server.devices
+        taken, is_elsewhere = self._server.devices, self._server.map.is_taken
         if name is not None:
             if not re.fullmatch(r"\w[\w .-]{0,55}", name):
                 raise UsageError(
@@ -227,10 +227,13 @@ class Lan(Services):
                 )
             if local_name(name) in taken:
                 raise UsageError(f"this LAN already has a device named {taken[local_name(name)].name}")
+            if is_elsewhere(local_name(name)):
+                raise UsageError(f"{local_name(name)} leads to another device already; choose another name")
             return name
         default = default.encode()[:50].decode(errors="ignore")
         numbered = (f"{default}-{each}" for each in count(max(number, 2)))
-        return next(free for free in chain([default], numbered) if local_name(free) not in taken)
+        names = ((each, local_name(each)) for each in chain([default], numbered))
+        return next(each for each, local in names if local not in taken and not is_elsewhere(local))
 
     def remove(self, device: Device) -> None:
         """Stop a device and free its ports. What it left unmatched still counts."""
@@ -277,8 +280,11 @@ class Lan(Services):
         return [*self._server.devices.values(), *self._removed]
 
     def report(self, count: int = 40) -> str:
-        """The most recent traffic of all devices, in order."""
-        return self._loop.call(lambda: report.traffic(self._servers(), list(self._lines), count, self.seed))
+        """The most recent traffic of all devices, in order, and what clients dialled that no device has."""
+        traffic = self._loop.call(
+            lambda: report.traffic(self._servers(), list(self._lines), count, self.seed)
+        )
+        return "\n".join([traffic, *(self._reach.guard.attempts() if self._reach else [])])
 
     def check(self) -> None:
         """Raise `TrafficError` for what has gone wrong since the last check."""

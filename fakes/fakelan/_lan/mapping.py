@@ -33,8 +33,7 @@ def _bindings(device: "DeviceServer") -> Iterator[PortBinding]:
                 sock=ports.services[name].port.sock,
                 receive=ports.services[name].overheard,
             )
-            continue
-        yield PortBinding(socket.SOCK_STREAM, number, slot.real)
-        if device.hostnames and slot.usual and slot.usual not in taken:  # a URL with a real name has no port
-            taken.add(slot.usual)
-            yield PortBinding(socket.SOCK_STREAM, number, slot.usual)
+        else:
+            usual = None if slot.usual in taken else slot.usual  # a URL with a real name has no port
+            taken.add(usual)
+            yield PortBinding(socket.SOCK_STREAM, number, slot.real, usual_port=usual)

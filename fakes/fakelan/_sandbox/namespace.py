@@ -33,7 +33,10 @@ _HELP = (
 
 
 class Namespace:
-    """Making one moves the process to the command's end for good. The process must have only one thread."""
+    """A private network, with the command at its near end and the devices at its far end.
+
+    Making one moves the process to the near end for good. The process must have only one thread.
+    """
 
     def __init__(self) -> None:
         if sys.platform != "linux":

@@ -35,7 +35,7 @@ def _number(value: int) -> bytes:
 
 
 class Netlink:
-    """Acts on the namespace that it was made in, from whichever thread. Interfaces go by index."""
+    """A line to the kernel, for the namespace that it was made in, from any thread. Interfaces go by index."""
 
     def __init__(self) -> None:
         self._sock = socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, socket.NETLINK_ROUTE)

@@ -1,53 +1,47 @@
 """A LAN in a private network: each device has an address of its own and its real ports, and hears the groups."""
 
-import socket
+import os
+import tempfile
 from collections.abc import Collection, Mapping
-from functools import partial
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from .._errors import UsageError
 from .._format.fixture import Fixture
 from .._format.protocol import Datagram
+from .._intercept.lan_map import Host
+from .._intercept.proxies import bypassing
+from .._intercept.sockaddr import EVERYONE
 from .._lan import slots
 from .._lan.device import Device
 from .._lan.lan import Lan
-from .._net.datagram import Address, DatagramService, Port
-from .._net.multicast import join_group, relay
-from .._net.sockets import bind
-from .namespace import BROADCAST, CLIENT, DEVICE_ADDRESSES, GATEWAY, SUBNET, Namespace
+from .groups import Relays, join_group
+from .namespace import DEVICE_ADDRESSES, GATEWAY, SUBNET, Namespace
 
-_EVERYONE = (BROADCAST, "255.255.255.255")
+# Where OpenSSL, requests, curl and Node look for authorities to trust.
+_TRUST_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")
 
 
 class PrivateLan(Lan):
-    """Its thread, and so every socket of its devices, is at the far end of `namespace`."""
+    """A LAN whose thread, and so every socket of its devices, is at the far end of `namespace`."""
 
     def __init__(self, namespace: Namespace, **options: Any) -> None:
-        options.update(host=GATEWAY, allow=[str(SUBNET), "224.0.0.0/4", *_EVERYONE])
+        options.update(host=GATEWAY, allow=[str(SUBNET), "224.0.0.0/4", EVERYONE])
         super().__init__(**options)
         self._namespace = namespace
-        self._relays: dict[tuple[str, int], Port] = {}
+        self._bundles = tempfile.TemporaryDirectory(prefix="fakelan-")
+        self._relays = Relays(self._loop, self._server.map)
+        self._server.map.watchers.append(self._name_hosts)
         self._loop.call(self._listen)
 
     def _listen(self) -> None:
         self._namespace.enter_far_end()
         self._server.has_real_groups = True
         for protocol in self._server.protocols.values():
-            if isinstance(carrier := protocol.carrier, Datagram) and carrier.port:
-                for group in [(each, carrier.port) for each in carrier.groups]:
-                    if protocol.service:
-                        self._server.service(protocol, join_group(group, GATEWAY, "0.0.0.0"))
-                    else:
-                        services = partial(self._services, carrier.port)
-                        self._relays[group] = relay(
-                            self._loop, join_group(group, GATEWAY), services, _is_from_client
-                        )
-
-    def _services(self, port: int) -> list[DatagramService]:
-        servers = self._server.devices.values()
-        return [
-            each for server in servers for each in server.ports.services.values() if each.port.port == port
-        ]
+            if protocol.service and isinstance(carrier := protocol.carrier, Datagram) and carrier.port:
+                for group in carrier.groups:
+                    self._server.service(protocol, join_group((group, carrier.port), "0.0.0.0"))
 
     def _start(
         self,
@@ -68,14 +62,9 @@ class PrivateLan(Lan):
         def start() -> Device:
             address = self._free_address()
             self._namespace.add_address(address)
-            device = super(PrivateLan, self)._start(
+            return super(PrivateLan, self)._start(
                 fixture, name, state, address, real, tls, hostnames, real_ports
             )
-            for service in device._server.ports.services.values():
-                service.port.sock.setsockopt(socket.SOL_SOCKET, socket.SO_BROADCAST, 1)
-                self._hear_broadcasts(service.port.port)
-            self._name_hosts()
-            return device
 
         return self._loop.call(start, settle=False)
 
@@ -85,30 +74,29 @@ class PrivateLan(Lan):
             return address
         raise UsageError(f"a private network has addresses for {len(DEVICE_ADDRESSES)} devices")
 
-    def _hear_broadcasts(self, port: int) -> None:
-        for address in _EVERYONE:
-            if (address, port) not in self._relays:
-                sock = bind(address, port, socket.SOCK_DGRAM)
-                self._relays[address, port] = relay(
-                    self._loop, sock, partial(self._services, port), _is_from_client
-                )
+    def _name_hosts(self, old: Host | None, new: Host | None) -> None:
+        hosts = self._server.map.hosts.values()
+        shared = {
+            name for host in hosts if new and host is not new for name in host.names if name in new.names
+        }
+        if shared:
+            raise UsageError(f"two devices have the name {min(shared)}, which can lead to only one")
+        self._namespace.name_hosts((host.address, name) for host in hosts for name in host.names)
 
-    def _name_hosts(self) -> None:
-        self._namespace.name_hosts((device.host, device.hostname) for device in self._devices.values())
-
-    def remove(self, device: Device) -> None:
-        super().remove(device)
-        self._loop.call(self._name_hosts)
+    def variables(self) -> dict[str, str]:
+        """What lets the command reach the devices' `hostnames`: no proxy, and trust beside what it had."""
+        found = bypassing(os.environ, ["*"])
+        hosts = self._loop.call(lambda: list(self._server.map.hosts.values()), settle=False)
+        if authority := next((host.ca for host in hosts if host.ca and host.hostnames), None):
+            for name in _TRUST_VARIABLES:
+                bundle, own = Path(self._bundles.name, f"{name}.pem"), b""
+                with suppress(KeyError, OSError):
+                    own = Path(os.environ[name]).read_bytes()
+                bundle.write_bytes(authority.encode() + own)
+                found[name] = str(bundle)
+        return found
 
     def close(self) -> None:
-        def close_relays() -> None:
-            while self._relays:
-                self._relays.popitem()[1].close()
-
-        self._loop.call(close_relays)
+        self._bundles.cleanup()
+        self._loop.call(self._relays.close)
         super().close()
-
-
-def _is_from_client(data: bytes, sender: Address) -> bool:
-    """Devices would otherwise hear their own broadcasts, and have no rule for them."""
-    return bool(sender[0] == CLIENT)

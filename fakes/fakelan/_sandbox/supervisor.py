@@ -17,7 +17,9 @@ _KILL_SECONDS = 5
 
 
 class Supervisor:
-    """Make it before any thread starts. From then on signals wait for `run`, which takes them in turn.
+    """The parent of one command.
+
+    Make it before any thread starts. From then on signals wait for `run`, which takes them in turn.
 
     On a terminal the command shares this process's group, so that it can read the keyboard and Ctrl-Z works.
     Otherwise it gets a group of its own, and signals go to all of that.
