@@ -11,7 +11,7 @@ from aiohue.v2.models.feature import EffectStatus
 @asynccontextmanager
 async def connected(device, key="fakelan"):
     """The client, and a function that waits until its events have made a condition true."""
-    client, news = HueBridgeV2(device.address, key), asyncio.Event()
+    client, news = HueBridgeV2(f"{device.host}:{device.ports['https']}", key), asyncio.Event()
 
     async def until(condition):
         while not condition():

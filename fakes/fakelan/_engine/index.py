@@ -12,6 +12,8 @@ from .match import Condition, Equal, freeze
 from .message import Message
 from .rule import Rule
 
+_CROWD = 8
+
 
 def _names(conditions: list[Condition]) -> dict[Path, Hashable]:
     """For each mapping that the conditions look into, a name that it must have."""
@@ -20,7 +22,9 @@ def _names(conditions: list[Condition]) -> dict[Path, Hashable]:
 
 
 class Index:
-    """A leaf has `rules`. A fork sorts by the value of its `field` or, with `by_name`, by the names in it."""
+    """A tree of rules. A leaf has `rules`.
+
+    A fork sorts by the value of its `field` or, with `by_name`, by the names in it."""
 
     __slots__ = ("branches", "by_name", "field", "rest", "rules", "split_at")
     rest: "Index | None"
@@ -70,22 +74,33 @@ class Index:
         for rule, conditions in rules:
             self.add(rule, conditions)
 
-    def leaves(self, message: Message) -> list["Index"]:
-        """The leaves that hold every rule that the message may match."""
-        found = []
-        nodes = [self]
-        for node in nodes:
-            if node.field is None:
-                found.append(node)
-                continue
+    def search(self, message: Message, found: list[Rule], crowded: list["Index"]) -> None:
+        """Add the rules whose conditions on the message itself hold to `found`, in no order.
+
+        A leaf with many rules, which no field tells apart, goes to `crowded` instead. Trying all of those
+        for each message would be slow, and the first usually answers.
+        """
+        node = self
+        while node.field is not None:
             value = node.field.read(message)
-            if node.by_name:
-                if isinstance(value, dict):
-                    nodes += [node.branches[name] for name in value if name in node.branches]
-            elif branch := node.branches.get(
-                value if type(value) is str else freeze(value, node.field.key[0])
-            ):
-                nodes.append(branch)
             if node.rest:
-                nodes.append(node.rest)
-        return found
+                node.rest.search(message, found, crowded)
+            if node.by_name:
+                for name in value if isinstance(value, dict) else ():
+                    if name in node.branches:
+                        node.branches[name].search(message, found, crowded)
+                return
+            if not (
+                branch := node.branches.get(value if type(value) is str else freeze(value, node.field.key[0]))
+            ):
+                return
+            node = branch
+        if len(node.rules) > _CROWD:
+            crowded.append(node)
+            return
+        for rule, conditions in node.rules:
+            for condition in conditions:
+                if not condition.holds(message):
+                    break
+            else:
+                found.append(rule)

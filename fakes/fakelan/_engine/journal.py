@@ -95,8 +95,9 @@ class Log:
         while len(entries) > self._limit or (self._size > JOURNAL_BYTES and len(entries) > 1):
             self._size -= entries.popleft().size
             self.dropped += 1
-        for listener in self.listeners + self.watchers:
-            listener(entry)
+        if self.listeners or self.watchers:
+            for listener in self.listeners + self.watchers:
+                listener(entry)
 
     def keep_problem(self, entry: Entry) -> None:
         if len(self.problems) < _PROBLEMS_KEPT and self._problem_size < JOURNAL_BYTES:

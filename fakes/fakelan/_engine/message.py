@@ -8,7 +8,8 @@ from .frozen import FrozenDict, frozen, thawed
 from .parts import Headers, Line, Lines, decode_path, parse_fields, xml_leaves
 
 T = TypeVar("T")
-_set = object.__setattr__
+_new, _set = object.__new__, object.__setattr__
+_CONTAINERS = (list, dict)
 
 
 class lazy(Generic[T]):
@@ -54,6 +55,8 @@ class Message:
     delay: float = 0
     close: int = False
     opens: Any = None
+    # Where a codec may keep what it works out from all but the body. Copies with another body share it.
+    memo: dict[Any, Any] | None = None
 
     header_lines: tuple[Line, ...] = ()  # as they were given
     _endpoint: object = None
@@ -64,7 +67,7 @@ class Message:
         self, body: bytes = b"", *, target: str = "", headers: Lines | Mapping[str, str] = (), **fields: Any
     ) -> None:
         for value in fields.values():
-            if isinstance(value, list | dict):
+            if isinstance(value, _CONTAINERS):
                 fields = {name: frozen(each) for name, each in fields.items()}
                 fields["_is_nested"] = True
                 break
@@ -77,6 +80,16 @@ class Message:
             fields["header_lines"] = tuple(headers.items() if isinstance(headers, dict) else headers)
         _set(self, "__dict__", fields)
 
+    @classmethod
+    def of(cls, values: dict[str, Any]) -> Self:
+        """The message with exactly these attributes, which it takes over. None may be a list or a dict.
+
+        It is three times as fast as the constructor, for a codec that makes very many.
+        """
+        message = _new(cls)
+        _set(message, "__dict__", values)
+        return message
+
     def __setattr__(self, name: str, value: object) -> None:
         self._refuse(name)
 
@@ -88,8 +101,10 @@ class Message:
 
     def replace(self, body: bytes | None = None, **fields: Any) -> Self:
         """A copy with another body, or with these fields changed."""
-        copy, values = object.__new__(type(self)), self.__dict__.copy()
+        copy, values = _new(type(self)), self.__dict__.copy()
         if fields:
+            if "memo" in values:
+                values["memo"] = {}
             if "headers" in fields:
                 values.pop("header_lines", None)
             if "target" in fields:
@@ -193,7 +208,7 @@ class Reading(Message):
     It lasts only while the message is handled, so what was parsed never stays in a journal.
     """
 
-    __setattr__ = object.__setattr__  # type: ignore[assignment]
+    __setattr__, __delattr__ = object.__setattr__, object.__delattr__  # type: ignore[assignment]
     _message: Message
 
     text, json, document = _once(Message.text), _once(Message.json), _once(Message.document)
@@ -209,7 +224,7 @@ class Reading(Message):
 
     def _capturing(self, params: dict[str, str]) -> "Reading":
         """A copy with what a rule captured, which keeps what is parsed already."""
-        copy = object.__new__(Reading)
+        copy = _new(Reading)
         copy.__dict__ = {**self.__dict__, "params": params, "_message": self._message.replace(params=params)}
         return copy
 

@@ -82,6 +82,7 @@ class Reply(Message):
         }
         given.update({name: value for name, value in sending.items() if value})
         super().__init__(body, headers=headers and _header_lines(headers), **given)
+        self.__dict__["memo"] = {}
 
     def __repr__(self) -> str:
         return f"<reply {self}>"

@@ -1,7 +1,8 @@
 """One device's rules in the order they are tried: its guard, the test's layers from the newest, the fixture."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from heapq import merge
+from itertools import chain, islice
 from operator import attrgetter
 
 from .index import Index
@@ -9,12 +10,14 @@ from .match import Condition
 from .message import Message, Reading
 from .rule import Layer, Rule
 
+_ORDER = attrgetter("order")
+
 
 class Uses(dict[Rule, int]):
     """How often each rule has been used since the device booted.
 
     Devices share a fixture's index, and a reboot brings used-up rules back, so the index keeps them. This
-    keeps what is left of each leaf, so that a used-up rule is passed over only once.
+    keeps what is left of each crowded leaf, so that a used-up rule is passed over only once.
     """
 
     def __init__(self) -> None:
@@ -62,25 +65,37 @@ class Rules:
         self.fallbacks.update(layer.fallbacks)
         self.watches += layer.watches
 
-    def find(self, message: Message, uses: Uses) -> Iterator[Rule]:
-        """The rules that fit the message, found as they are asked for. A used-up one ends them, to explain a miss."""
-        if guard := self.guards.get(message.protocol):
-            yield guard
-        forms = [message, Reading(message.stands_for)] if message.stands_for else [message]
-        searched = []
-        for index in (self._over_index, self._index) if self._over else (self._index,):
-            for form in forms:
-                leaves = index.leaves(form)
-                searched.append((form, leaves))
-                found = [uses.fitting(leaf, form) for leaf in leaves]
-                yield from found[0] if len(found) == 1 else merge(*found, key=attrgetter("order"))
-        for form, leaves in searched:
-            for rule in (rule for leaf in leaves for rule, _ in leaf.rules):
-                if uses.is_used_up(rule) and rule.matcher.fits(form):
-                    yield rule
-                    return
+    def find(self, message: Message, uses: Uses) -> Iterable[Rule]:
+        """The rules that fit the message, in the order to try them. Some may be used up."""
+        found: list[Rule] = []
+        crowded: list[Index] = []
+        if self._over:
+            self._over_index.search(message, found, crowded)
+        self._index.search(message, found, crowded)
+        if len(found) > 1:
+            found.sort(key=_ORDER)
+        rules: Iterable[Rule] = found
+        if crowded:
+            fitting = merge(found, *(uses.fitting(leaf, message) for leaf in crowded), key=_ORDER)
+            rules = chain(fitting, _one_used_up(crowded, message, uses))
+        if message.stands_for:
+            others = (
+                rule
+                for rule in self.find(Reading(message.stands_for), uses)
+                if rule not in self.guards.values()
+            )
+            rules = merge(rules, others, key=lambda rule: rule.order >= 0)
+        if self.guards and (guard := self.guards.get(message.protocol)):
+            return chain([guard], rules)
+        return rules
 
     def so_far(self) -> Callable[[], list[Rule]]:
         """Gives, later, the rules as they are now. Rules are only ever added, so their number is enough."""
         laid = len(self._over)
         return lambda: self._over[:laid] + self._base
+
+
+def _one_used_up(leaves: list[Index], message: Message, uses: Uses) -> Iterator[Rule]:
+    """If no other rule answers, this one explains the miss."""
+    rules = (rule for leaf in leaves for rule, _ in leaf.rules)
+    yield from islice((rule for rule in rules if uses.is_used_up(rule) and rule.matcher.fits(message)), 1)

@@ -1,8 +1,8 @@
 """Writes a reply as HTTP bytes: the author's headers in their order and case, and exactly one framing."""
 
-from functools import lru_cache
 from http import HTTPStatus
-from typing import Any, NamedTuple
+
+from msgspec import Struct
 
 from fakelan.protocol import Effect, End, Message, UsageError, one_line
 
@@ -11,11 +11,9 @@ from .requests import CLOSE, HEAD, OLD
 _REASONS = {status.value: status.phrase for status in HTTPStatus}
 _LENGTH = "\0"  # stands for the body's length; no header can hold it
 _CRLF = "\r\n"
-# Further bits of a variant, which come from the reply.
-_OPENS, _EMPTY = 8, 16
 
 
-class _Head(NamedTuple):
+class _Head(Struct, frozen=True):
     parts: tuple[bytes, ...]  # to be joined by the length
     framing: str | None  # None: no body follows
     packed: bool
@@ -46,14 +44,15 @@ def chunk(data: bytes) -> bytes:
 
 def encode(reply: Message, variant: int) -> tuple[Effect, ...]:
     """`variant` has the bits of the request that change the reply's framing."""
-    if reply.close:
-        variant |= CLOSE
-    if reply.raw:
-        return (reply.body, End.CLOSE) if variant & CLOSE or _runs_to_close(reply.body) else (reply.body,)
-    if reply.opens or not reply.body:
-        variant |= (_OPENS if reply.opens else 0) | (0 if reply.body else _EMPTY)
-    reason, framing = getattr(reply, "reason", None), getattr(reply, "framing", None)
-    head = _head(reply.status, reason, reply.header_lines, reply.media_type, framing, variant)
+    memo = reply.memo
+    head: _Head | None = memo.get(variant) if memo else None
+    if head is None:
+        if reply.raw:
+            closes = reply.close or variant & CLOSE or _runs_to_close(reply.body)
+            return (reply.body, End.CLOSE) if closes else (reply.body,)
+        head = _head(reply, variant)
+        if memo is not None and not variant & HEAD:  # writing a head takes as long as all the rest
+            memo[variant] = head
     body = packed(reply) if head.packed else reply.body
     wire = (b"%d" % len(body)).join(head.parts)
     if head.framing == "chunks":
@@ -71,18 +70,16 @@ def _runs_to_close(wire: bytes) -> bool:
     return head.startswith(b"http/") and not framed and not bodiless
 
 
-@lru_cache(maxsize=256)
-def _head(
-    status: int, reason: str | None, pairs: Any, media_type: str | None, framing: str | None, variant: int
-) -> _Head:
-    """Most replies of a device have one of a few heads, and writing one takes as long as all the rest."""
+def _head(reply: Message, variant: int) -> _Head:
+    status, reason, framing = reply.status or 200, reply.get("reason"), reply.get("framing")
+    pairs, media_type = reply.headers.pairs, reply.media_type
     given = {name.lower(): value.lower() for name, value in pairs}
     framing = framing or ("chunks" if "chunked" in given.get("transfer-encoding", "") else "length")
     if framing == "chunks" and variant & OLD:
         framing = "close"
     bodiless = status < 200 or status in (204, 304)
-    final = status >= 200 and not variant & _OPENS
-    asked_to_close = bool(variant & CLOSE) or "close" in given.get("connection", "")
+    final = status >= 200 and not reply.opens
+    asked_to_close = bool(reply.close or variant & CLOSE) or "close" in given.get("connection", "")
     closes = final and (asked_to_close or framing == "close")
 
     # The headers that we decide, whatever the author wrote. None leaves one out.
@@ -90,7 +87,7 @@ def _head(
         "content-length": _LENGTH if framing == "length" and not bodiless else None,
         "transfer-encoding": "chunked" if framing == "chunks" and not bodiless else None,
     }
-    if variant & HEAD and variant & _EMPTY and "content-length" in given:
+    if variant & HEAD and not reply.body and "content-length" in given:
         ours["content-length"] = given["content-length"]
     if closes or (final and variant & OLD):
         ours["connection"] = "close" if closes else "keep-alive"
@@ -108,7 +105,7 @@ def _head(
 
     reason = _REASONS.get(status, "") if reason is None else one_line("a reason", reason)
     text = f"HTTP/1.1 {status:d} {reason}\r\n{''.join(f'{n}: {v}{_CRLF}' for n, v in lines)}\r\n"
-    follows = None if bodiless or variant & (HEAD | _OPENS) else framing
+    follows = None if bodiless or variant & HEAD or reply.opens else framing
     return _Head(
         tuple(text.encode().split(_LENGTH.encode())), follows, given.get("content-encoding") == "gzip", closes
     )

@@ -6,7 +6,7 @@ import zlib
 
 import httptools
 
-from fakelan.protocol import BODY_BYTES, HEAD_BYTES, Event, Invalid, Message, More, Reply
+from fakelan.protocol import BODY_BYTES, HEAD_BYTES, Event, Invalid, Message, More, Reply, decode_path
 
 # Bits of a request's variant: what about it changes the reply's framing.
 HEAD, CLOSE, OLD = 1, 2, 4
@@ -125,28 +125,34 @@ class RequestReader:
 
     def on_message_complete(self) -> None:
         self.is_inside_request, self._fed = False, 0
-        head_size, parser, headers = self._head_size or 0, self._parser, self._headers
-        body = b"" if self._body is _NO_BODY else _unpacked(self._body, headers)
-        self._body = _NO_BODY
-        if type(body) is not bytes or head_size > HEAD_BYTES or self._is_broken:
-            self._fail(body if isinstance(body, Invalid) else _HEAD_TOO_LARGE)
-            return
+        head_size, parser, headers, body = self._head_size or 0, self._parser, self._headers, b""
+        if self._body is not _NO_BODY:
+            unpacked, self._body = _unpacked(self._body, headers), _NO_BODY
+            if isinstance(unpacked, Invalid):
+                return self._fail(unpacked)
+            body = unpacked
+        if head_size > HEAD_BYTES or self._is_broken:
+            return self._fail(_HEAD_TOO_LARGE)
         target = self._url.decode("utf-8", "backslashreplace")
         if target[0] != "/" and "://" in target:  # as a client writes to a proxy (RFC 9112 section 3.2.2)
             target = "/" + re.sub(r"^[^/?]*/?", "", target.partition("://")[2])
         method = parser.get_method().decode()
-        overhead = head_size + _BYTES_A_HEADER * len(headers)
-        request = Message(
-            body, target=target, headers=headers, protocol="http", method=method, _overhead=overhead
-        )
+        values = {
+            "protocol": "http",
+            "method": method,
+            "target": target,
+            "path": decode_path(target.partition("?")[0]) if "?" in target or "%" in target else target,
+            "header_lines": tuple(headers),
+            "body": body,
+            "_overhead": head_size + _BYTES_A_HEADER * len(headers),
+            "_variant": 0,
+        }
         keeps_alive, is_old = parser.should_keep_alive(), parser.get_http_version() == "1.0"
         if method == "HEAD" or is_old or not keeps_alive:
-            request = request.replace(
-                _variant=(method == "HEAD") * HEAD + (not keeps_alive) * CLOSE + is_old * OLD
-            )
+            values["_variant"] = (method == "HEAD") * HEAD + (not keeps_alive) * CLOSE + is_old * OLD
             if method == "HEAD":
-                request = request.replace(stands_for=request.replace(method="GET"))
-        self._events.append(request)
+                values["stands_for"] = Message.of({**values, "method": "GET"})
+        self._events.append(Message.of(values))
 
 
 _NO_BODY = io.BytesIO()
