@@ -17,12 +17,14 @@ if TYPE_CHECKING:
     from ._engine.reply import Reply as Reply
     from ._errors import FakelanError as FakelanError
     from ._errors import FixtureError as FixtureError
+    from ._errors import ProgramError as ProgramError
     from ._errors import TrafficError as TrafficError
     from ._errors import UsageError as UsageError
     from ._errors import WaitTimeout as WaitTimeout
     from ._lan.device import Device as Device
     from ._lan.handles import Fault as Fault
     from ._lan.lan import Lan as Lan
+    from ._programs.program import Program as Program
     from ._record.options import Record as Record
     from .protocols import *  # noqa: F403
 
@@ -34,6 +36,8 @@ _HOMES = {
     "Fault": "_lan.handles",
     "FixtureError": "_errors",
     "Lan": "_lan.lan",
+    "Program": "_programs.program",
+    "ProgramError": "_errors",
     "Record": "_record.options",
     "Reply": "_engine.reply",
     "Request": "_engine.message",

@@ -52,3 +52,7 @@ def in_plain_words(cause: str) -> str:
     for theirs, ours in _WORDS.items():
         cause = re.sub(theirs, ours, cause)
     return cause[0].lower() + cause[1:]
+
+
+class ProgramError(FakelanError, AssertionError):
+    """A program that the test ran could not start, or died. The text ends with its last output."""

@@ -1,10 +1,11 @@
-"""The `start_host` and `hook_chain` fixtures, and a plugin's part of a failure report.
+"""The `start_program`, `start_host` and `hook_chain` fixtures, and a plugin's part of a failure report.
 
 pytest loads this module in every suite, so the harness itself is imported only for a test that uses it.
 """
 
 import inspect
 from collections.abc import Awaitable, Callable, Generator, Iterator
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -13,8 +14,11 @@ from . import _report
 
 if TYPE_CHECKING:
     from ._cleanup import HostCleanup
+    from ._programs import ProgramStarter
     from .hooks.chain import HookChain
     from .host.api import PluginTestHost
+
+_PROGRAMS = pytest.StashKey["ProgramStarter"]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -28,14 +32,19 @@ def pytest_configure(config: pytest.Config) -> None:
     )
 
 
+def _clock_and_lan_first(request: pytest.FixtureRequest) -> object:
+    """Whatever the order of the test's arguments, these two begin earlier and end later. Gives the clock."""
+    clock, _ = (request.getfixturevalue(n) if n in request.fixturenames else None for n in ("clock", "lan"))
+    return clock
+
+
 @pytest.fixture
 def _host_cleanup(request: pytest.FixtureRequest) -> "Iterator[HostCleanup]":
     import fakelan
 
     from ._cleanup import HostCleanup
 
-    # Whatever the order of the test's arguments, these begin before the hosts and end after them.
-    clock, _ = (request.getfixturevalue(n) if n in request.fixturenames else None for n in ("clock", "lan"))
+    clock = _clock_and_lan_first(request)
     cleanup = HostCleanup(clock if isinstance(clock, fakelan.Clock) else None)
     yield cleanup
     cleanup.close()
@@ -45,6 +54,20 @@ def _host_cleanup(request: pytest.FixtureRequest) -> "Iterator[HostCleanup]":
 def start_host(_host_cleanup: "HostCleanup") -> "Callable[..., Awaitable[PluginTestHost]]":
     """`await start_host(Plugin, config)`: `PluginTestHost.start` on the test's clock, stopped with the test."""
     return _host_cleanup.start_host
+
+
+@pytest.fixture
+def start_program(
+    request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory
+) -> "Iterator[ProgramStarter]":
+    """`start_program(command, env=, files=, ready=)`: a `fakelan.Program` that is started, and ends with the test."""
+    from ._programs import ProgramStarter
+
+    starter = ProgramStarter(_clock_and_lan_first(request), request.path.parent, tmp_path_factory.mktemp)
+    request.node.stash[_PROGRAMS] = starter
+    yield starter
+    del request.node.stash[_PROGRAMS]
+    starter.close()
 
 
 @pytest.fixture
@@ -85,8 +108,10 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, object, object]:
         if cleanup and isinstance(item, pytest.Function) and inspect.iscoroutinefunction(item.obj):
             patch.setattr(item, "obj", cleanup.around(item.obj))
         hosts = _report.current.hosts if _report.current else []
+        starter = item.stash.get(_PROGRAMS, None)
         try:
-            result = yield
+            with starter.checking() if starter else nullcontext():
+                result = yield
         finally:
             problems = [problem for host in hosts for problem in host.unreported()]
     if problems:  # of a host that the test did not stop
@@ -103,4 +128,8 @@ def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestR
     alone = "lan" not in getattr(item, "fixturenames", ())
     if report.failed and alone and _report.current and _report.current.lines:
         report.sections.append(("plugin host", _report.current.text()))
+    if report.failed and alone and (starter := item.stash.get(_PROGRAMS, None)):
+        report.sections += [
+            (f"output of {each.name}", "\n".join(each.output[-200:])) for each in starter.programs
+        ]
     return report

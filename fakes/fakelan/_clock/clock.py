@@ -51,6 +51,10 @@ class Clock:
             raise UsageError(f"period must be positive, got {period!r}")
         return Timer(self, length, callback, repeats=True).cancel
 
+    def report_error(self, error: BaseException) -> None:
+        """Treat the error of background work like that of a timer's callback. Call it on the running loop."""
+        self._callback_failed(asyncio.get_running_loop(), error)
+
     def _running_loop(self) -> asyncio.AbstractEventLoop:
         try:
             return asyncio.get_running_loop()

@@ -170,7 +170,7 @@ class Owner:
 
     def __tell_clock(self, task: asyncio.Task[Any]) -> None:
         if not task.cancelled() and (error := task.exception()):
-            self.clock._callback_failed(task.get_loop(), error)
+            self.clock.report_error(error)
 
     def __require_alive(self) -> None:
         if self.disposed:

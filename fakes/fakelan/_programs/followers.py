@@ -1,0 +1,152 @@
+"""The processes that follow the test clock, and the handshake that tells when they are idle.
+
+They read the time from a file. Before the clock takes a step it asks each process, while the devices stand still,
+and the process answers once it has nothing left to do: with its `next` timer, whether it has `acted` since its
+last answer, and the processes that it has `spawned`. Whatever it sent before that answer is then in a socket that
+the clock checks. A question may also tell it to `fire` its timer, or that a `signal` is on its way.
+"""
+
+import asyncio
+import json
+import socket
+import struct
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from .._clock.participant import Participant
+from .._clock.virtual import TestClock
+
+# How long the devices stand still for an answer. If it takes longer, the question is asked again afterwards.
+_ANSWER_SECONDS = 0.02
+_ROUNDS = 10
+
+_on_clock: WeakKeyDictionary[TestClock, list["Followers"]] = WeakKeyDictionary()
+
+
+def is_followed(clock: TestClock) -> bool:
+    """Whether any process has come to follow `clock`."""
+    return any(each.marker.exists() for each in _on_clock.get(clock, ()))
+
+
+class _Follower:
+    """One process, or one worker thread of Node's."""
+
+    def __init__(self, sock: socket.socket, hello: dict[str, Any]) -> None:
+        self.id, self.parent, self.name = hello["id"], hello["parent"], hello["name"]
+        self.sock = sock
+        self.answer: dict[str, Any] = {}
+        self.question: dict[str, bool] = {}  # what the next one will say
+        self.is_gone = False
+        self._is_asked = False
+        self._received = b""
+        sock.settimeout(_ANSWER_SECONDS)
+
+    def is_idle(self) -> bool:
+        try:
+            if self._is_asked:
+                self._receive()  # an answer to an earlier question, since which the devices have run
+            self.sock.sendall(json.dumps(self.question).encode() + b"\n")
+            self.question, self._is_asked = {}, True
+            self._receive()
+        except TimeoutError:
+            return False
+        except OSError:
+            self.is_gone = True
+            self.sock.close()
+            return False
+        return "busy" not in self.answer
+
+    def _receive(self) -> None:
+        while not self._received.endswith(b"\n"):
+            if not (part := self.sock.recv(65536)):
+                raise ConnectionResetError
+            self._received += part
+        self.answer, self._received, self._is_asked = json.loads(self._received), b"", False
+
+
+class Followers(Participant):
+    """The processes of one program, as the clock sees them.
+
+    `awaits_first` is set while a process runs that should come to follow the clock, or start one that does.
+    `awaits_end` is set while they are being killed, which takes no time on the clock.
+    """
+
+    def __init__(self, name: str, folder: Path, loop: asyncio.AbstractEventLoop) -> None:
+        self.name = self._program = name
+        self.time_file = folder / "time"
+        self.marker = folder / "followed"  # a process makes this file before its own code runs
+        self.awaits_first = self.awaits_end = False
+        self.on_add: Callable[[], None] = lambda: None
+        self._loop = loop
+        self._members: list[_Follower] = []
+        self._peers = [self]
+        self._time = self.time_file.open("wb", buffering=0)
+
+    def join(self, clock: TestClock) -> Callable[[], None]:
+        """Take part in `clock` until the returned call."""
+        peers = self._peers = _on_clock.setdefault(clock, [])
+        peers.append(self)
+        leave = clock._join(self)
+
+        def undo() -> None:
+            leave()
+            peers.remove(self)
+
+        return undo
+
+    def add(self, sock: socket.socket, hello: dict[str, Any]) -> None:
+        self._members = [*self._members, _Follower(sock, hello)]
+        self.on_add()
+
+    def expect_signal(self) -> None:
+        for member in self._members:
+            member.question["signal"] = True
+
+    def close(self) -> None:
+        self._time.close()
+        for member in self._members:
+            member.sock.close()
+
+    def busy(self) -> bool:
+        # One process may have sent to another that had answered already, so all must answer without acting.
+        everyone = [(peer, member) for peer in self._peers for member in peer._members]
+        for _ in range(_ROUNDS):
+            for peer, member in everyone:
+                if not member.is_idle():
+                    peer._members = [each for each in peer._members if not each.is_gone]
+                    self.name = f"{member.name}: {member.answer.get('busy', 'it is at work')}"
+                    return True
+            if len(everyone) < 2 or not any(member.answer["acted"] for _, member in everyone):
+                return self.awaits_end or self._has_strangers()
+        self.name = f"{self._program}: its processes never stop talking"
+        return True
+
+    def _has_strangers(self) -> bool:
+        """Whether a process runs that doesn't follow the clock. Time waits until it does, or has ended."""
+        if self.awaits_first and all(member.parent for member in self._members):
+            self.name = f"{self._program}, which runs in real time"
+            return True
+        for member in self._members:
+            spawned = member.answer["spawned"]
+            if len(spawned) > sum(each.parent == member.id for each in self._members):
+                self.name = f"{member.name}: it has started {', '.join(spawned)}, and one runs in real time"
+                return True
+        return False
+
+    def next_timer(self) -> float | None:
+        return first.answer["next"] if (first := self._first()) else None
+
+    def moved(self, monotonic: float, now: float) -> None:
+        self._time.seek(0)
+        self._time.write(struct.pack("dd", monotonic, now))
+
+    def fire(self) -> None:
+        if first := self._first():
+            first.question["fire"] = True
+        self._loop.call_soon_threadsafe(int)  # as the loop falls asleep again, the clock asks
+
+    def _first(self) -> _Follower | None:
+        timed = [member for member in self._members if member.answer.get("next") is not None]
+        return min(timed, key=lambda member: member.answer["next"], default=None)

@@ -1,0 +1,101 @@
+"""One run of a command under `reaper`, watched from an event loop."""
+
+import asyncio
+import codecs
+import json
+import os
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import IO
+
+_REAPER = Path(__file__).with_name("reaper.py")
+
+
+class Process:
+    """A command that is running or has run. `on_output` gets its text, and `on_change` hears of all else.
+
+    It has `ended` once it and all that it started are gone, and all their output was read.
+    """
+
+    def __init__(
+        self,
+        command: Sequence[str],
+        folder: Path,
+        environment: Mapping[str, str],
+        on_output: Callable[[str], None],
+        on_change: Callable[[], None],
+    ) -> None:
+        self.pid: int | None = None
+        self.code: int | None = None  # negative for a signal
+        self.error: str | None = None  # why it could not start
+        self.ended = False
+        self._on_change = on_change
+        self._loop = asyncio.get_running_loop()
+        self._report = b""
+        self._reaper = subprocess.Popen(
+            [sys.executable, "-I", "-S", _REAPER, *command],
+            cwd=folder,
+            env=environment,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            bufsize=0,
+            start_new_session=True,  # so that Ctrl-C reaches only the test, which then stops it
+        )
+        self.reaper_pid = self._reaper.pid
+        decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self._open_pipes = 2
+        assert self._reaper.stdout
+        assert self._reaper.stderr
+        self._read(self._reaper.stdout, lambda data: on_output(decoder.decode(data)))
+        self._read(self._reaper.stderr, self._hear)
+
+    def terminate(self) -> None:
+        """Ask it to end. Windows has no way to ask."""
+        if sys.platform == "win32" or self.pid is None:
+            self.kill()
+        elif self.code is None:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self.pid, signal.SIGTERM)
+
+    def kill(self) -> None:
+        assert self._reaper.stdin
+        self._reaper.stdin.close()
+
+    def _hear(self, data: bytes) -> None:
+        *lines, self._report = (self._report + data).split(b"\n")
+        for line in lines:
+            try:
+                vars(self).update(json.loads(line))
+            except ValueError:  # the reaper's own traceback
+                self.error = line.decode(errors="replace")
+        self._on_change()
+
+    def _read(self, pipe: IO[bytes], take: Callable[[bytes], None]) -> None:
+        def arrived(data: bytes) -> None:
+            if data:
+                return take(data)
+            if sys.platform != "win32":
+                self._loop.remove_reader(pipe)
+            pipe.close()
+            self._open_pipes -= 1
+            if not self._open_pipes:
+                self.kill()
+                self._reaper.wait()
+                self.ended = True
+                self._on_change()
+
+        def read_in_thread() -> None:
+            data = b"."
+            while data:
+                self._loop.call_soon_threadsafe(arrived, data := pipe.read(65536))
+
+        if sys.platform == "win32":  # which can't wait for a pipe among sockets
+            threading.Thread(target=read_in_thread, name="fakelan-output", daemon=True).start()
+        else:
+            self._loop.add_reader(pipe, lambda: arrived(pipe.read(65536)))
