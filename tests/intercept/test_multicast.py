@@ -133,7 +133,8 @@ async def test_a_transport_that_is_connected_to_a_group_sends_to_it(lan, udp):
     assert member.recv(99) == b"hello"
 
 
-def test_a_lamp_with_a_group_of_its_own_answers_at_the_clients_fixed_port(lan, udp):
+@pytest.mark.parametrize("own", ["", "192.0.2.7"])
+def test_a_lamp_with_a_group_of_its_own_answers_at_the_clients_fixed_port(lan, udp, own):
     lamp = lan.add(
         {
             "ports": {"udp": [4001, 4003]},
@@ -145,7 +146,7 @@ def test_a_lamp_with_a_group_of_its_own_answers_at_the_clients_fixed_port(lan, u
             },
         }
     )
-    client = udp(bind=("", 4002))
+    client = udp(bind=(own, 4002))
     client.sendto(b"scan", (OTHER_GROUP, 4001))
     assert not lamp.journal
     client.sendto(b"scan", (GROUP, 4001))

@@ -36,7 +36,7 @@ class Audit:
         sys.addaudithook(hook)
 
     def _frame(self, sock: socket.SocketType, address: Any) -> None:
-        if socket.SocketType.family.__get__(sock) == _PACKET and address and address[0] != "lo":  # type: ignore[attr-defined]
+        if socket.SocketType.family.__get__(sock) == _PACKET and address and address[0] != "lo":
             interface = text(address[0]) or "any"
             if not self._router.policy.is_listed(interface):
                 raise self._router.policy.block(f"raw frames on the interface {interface}", interface)

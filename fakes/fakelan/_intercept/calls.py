@@ -135,7 +135,7 @@ class Calls:
     def _send(self, call: Call, sock: socket.socket, data: Any, *flags: Any) -> Any:
         __tracebackhide__ = True
         peer = self._intended_peer(sock)
-        return sock.sendto(data, *flags, peer) if peer else call(sock, data, *flags)
+        return sock.sendto(data, flags[0] if flags else 0, peer) if peer else call(sock, data, *flags)
 
     def _sendall(self, call: Call, sock: socket.socket, *args: Any) -> None:
         __tracebackhide__ = True
@@ -198,7 +198,7 @@ class Calls:
             if address == EVERYONE and not sock.getsockopt(socket.SOL_SOCKET, socket.SO_BROADCAST):
                 raise PermissionError(errno.EACCES, "Permission denied")
             return self._emulator.from_client_to_many(target, _loops_back(sock, address))
-        if on_lan_thread() or not is_loopback(address):
+        if on_lan_thread() or not is_loopback(address) or self._router.ports.at(_DATAGRAM, target):
             return None
         if copies := self._emulator.from_client_to_one(target):
             return copies

@@ -15,7 +15,7 @@ from .guard import Policy
 from .lan_map import hears
 from .port_map import Claim, PortMap
 from .router import on_lan_thread
-from .sockaddr import EVERYONE, WILDCARDS, Target
+from .sockaddr import EVERYONE, WILDCARDS, Target, loopback_like
 
 # Each place that gets a copy, with the address that its replies seem to come from, if that is another.
 Copies = dict[Target, Target | None]
@@ -44,7 +44,12 @@ class Endpoint:
     def place_for(self, address: str) -> Target | None:
         """Where it gets a datagram that was sent to its port at this address, if it does."""
         assert self.bound
-        if not self.is_open() or self.bound[0] not in (address, *WILDCARDS):
+        own = self.bound[0]
+        if self.is_moved and not is_loopback(own) and not is_for_many(own) and own not in WILDCARDS:
+            own = loopback_like(
+                own
+            )  # it asked for an address of this machine, and its peers see it on loopback
+        if not self.is_open() or own not in (address, *WILDCARDS):
             return None
         if is_for_many(address) and not hears(self.groups, address):
             return None
@@ -148,10 +153,12 @@ class MulticastEmulator:
 
     def from_device(self, sender: Claim, target: Target) -> list[Target]:
         """The places that get what a device sends. Devices don't hear each other's datagrams for many."""
-        if target[0] != "127.0.0.1" and is_for_many(target[0]):
+        if is_for_many(target[0]):
             if not self.emulates(target[0]):
                 return [target]
             listeners = self._listeners(target)
+        elif target[1] not in self._by_port:
+            return [target]
         else:
             # Of several sockets on one port, the one that was bound last gets a unicast.
             listeners = dict(list(self._listeners(target).items())[-1:])

@@ -5,6 +5,7 @@ import re
 import socket
 from collections.abc import Collection
 from contextlib import suppress
+from functools import lru_cache
 
 from .._errors import UsageError
 
@@ -32,6 +33,7 @@ def dialled(bound: str) -> str:
     return {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(bound, bound)
 
 
+@lru_cache(1024)
 def is_loopback(host: str) -> bool:
     try:
         address = ipaddress.ip_address(host)
@@ -40,6 +42,7 @@ def is_loopback(host: str) -> bool:
     return (getattr(address, "ipv4_mapped", None) or address).is_loopback
 
 
+@lru_cache(1024)
 def is_for_many(host: str) -> bool:
     """A multicast group or a broadcast address. A subnet's is known only by its last byte."""
     try:

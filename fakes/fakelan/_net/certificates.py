@@ -12,6 +12,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
+from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 from .._errors import FixtureError
 
@@ -25,7 +26,7 @@ def _subject(text: str) -> x509.Name:
     try:
         if "=" in text:
             return x509.Name.from_rfc4514_string(text)
-        return x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, text)])
+        return x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, text)])
     except ValueError:
         raise FixtureError(
             "a certificate's subject is a common name of 1 to 64 characters, or a whole name such as "
@@ -84,7 +85,7 @@ class Authority:
         builder = (
             self._draft(subject, key, dates, is_authority=False)
             .add_extension(x509.SubjectAlternativeName(map(_alternative, names)), critical=False)
-            .add_extension(x509.ExtendedKeyUsage([x509.ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
+            .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
         )
         return builder.sign(self._key, hashes.SHA256()), key
 
