@@ -124,7 +124,7 @@ def test_pcap_with_ssdp(captures, start):
         client.sendto(
             search % b"urn:schemas-upnp-org:service:ConnectionManager:1", (device.host, device.ports["ssdp"])
         )
-        assert f"{device.url}/upnphost/udhisapi.dll?content=uuid:" in client.recv(9000).decode()
+        assert f":{device.port}/upnphost/udhisapi.dll?content=uuid:" in client.recv(9000).decode()
 
 
 @pytest.mark.parametrize(("name", "cause"), REFUSED.items())
