@@ -79,6 +79,17 @@ def test_text_is_sent_in_its_original_charset(lan, tmp_path, media_type, text, s
     assert requests.get(f"{lan.add(har(tmp_path, item)).url}/a").content == sent
 
 
+def test_a_header_that_cannot_be_sent_is_listed(tmp_path):
+    assert "kept entry 0: a header with an invalid name" in report(
+        har(tmp_path, entry("/", headers=[("a b", "c")]))
+    )
+
+
+def test_a_mapping_may_start_with_a_comment(lan, tmp_path):
+    (tmp_path / "m.json").write_text("// teapot\n{'request': {}, 'response': {'status': 418}}")
+    assert requests.get(lan.add(tmp_path / "m.json").url).status_code == 418
+
+
 def test_an_archive_with_no_har_file_is_refused(tmp_path):
     with zipfile.ZipFile(tmp_path / "trace.zip", "w") as archive:
         archive.writestr("trace.network", "")

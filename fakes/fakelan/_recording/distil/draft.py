@@ -18,7 +18,7 @@ from ..report import Report
 
 _LARGE = 300  # exchanges or frames, from which YAML and a file for each small body load too slowly
 _INLINE_BYTES = 4096
-_TOKEN = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
+HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 # The fake's connection sets these itself.
 _NOT_KEPT = frozenset(
     "age alt-svc connection content-length keep-alive trailer transfer-encoding upgrade".split()  # noqa: SIM905
@@ -87,7 +87,7 @@ def kept_headers(headers: Headers, also_drop: tuple[str, ...] = (), fixed_date: 
         (name, _NOW if lower == "date" and not fixed_date else literal(line))
         for name, value in headers
         if (lower := name.lower()) not in _NOT_KEPT
-        and _TOKEN.fullmatch(name)
+        and HEADER_NAME.fullmatch(name)
         and not lower.startswith(also_drop)
         # Browsers join the lines of a repeated header with line breaks.
         for line in re.split(r"[\r\n\0]+", value)

@@ -12,6 +12,7 @@ from ..exchange import Http, Stub, header
 from ..redaction.layers import binary
 from .draft import (
     DECIDING_HEADER,
+    HEADER_NAME,
     PATH_CAPTURE,
     SELECTING_HEADER,
     Draft,
@@ -53,6 +54,8 @@ def episodes(exchanges: Sequence[Http], draft: Draft) -> list[Episode]:
         elif not re.fullmatch(r"[A-Za-z_-]+", exchange.method):
             draft.report.skip(exchange.entry, "its method is not an HTTP method")
         else:
+            if exchange.raw is None and not all(HEADER_NAME.fullmatch(name) for name, _ in exchange.headers):
+                draft.report.incomplete.append((exchange.entry, "a header with an invalid name is not sent"))
             found.append(episode := _episode(exchange, draft))
             groups[encode(episode.when)].append((exchange, episode))
     for group in groups.values():
@@ -167,5 +170,5 @@ def _revalidations(group: list[tuple[Http, Episode]], draft: Draft) -> list[Epis
                 draft.report.incomplete.append((exchange.entry, _ONLY_304))
             episode.when = episode.when | {"headers": episode.when.get("headers", {}) | sent}
             episode.rank += DECIDING_HEADER
-            episode.read = False
+            episode.is_bare = False
     return copies

@@ -37,7 +37,7 @@ def read(path: Path, report: Report) -> tuple[list[Exchange], str]:
             raw, attached = attachments.in_archive(raw)
         source = as_utf8(raw, str(path))
         del raw
-        is_json = source.lstrip()[:1] in ("{", "[")
+        is_json = source.lstrip().startswith(("{", "[", "//", "/*"))
         document = lenient_json(source) if is_json else vcr_yaml.parse_yaml(source)
         del source
         keys = document.keys() if isinstance(document, dict) else set()

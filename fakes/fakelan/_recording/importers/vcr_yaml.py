@@ -17,7 +17,7 @@ class Unquoted(str):
     __slots__ = ()
 
     def typed(self) -> Any:
-        tag = _TYPES.resolve(yaml.ScalarNode, self, (True, False))  # type: ignore[no-untyped-call]
+        tag = _TYPES.resolve(yaml.ScalarNode, self, (True, False))
         if tag.removeprefix(_TAGS) not in ("int", "float", "bool"):
             return str(self)
         return _TYPES.yaml_constructors[tag](_TYPES, yaml.ScalarNode(tag, self))
