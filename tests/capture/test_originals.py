@@ -2,8 +2,9 @@
 
 import pytest
 import requests
+from websockets.sync.client import connect
 
-from support.captures import contents, entry, har, imported
+from support.captures import contents, entry, har, imported, websocket
 
 MACS = ["a4:cf:12:9b:3e:71", "a4:cf:12:9b:4e:71", "a4:cf:12:9b:4e:02"]
 STAND_INS = [f"02:fa:ce:00:00:0{number}" for number in (1, 2, 3)]
@@ -51,6 +52,24 @@ def test_a_fresh_nonce_matches(lan, tmp_path, name):
     logins = [entry("/login", "in", method="POST", sent={name: nonce}) for nonce in nonces]
     url = lan.add(imported(har(tmp_path, *logins))).url
     assert requests.post(f"{url}/login", json={name: "19fd03b6a87c5e42d0b9f1736ce8a549"}).text == "in"
+
+
+def test_a_fresh_nonce_and_time_match_in_xml(lan, tmp_path):
+    body = "<a><s:Nonce>{}</s:Nonce><s:Created>2026-01-01T10:00:{}Z</s:Created><get/></a>"
+    capture = har(
+        tmp_path, entry("/a", "in", method="POST", sent=body.format("LKqI6G/AikKCQrN0zqZFlg==", 10))
+    )
+    url = lan.add(imported(capture)).url
+    assert requests.post(f"{url}/a", data=body.format("p3Xr0Bv7TqM2dWk9sLc4Ng==", 55)).text == "in"
+
+
+def test_an_endpoint_takes_the_original(lan, tmp_path):
+    stream = websocket(f"/ws/{MACS[0]}?sn=CN41K1A07312", (1, "receive", "hello"), (3, "receive", "pushed"))
+    url = lan.add(imported(har(tmp_path, stream, entry("/on", "ok", method="POST", at=2.9)))).url
+    with connect(f"{url.replace('http', 'ws')}/ws/{MACS[0]}?sn=CN41K1A07312", proxy=None) as ws:
+        assert ws.recv(5) == "hello"
+        requests.post(f"{url}/on")
+        assert ws.recv(5) == "pushed"
 
 
 def test_no_character_of_a_credential_tells_rules_apart(tmp_path):

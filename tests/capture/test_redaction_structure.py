@@ -50,7 +50,16 @@ CASES = {
     f'{{"owner": "{HEX}"}}': f'{{"owner": "face{1:028}"}}',
     f'{{"local_url": "http://10.0.0.2/{HEX}"}}': f'{{"local_url": "http://10.0.0.2/face{1:028}"}}',
     '{"wifi": {"key": "tulip"}, "key": "tulips"}': '{"wifi": {"key": "redacted-1"}, "key": "tulips"}',
+    '{"rtspAlias": "qT7vLm2XcR9bWz4K", "stream": "Hd3kPz8QwN5xJv1B"}': (
+        '{"rtspAlias": "redacted00000001", "stream": "redacted00000002"}'
+    ),
+    '{"auth": {"realm": "shellypro4pm-f008d1d8b8b8"}}': '{"auth": {"realm": "shellypro4pm-02face000001"}}',
     # Structure.
+    '<select name="ssid"><option value="">Pick</option><option value="Home">Home</option></select>': (
+        '<select name="ssid"><option value="">Pick</option><option value="network-1">network-1</option></select>'
+    ),
+    'var ssid="My Home",pass="correct horse";': 'var ssid="network-1",pass="redacted-2";',
+    "WIFI:T:WPA;S:Home;P:tulip;;": "WIFI:T:WPA;S:network-1;P:redacted-2;;",
     '[["ssid", "rssi"], ["Home", -40]]': '[["ssid", "rssi"], ["network-1", -40]]',
     '[["port", 80], ["password", "x"]]': '[["port", 80], ["password", "redacted-1"]]',
     '{"value": "x", "name": "psk"}': '{"value": "redacted-1", "name": "psk"}',
@@ -75,6 +84,8 @@ CASES = {
     ),
 }
 HARMLESS = [
+    '{"process_id": "kitchen", "addressid": "a1", "dsp": "4.0.1.2", "fw_info": "41.20.3.4", "tokens": 150}',
+    '{"picture": "e-90f051ebf085214d331644a5"}',
     '{"key": "EVT_WU_Connected", "system_key": "super_administrator", "message": "user:delete"}',
     '{"user-num_sta": 12, "change_password": "1", "map_name": "Upstairs", "network_name": "LAN"}',
     f'{{"_id": "5e231c10931eb902acf25112", "map_hash": "{HEX}", "md5": "{HEX}", "art": "/image/{HEX}"}}',

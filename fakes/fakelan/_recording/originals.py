@@ -8,9 +8,11 @@ rules would then take the same requests, each copy asks for the fewest character
 import copy
 import json
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
+from itertools import count
 from typing import Any
+from urllib.parse import unquote
 
 from .._engine.message import decode_path, parse_fields
 from .distil.draft import Spec, encode
@@ -26,7 +28,8 @@ _FIELDS = ("path", "query", "headers", "form", "xml", "json", "text", "bytes")
 def accept_originals(document: Spec, originals: Mapping[str, Secret]) -> None:
     """Adds the copies to each list of rules in a device file's document."""
     loosener = _Loosener(originals)
-    for rules in list(_rule_lists(document)) if originals else ():
+    _open_endpoints(document, loosener)
+    for rules in list(_lists(document, "when")) if originals else ():
         alike: dict[bytes, list[tuple[int, list[Secret]]]] = defaultdict(list)
         for number, rule in enumerate(rules):
             if "when" in rule:
@@ -49,12 +52,31 @@ def accept_originals(document: Spec, originals: Mapping[str, Secret]) -> None:
         rules[:] = [each for number, rule in enumerate(rules) for each in (rule, *copies.get(number, ()))]
 
 
-def _rule_lists(value: Any) -> Iterator[list[Spec]]:
-    if isinstance(value, list) and any(isinstance(each, dict) and "when" in each for each in value):
+def _open_endpoints(document: Spec, loosener: "_Loosener") -> None:
+    """Pushes name an endpoint by its path, so it gets no copy. It takes any value, if no other would then too."""
+    paths = {each["path"] for found in _lists(document, "path") for each in found if "path" in each}
+    opened = {path: loosener.endpoint(path) for path in paths}
+    counts = Counter(opened.values())
+    renamed = {old: new for old, new in opened.items() if new != old and counts[new] == 1}
+
+    def rename(value: Any) -> None:
+        for key, each in value.items() if isinstance(value, dict) else enumerate(value):
+            if isinstance(each, dict | list):
+                rename(each)
+            elif key in ("path", "to") and each in renamed:
+                value[key] = renamed[each]
+
+    if renamed:
+        rename(document)
+
+
+def _lists(value: Any, key: str) -> Iterator[list[Spec]]:
+    """The outermost lists of mappings that have this key."""
+    if isinstance(value, list) and any(isinstance(each, dict) and key in each for each in value):
         yield value
     elif isinstance(value, dict | list):
         for each in value.values() if isinstance(value, dict) else value:
-            yield from _rule_lists(each)
+            yield from _lists(each, key)
 
 
 def _telling(rows: list[list[Secret]]) -> set[tuple[int, int]]:
@@ -116,6 +138,15 @@ class _Loosener:
                 loose["query"] = {name: self._value(each) for name, each in query.items()}
                 tests.append(f"request.query | length == {len(query)}")
         return loose | ({"if": " and ".join(f"({each})" for each in tests)} if tests else {}), self._met
+
+    def endpoint(self, path: str) -> str:
+        """With a capture for each segment or query value that is a stand-in."""
+        numbers = count(1)
+        return re.sub(
+            r"(?<=[/=])[^/?&=]+",
+            lambda part: f"{{any{next(numbers)}}}" if unquote(part[0]) in self._whole else part[0],
+            path,
+        )
 
     def _path(self, path: str) -> Any:
         def literal(part: str) -> str:

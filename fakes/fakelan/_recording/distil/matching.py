@@ -15,6 +15,7 @@ from ..address import TEMPLATES
 from ..redaction.finder import Finder
 from ..redaction.forms import is_random
 from ..redaction.layers import binary, text
+from ..redaction.syntax import syntax_of, values
 from .draft import EXACT_BODY, Draft, Episode, Spec, encode, parsed, utf8
 
 ANY = {"$present": True}
@@ -26,8 +27,8 @@ _CLIENTS = re.compile(r"(?i)c?nonce|(?:phone|client|source|callback)_?(?:ip|mac|
 _NONCES = re.compile(
     r"(?i)(?:nonce|challenge|salt|random|rand|seed|(?:public|pub)_?key|(?:terminal|client)_?uuid|^iv|^state)\d?$"
 )
-_CLOCKS = re.compile(r"(?i)_|t|ts|time|timestamp|now|nocache|cachebust(?:er)?|cb|r|rand(?:om)?")
-_MOMENT = re.compile(r"1\d{9}(?:\d{3})?(?:\.\d+)?|0\.\d{8,}")
+_CLOCKS = re.compile(r"(?i)_|t|ts|time|timestamp|now|created|nocache|cachebust(?:er)?|cb|r|rand(?:om)?")
+_MOMENT = re.compile(r"1\d{9}(?:\d{3})?(?:\.\d+)?|0\.\d{8,}|\d{4}-\d\d-\d\dT[\d:.]+Z")
 _FORM = re.compile(r"[\w.%\[\]-]+=[^&\s]*(?:&[\w.%\[\]-]+(?:=[^&\s]*)?)*")
 
 
@@ -97,9 +98,15 @@ def varies(name: str, value: Any, draft: Draft) -> bool:
         or spelled in draft.credentials
         or any(marker in spelled for marker in TEMPLATES)
         or _CLIENTS.fullmatch(name)
-        or (_NONCES.search(name) and (is_random(spelled) or (spelled.isdigit() and len(spelled) >= 6)))
-        or (_CLOCKS.fullmatch(name) and _MOMENT.fullmatch(spelled))
+        or _is_fresh(name, spelled)
     )
+
+
+def _is_fresh(name: str, value: str) -> bool:
+    """Whether this is a nonce or the time of sending."""
+    if _NONCES.search(name):
+        return is_random(value) or (value.isdigit() and len(value) >= 6)
+    return bool(_CLOCKS.fullmatch(name) and _MOMENT.fullmatch(value))
 
 
 def pattern(value: Any, draft: Draft, loose: Ids, path: tuple[str, ...] = ()) -> tuple[Any, bool]:
@@ -155,6 +162,8 @@ def body_when(data: bytes, episode: Episode, draft: Draft, media_type: str = "")
         for f in Finder(draft.fields).find(data)
         if varies(f.field, f.value, draft)
     ]
+    named = values(data, syntax_of(data), draft.fields, False)
+    holes += [text(data[v.start : v.end]) for v in named if _is_fresh(v.name, v.read(data))]
     holes += [marker for marker in TEMPLATES if marker in source]
     holes += re.findall(r'boundary="?([^";]+)', media_type)
     if not holes:

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from .forms import EUI64, MAC, UUID, by_form, is_random
 from .layers import PERCENT, VERBATIM, View, readable, text
-from .names import HARMLESS, Fields, vocabulary, words_of
-from .syntax import Value, syntax_of, values
+from .names import HARMLESS, Fields, is_version, vocabulary, words_of
+from .syntax import Value, is_prose, syntax_of, values
 
 _DEPTH = 8  # documents inside documents
 _PLAIN = re.compile(rb"[\w.-]{0,6}|[A-Za-z_]*")  # too little to hold a name and a value, or a form
@@ -111,27 +111,29 @@ class Finder:
 
     def _kind(self, value: Value, said: str) -> str:
         kind = self.fields.kind(value.name, said, value.group)
-        if kind in HARMLESS or kind in ("", "field"):
+        if not kind:
+            return "version" if is_version(value.name, said) else ""
+        if kind in HARMLESS or kind == "field":
             return kind
         if said == "1" and len(words_of(value.name)) > 1:
             return ""  # a flag, such as change_password
         if kind == "serial" and said.isdigit() and len(said) < 9 and len(words_of(value.name)) > 3:
             return ""  # a counter with a long name
-        if value.in_code and (kind == "key" or _is_program_text(value.name, said)):
+        if value.in_code and (kind == "key" or _is_program_text(value.name, kind, said)):
             return ""
         if kind == "mac" and said.isdigit() and not value.escaping:
             return "serial"  # a number stays a number
         return kind
 
 
-def _is_program_text(name: str, said: str) -> bool:
+def _is_program_text(name: str, kind: str, said: str) -> bool:
     """Whether a script's literal is a constant, a caption, a selector or a template, and not a setting."""
     if re.fullmatch(r"\d{1,3}|[#.][\w-]+|.*(?:\$\{|%s).*", said):
         return True
     is_wording = not re.search(r"\d", said) and not is_random(said)
-    return is_wording and (
-        " " in said or any(word[:4] in said.lower() for word in words_of(name) if word[2:])
-    )
+    is_sentence = " " in said and kind != "network" and (kind != "password" or is_prose(said))
+    repeats_name = any(word[:4] in said.lower() for word in words_of(name) if len(word) > 2)
+    return is_wording and (is_sentence or repeats_name)
 
 
 def _parts(raw: bytes, kind: str, name: str, fields: Fields) -> list[tuple[str, int, int]]:
@@ -143,7 +145,9 @@ def _parts(raw: bytes, kind: str, name: str, fields: Fields) -> list[tuple[str, 
             for each in _COOKIE.finditer(raw)
             if text(each[1]).lower() not in plain and fields.kind("cookie", text(each[2]))
         ]
-    if kind == "coordinate" and "°".encode() not in raw:
+    if kind == "coordinate" and "°".encode() in raw:
+        return [(kind, *each.span()) for each in re.finditer(rb"[\d.]+", raw)]
+    if kind == "coordinate":
         numbers = re.finditer(rb"-?\d+\.\d+(?:[eE][-+]?\d+)?|\A-?\d+(?:,\d+)?\Z", raw)
         return [(kind, *each.span()) for each in numbers if each[0].strip(b"-0.,")]
     if kind == "token" and raw[:7].lower() == b"digest ":

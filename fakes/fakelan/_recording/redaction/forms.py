@@ -11,7 +11,7 @@ MAC = re.compile(r"(?i)[0-9a-f]{2}([-:_ ]?)(?:[0-9a-f]{2}\1){4}[0-9a-f]{2}|(?:[0
 EUI64 = re.compile(r"(?i)(?:[0-9a-f]{2}[:-]){7}[0-9a-f]{2}|(?:0x)?[0-9a-f]{16}")
 UUID = re.compile(r"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 BYTE_LIST = re.compile(r"\s*(?:\d{1,3}\s*,\s*){5,63}\d{1,3}\s*")
-LINK = re.compile(r"\w+://.*|/[a-z][\w/.-]*(?:\?.*)?")
+LINK = re.compile(r"\w+://.*|/[a-z][a-z\d._-]*(?:[A-Z][a-z.]{2,})*(?:[/?].*)?")
 DATE = re.compile(r"\d{4}-?\d\d-?\d\dT.*|\d{4}[-/]\d\d[-/]\d\d\b.*")
 _HEX = re.compile(r"[0-9a-f]+|[0-9A-F]+")
 _PIECE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
@@ -43,7 +43,7 @@ def _is_jumble(part: str) -> bool:
 
 def is_key(value: str) -> bool:
     """Whether this has the length and the even spread of a generated key, whatever it is called."""
-    if not re.fullmatch(r"[\w+/-]{20,256}={0,2}", value, re.ASCII) or UUID.search(value):
+    if not re.fullmatch(r"[\w+/-]{16,256}(?:\.[\w-]{8,99})?={0,2}", value, re.ASCII) or UUID.search(value):
         return False
     if re.match(r"/?[a-z]{3,}/|/[a-z]{2}/", value):
         return False  # a path, whose segments are judged one by one
@@ -51,12 +51,15 @@ def is_key(value: str) -> bool:
     if _HEX.fullmatch(value):
         is_even = len(counts) >= 10 and max(counts.values()) <= len(value) / 4 + 1 and "00000" not in value
         return len(value) >= 32 and is_even and not value.isdigit()
-    pieces = _PIECE.findall(value)
+    pieces, longest = _PIECE.findall(value), max(re.split(r"[/_-]", value), key=len)
+    if _HEX.fullmatch(longest):
+        return is_key(longest)
     return (
         len(counts) >= min(len(value) / 2, 24)
         and sum(map(len, pieces)) < 3.2 * len(pieces)
         and len(re.findall(r"[/_-]", value)) <= 1 + len(value) / 10
-        and max(map(len, re.split(r"[/_-]", value))) >= 14
+        and len(longest) >= 14
+        and (len(value) >= 20 or not (value.islower() or value.isupper()))
         and "AAAA" not in value
         and not base64_text(value.encode())
     )
@@ -76,6 +79,12 @@ _FORMS = [
         ("password", b"@", rb"://[^\s/:@\"']*+:([^\s/\"'<>]+)@"),
         ("user", b"@", rb"://([^\s/:@\"']++)(?::[^\s/@\"']*+)?@"),
         ("password", b"curl ", rb" -u [\"']?[\w.@-]++:([^\s\"'\\<]+)"),
+        (
+            "network",
+            b"WIFI:",
+            rb"WIFI:(?:[A-Z]:[^;]{0,99};){0,4}?S:((?:\\.|[^;\\]){1,99});",
+        ),  # a QR code's text
+        ("password", b"WIFI:", rb"WIFI:(?:[A-Z]:[^;]{0,99};){0,4}?P:((?:\\.|[^;\\]){1,99});"),
         ("coordinate", b"geo:", rb"\bgeo:(-?\d+\.\d+),"),
         ("coordinate", b"geo:", rb"\bgeo:-?[\d.]+,(-?\d+\.\d+)"),
         # Zigbee's and Thread's addresses have eight pairs. More pairs than that are a fingerprint.

@@ -45,7 +45,7 @@ def _like(form: str) -> Test:
 
 
 def _no_link(value: str) -> bool:
-    return not LINK.fullmatch(value) or is_key(value.lstrip("/"))
+    return not LINK.fullmatch(value)
 
 
 def _person(value: str) -> bool:
@@ -64,7 +64,7 @@ def _hardware(value: str) -> object:
 
 def _key(value: str) -> object:
     """Made by a machine, or by a person who was asked for a password."""
-    chosen = re.fullmatch(r"(?=.*[A-Za-z])(?=.*(?:\d\d|[!#$%]))[A-Za-z\d!#$%@]{8,64}", value)
+    chosen = re.fullmatch(r"(?=.*[A-Za-z])(?=.*(?:\d\d|[!#$%]))[A-Za-z\d!#$%@]{8,64}|[02-9]\d{7,}", value)
     return chosen or is_random(value) or (BYTE_LIST.fullmatch(value) and value.count(",") >= 15)
 
 
@@ -95,11 +95,12 @@ _TABLE: list[tuple[str, Meaning]] = [
         " applicationkey accesskey authkey clientkey privatekey secretkey localkey sharedkey licensekey"
         " encryptionkey sessionkey networkkey devicekey wifikey wlankey wpakey wepkey userkey masterkey linkkey"
         " bindkey aeskey",
-        Meaning("token", _no_link),
+        Meaning("token", lambda value: _no_link(value) and not re.fullmatch(r"\d{1,3}", value)),
     ),
     ("*key auth session sid sig signature ticket stok", Meaning("token", _key)),
     (
-        "refresh access renew grant oauth cred tok tkn sess sec assertion verifier whitelist tokenid tokenuuid",
+        "refresh access renew grant oauth cred tok tkn sess sec assertion verifier whitelist tokenid tokenuuid"
+        " rtspalias",
         Meaning("token", is_random),
     ),
     ("*cookie", Meaning("cookie")),
@@ -108,14 +109,14 @@ _TABLE: list[tuple[str, Meaning]] = [
         Meaning("user", _person),
     ),
     ("bssid *mac macid macaddr macaddress *addr address ieee eui", Meaning("mac", _hardware)),
-    ("*mac macaddr macaddress", Meaning("serial", _like(r"\d{9,15}"))),
+    ("*mac macaddr macaddress", Meaning("serial", _like(r"(?i)[\da-f]{9,20}"))),
     ("id", Meaning("mac", _like(r"(?i)(?=.*[a-f])[0-9a-f]{12}"))),
     (
         "*ssid ssidname wifiname wlanname networkname apname wifinetwork wlannetwork",
         Meaning("network", _network),
     ),
     (
-        "*serial serialnumber serialnum serialno serialnr serialid sn sernum serno sernr imei imsi iccid",
+        "*serial serialnumber serialnum serialno serialnr serialid sn sernum serno sernr imei imsi iccid shortid",
         Meaning("serial", _like(r"(?!/dev/|COM\d).{2,}")),
     ),
     (
@@ -145,6 +146,7 @@ _TABLE: list[tuple[str, Meaning]] = [
         "id uid *uuid *guid rid *hash checksum md sha crc digest etag match commit fingerprint thumbprint"
         " integrity publickey pubkey cert certificate socketkey accept nonce challenge salt boundary trace"
         " image icon thumbnail file filename path name model class payload command cmd packet frame raw ir"
+        " realm *processid *classid *accessid *addressid"
         " lowpass highpass bandpass allowcredential profiletoken sourcetoken configurationtoken presettoken",
         Meaning("public"),
     ),
@@ -165,23 +167,34 @@ _COUNTS = vocabulary("has is use max min num total show hide need require requir
 # Members that hold what their group is named for, and members that only describe it.
 _HOLDERS = vocabulary("value val data text string content current new old default item")
 _ABOUT = vocabulary("type scheme mode method algorithm status state path url")
+_VERSIONS = vocabulary("version firmware software fw sw ver")
+_PLACES = vocabulary(
+    "ip ipv ipaddr addr address host server url gateway gw dns ntp wan peer remote src dst from to"
+)
 _KEY = Meaning("key", is_key)
+
+
+def is_version(name: str, value: str) -> bool:
+    """Whether these are four numbers too small to be taken for an address, in a field that is not named for one."""
+    are_small = re.fullmatch(r"(?:1?\d\.){3}\d+", value)
+    return bool(are_small and name and _PLACES.isdisjoint(words_of(name)))
 
 
 def _by_name(name: str) -> list[Meaning]:
     words = words_of(name)[-6:]
     if len(words) > 1 and words[0] in _COUNTS:
         return []
+    is_about_version = not _VERSIONS.isdisjoint(words) and _PLACES.isdisjoint(words)
     while words:
         joined = "".join(words)
         starts = {len("".join(words[:count])) for count in range(len(words))}
         for start in range(max(0, len(joined) - 24), len(joined)):
             for end in (joined[start:], joined[start:].removesuffix("s"), joined[start:].removesuffix("es")):
-                if end in _ENDS and (start in starts or end in _JOINED):
+                if end in _ENDS and (start in starts or (end in _JOINED and start > max(starts))):
                     return _ENDS[end]
         if words.pop() not in _QUALIFIERS:
             break
-    return []
+    return _ENDS["version"] if is_about_version else []
 
 
 def _by_group(group: str, name: str) -> list[Meaning]:
@@ -194,7 +207,7 @@ def _by_group(group: str, name: str) -> list[Meaning]:
     if kind == "coordinate" and name in ("x", "y"):
         return [Meaning(kind, _degrees(5))]
     if name in ("name", "key", "id", "number", "code") and (group, name) != ("network", "name"):
-        both = _by_name(f"{group.removesuffix('s') if kind == 'network' else group} {name}")
+        both = _by_name(f"{group.removesuffix('s') if kind in ('network', 'user') else group} {name}")
         if both != _by_name(name):
             return both
     if kind in ("password", "token") and name not in _ABOUT and not _by_name(name):
@@ -220,7 +233,9 @@ class Fields:
         if (found := self._meanings.get((name, group))) is None:
             found = [*(_by_group(group, name) if group else ()), *_by_name(name)]
             if chosen := self.chosen(name) or self.chosen(group):
-                found = [*(found if chosen == "field" and self._is_secret(found) else ()), Meaning(chosen)]
+                # A secret that the user names too keeps its kind, and so its kind's stand-in.
+                found = [each for each in found if chosen == "field" and each.kind not in HARMLESS]
+                found.append(Meaning(chosen))
             found = self._meanings[name, group] = [*found, _KEY]
         return found
 
@@ -236,7 +251,3 @@ class Fields:
 
     def is_credential(self, name: str, value: object) -> bool:
         return isinstance(value, str | int) and self.kind(name, str(value)) in CREDENTIALS
-
-    @staticmethod
-    def _is_secret(meanings: list[Meaning]) -> bool:
-        return all(each.kind not in HARMLESS for each in meanings)

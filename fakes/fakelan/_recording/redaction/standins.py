@@ -49,7 +49,7 @@ def stand_in(kind: str, value: str, number: int) -> str:
     if _JWT.fullmatch(value):
         claims = base64.urlsafe_b64encode(b'{"sub":"%d","exp":4102444800}' % number).decode().rstrip("=")
         return f"{_JWT_HEAD}.{claims}.redacted"
-    if kind in _WORDS and not (kind == "user" and len(value) >= 32):
+    if kind in _WORDS and not (kind == "user" and len(value) >= (24 if _HEX.fullmatch(value) else 32)):
         return f"{_WORDS[kind]}-{number}" + ("@example.com" if "@" in value and kind == "user" else "")
     size = sum(character.isalnum() for character in value)
     if re.fullmatch(r"[0-9]+(?:[- ][0-9]+)+", value) and size > len(str(number)) and len(value) != 36:

@@ -15,9 +15,9 @@ from .markup import markup
 from .settings import pairs, path_segments, settings
 from .tables import HEADING, text_tables
 from .value import Value
-from .words import words
+from .words import is_prose, words
 
-__all__ = ["Value", "syntax_of", "values"]
+__all__ = ["Value", "is_prose", "syntax_of", "values"]
 
 _JSON_START = re.compile(rb"""\s*+(?:\[\s*+)*+(?:\{\s*+["']|(?<=[\[\s])")""")
 _CODE = re.compile(

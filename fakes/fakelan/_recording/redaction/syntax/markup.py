@@ -82,6 +82,8 @@ def markup(data: bytes, fields: Fields) -> Iterator[Value]:
             if each.lastindex != 1
         }
         own = _own_name(data, name, attributes, fields)
+        if tag == "option" and b'value=""' not in token[0]:  # a choice among the networks that were found
+            own = element.name if fields.announces(element.name) == "network" else own
         yield from _attributes(data, attributes, own, fields)
         if tag not in _WRAPPERS:
             label = ""
