@@ -2,6 +2,7 @@
 
     python benchmarks/clock.py            the time that it takes
     python benchmarks/clock.py --load 200 how many of 200 such days are exact while every core is busy
+    --as-macos                            either, on the path that systems other than Linux take
 
 looptime can't wait for another thread, so its device is a server on the client's own loop.
 """
@@ -12,29 +13,30 @@ import multiprocessing
 import os
 import statistics
 import sys
-import time
 from pathlib import Path
 
 import looptime
 from aiohttp import web
 
 import fakelan
+from fakelan import _system
+from fakelan._clock import delivery, real
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.slow_device import LATE, POLLS_A_DAY, answers_of, expected, poll, slow_plug
 
 ROUNDS = 7
+now = real.perf_counter
 
 
 def day_on_fakelan(seed: int) -> tuple[float, list[str], bool]:
     """The seconds that it took, from starting the LAN to closing it, the answers, and whether it was exact."""
-    began = time.perf_counter()
-    clock = fakelan.TestClock()
-    with fakelan.Lan(clock=clock, seed=seed) as lan:
+    began = now()
+    with fakelan.TestClock() as clock, fakelan.Lan(clock=clock, seed=seed) as lan:
         plug = slow_plug(lan)
         polls = asyncio.run(clock.run(poll(plug.url)))
         answers = answers_of(plug)
-    return time.perf_counter() - began, answers, len(polls) == POLLS_A_DAY and polls == expected(answers)
+    return now() - began, answers, len(polls) == POLLS_A_DAY and polls == expected(answers)
 
 
 def day_on_looptime(answers: list[str]) -> float:
@@ -56,10 +58,10 @@ def day_on_looptime(answers: list[str]) -> float:
         await runner.cleanup()
         return polls
 
-    began = time.perf_counter()
+    began = now()
     with asyncio.Runner(loop_factory=looptime.new_event_loop) as runner:
         polls = runner.run(day())
-    seconds = time.perf_counter() - began
+    seconds = now() - began
     assert polls == expected(answers), "looptime did not do the same work"
     return seconds
 
@@ -82,12 +84,17 @@ def run() -> list[dict]:
     ]
 
 
+def as_macos() -> None:
+    _system.NAME = "darwin"
+    delivery.start()
+
+
 def spin(parent: int) -> None:
     while os.getppid() == parent:
         sum(range(100_000))
 
 
-def exact_days_under_load(days: int) -> int:
+def exact_days_under_load(days: int, on_macos: bool) -> int:
     """Each core runs one worker and one busy loop."""
     cores = os.cpu_count() or 1
     processes = multiprocessing.get_context("spawn")
@@ -95,7 +102,7 @@ def exact_days_under_load(days: int) -> int:
     for spinner in spinners:
         spinner.start()
     try:
-        with processes.Pool(cores) as pool:
+        with processes.Pool(cores, as_macos if on_macos else None) as pool:
             return sum(exact for _, _, exact in pool.imap_unordered(day_on_fakelan, range(days)))
     finally:
         for spinner in spinners:
@@ -105,8 +112,12 @@ def exact_days_under_load(days: int) -> int:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--load", type=int, metavar="DAYS")
-    if days := parser.parse_args().load:
-        exact = exact_days_under_load(days)
+    parser.add_argument("--as-macos", action="store_true")
+    arguments = parser.parse_args()
+    if arguments.as_macos:
+        as_macos()
+    if days := arguments.load:
+        exact = exact_days_under_load(days, arguments.as_macos)
         print(f"{exact} of {days} days were exact under load")
         sys.exit(exact != days)
     for row in run():

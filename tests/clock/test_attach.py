@@ -9,6 +9,7 @@ import pytest
 import trio
 
 from fakelan import Clock, TestClock, UsageError, real_timeout
+from fakelan._clock.participant import Participant
 from support.needs import library
 
 
@@ -163,3 +164,39 @@ async def test_the_current_clock_is_the_running_loops():
     assert await asyncio.to_thread(TestClock.current) is None
     undo()
     assert TestClock.current() is None
+
+
+class Program(Participant):
+    """Has one timer, and is busy for a few looks after it."""
+
+    name = "program"
+
+    def __init__(self, when, events):
+        self.when, self.events, self.work = when, events, 0
+
+    def busy(self):
+        self.work -= 1
+        return self.work > 0
+
+    def next_timer(self):
+        return self.when
+
+    def moved(self, monotonic, now):
+        self.now = now
+
+    def fire(self):
+        self.events.append(("program", self.now))
+        self.when, self.work = None, 5
+
+
+async def test_a_participant_fires_in_order_and_is_waited_for(clock):
+    events, start = [], clock.now()
+    program = Program(clock.monotonic() + 2, events)
+    leave = clock._join(program)
+    for delay in 1, 3:
+        clock.after(delay, lambda: events.append((program.work > 0, program.now)))
+    await clock.advance(5)
+    leave()
+    await clock.advance(5)
+    assert events == [(False, start + 1), ("program", start + 2), (False, start + 3)]
+    assert program.now == start + 5

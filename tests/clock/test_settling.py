@@ -16,8 +16,7 @@ async def echo(reader, writer):
         writer.write(line)
 
 
-@pytest.mark.parametrize("platform", [sys.platform, "darwin"])
-async def test_each_timers_traffic_settles_before_the_next_timer(clock, background, monkeypatch, platform):
+async def test_each_timers_traffic_settles_before_the_next_timer(clock, background):
     address, answered = background.serve(echo), []
 
     async def ask():

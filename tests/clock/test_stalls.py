@@ -2,7 +2,11 @@
 
 import asyncio
 import math
+import select
+import socket
+import sys
 import threading
+import time
 from datetime import timedelta
 
 import pytest
@@ -133,3 +137,90 @@ def test_a_blocking_client_that_waits_for_a_delayed_reply(clock, background):
     host, port = background.serve(answer_late)
     with pytest.raises(pytest.fail.Exception, match=r"(?s)a blocking client is waiting.*timer: in 7 s"):
         requests.get(f"http://{host}:{port}", timeout=10)
+
+
+async def retry_for_ever():
+    while True:
+        await asyncio.sleep(30)
+
+
+async def test_a_client_that_retries_for_ever(clock):
+    with pytest.raises(
+        WaitTimeout, match=r"(?s)retrying.*run_limit.*timer: in 30 s, wakes retry_for_ever at"
+    ):
+        await clock.run(retry_for_ever())
+
+
+async def test_the_run_limit_ends_a_run_at_an_exact_time(clock):
+    clock.stall_timeout, clock.run_limit = 1000, timedelta(seconds=100)
+    await clock.run(asyncio.sleep(100))
+    with pytest.raises(
+        WaitTimeout, match=r"(?s)has not ended after 100 s.*timer: in 20 s, wakes retry_for_ever"
+    ):
+        await clock.run(retry_for_ever())
+    assert clock.elapsed == 200
+    with pytest.raises(UsageError, match="run_limit must not be negative"):
+        clock.run_limit = -1
+
+
+@pytest.mark.parametrize("limit", [None, 100])
+def test_a_blocking_client_that_retries_for_ever_and_swallows_errors(clock, limit):
+    def connect():
+        while True:
+            try:
+                time.sleep(30)
+            except OSError as error:
+                swallowed.append(error)
+
+    clock.run_limit, swallowed = limit, []
+    with pytest.raises(pytest.fail.Exception, match=r"the wait in \S*connect at .* may be retrying"):
+        connect()
+    assert [type(error) for error in swallowed] == [WaitTimeout]
+
+
+def test_a_loop_that_watches_for_a_deadline(clock):
+    def discover():
+        deadline = time.monotonic() + 2
+        while time.monotonic() < deadline:
+            select.select([sock], [], [], 0.005)
+
+    with (
+        socket.socket(type=socket.SOCK_DGRAM) as sock,
+        pytest.raises(WaitTimeout, match=r"discover at \S+ keeps reading the time"),
+    ):
+        discover()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux lists the threads that Python didn't start")
+def test_a_wait_that_nothing_can_end_fails_at_once(pytester):
+    pytester.makepyfile("""
+        import asyncio, fakelan, pytest, socket, threading
+
+        @pytest.fixture
+        async def reply(lan, clock):
+            clock.stall_timeout = 1000
+            plug = lan.add({"http": [{"when": "GET /", "reply": {"text": "ok"}}]})
+            plug.fault("hang")
+            reader, writer = await asyncio.open_connection("localhost", plug.port)
+            writer.write(b"GET / HTTP/1.1\\r\\nHost: plug\\r\\n\\r\\n")
+            yield reader.read
+            writer.close()
+
+        async def test_in_run(clock, reply):
+            with pytest.raises(fakelan.WaitTimeout, match="clock.run would wait for ever"):
+                await clock.run(reply())
+
+        @pytest.mark.xfail(raises=fakelan.WaitTimeout, strict=True)
+        async def test_bare(clock, reply):
+            await reply()
+
+        async def test_a_peer_elsewhere_may_still_answer(clock):
+            clock.stall_timeout = 0.1
+            with socket.create_server(("127.0.0.1", 0)) as server:
+                reader, writer = await asyncio.open_connection(*server.getsockname())
+                with pytest.raises(fakelan.WaitTimeout, match="stalled for 0.1 s"):
+                    await clock.run(reader.read())
+                writer.close()
+    """)
+    result = pytester.runpytest_subprocess("-o", "asyncio_mode=auto", "-p", "no:hypothesispytest", timeout=60)
+    result.assert_outcomes(passed=2, xfailed=1)

@@ -9,12 +9,13 @@ from types import FrameType
 from typing import NoReturn
 
 from .._system import INTERRUPT
+from .callers import names_in
 from .scheduler import Scheduler
 from .stall import stalled_read
 from .timeout import Watchdog
 
 # A function that has or uses one of these names reads a socket.
-_READS = {"recv", "recv_into", "recvfrom", "_sslobj", "receive"}
+_READS = {"recv", "recv_into", "recvfrom", "_sslobj"}
 
 
 @contextmanager
@@ -65,5 +66,4 @@ def watching_reads(scheduler: Scheduler, fail: Callable[[str], NoReturn]) -> Ite
 def _reading(thread: int) -> tuple[FrameType, int] | None:
     """Where a thread is, if that is in a function that reads a socket."""
     frame = sys._current_frames().pop(thread)
-    names = frame.f_code.co_name, *frame.f_code.co_names
-    return None if _READS.isdisjoint(names) else (frame, frame.f_lasti)
+    return None if _READS.isdisjoint(names_in(frame)) else (frame, frame.f_lasti)

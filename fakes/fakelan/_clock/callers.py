@@ -40,6 +40,11 @@ def place_of(frame: FrameType) -> str:
     return f"{frame.f_code.co_qualname} at {frame.f_code.co_filename}:{frame.f_lineno}"
 
 
+def names_in(frame: FrameType) -> tuple[str, ...]:
+    """The name of a frame's function and those that it uses, which hint at the call that it is blocked in."""
+    return frame.f_code.co_name, *frame.f_code.co_names
+
+
 def belongs_to_tool(thread: threading.Thread) -> bool:
     """A LAN's own thread, named "fakelan", does not: its work is part of the test."""
     if thread.name.startswith("fakelan"):

@@ -11,6 +11,7 @@ process. While such a connection is open, a short silence has to do.
 import asyncio
 import functools
 import socket
+import sys
 import threading
 from collections.abc import Callable, Container
 from contextlib import suppress
@@ -154,7 +155,9 @@ def _sender(name: str, address_at: int | None = None) -> Callable[..., Any]:
 
 
 def _receiver(name: str, flags_at: int) -> Callable[..., Any]:
-    def receive(sock: Any, *args: Any, **kwargs: Any) -> Any:
+    def recv(  # the clock knows a blocked read by this name
+        sock: Any, *args: Any, **kwargs: Any
+    ) -> Any:
         try:
             result = getattr(_NATIVE, name)(sock, *args, **kwargs)
         except ConnectionError:
@@ -165,31 +168,28 @@ def _receiver(name: str, flags_at: int) -> Callable[..., Any]:
             _ledger.count_read(sock, size if isinstance(size, int) else len(size))
         return result
 
-    return receive
+    return recv
 
 
-def _connector(name: str) -> Callable[..., Any]:
-    def connect(sock: Any, address: Any) -> Any:
-        port = _local_port(address)
-        with _ledger.lock:
-            end = _ledger.end(sock) if port else None
-            is_new = end is not None and end.is_stream and not end.peer_port
-            if end is not None:
-                end.peer_port = port
-            if end and is_new and (listener := _ledger.bound.get((True, port))) and listener.fd() >= 0:
+def _audit(event: str, args: tuple[Any, ...]) -> None:
+    """Hears of each `connect` before it happens. A method would not: pytest-socket puts the native one back."""
+    if event != "socket.connect" or _system.delivers_inside_send():
+        return
+    sock, port = args[0], _local_port(args[1])
+    with _ledger.lock:
+        if not (port and isinstance(sock, _SOCKET) and (end := _ledger.end(sock))):
+            return
+        if not end.is_stream:
+            _ledger.bind(sock)
+        elif not end.peer_port:
+            end.is_connecting = True
+            if (listener := _ledger.bound.get((True, port))) and listener.fd() >= 0:
                 # The listener may accept before `connect` returns, and then knows us by our port.
                 with suppress(OSError):
                     _NATIVE.bind(sock, ("", 0))
                 _ledger.dialling[_port(sock), port] = end
                 listener.expected += 1
-        try:
-            return getattr(_NATIVE, name)(sock, address)
-        finally:
-            if end is not None:
-                end.is_connecting = is_new
-                _ledger.bind(sock)
-
-    return connect
+        end.peer_port = port
 
 
 class _Counting:
@@ -200,7 +200,6 @@ class _Counting:
     send, sendall, sendto = _sender("send"), _sender("sendall"), _sender("sendto", 1)
     recv, recvfrom = _receiver("recv", 1), _receiver("recvfrom", 1)
     recv_into, recvfrom_into = _receiver("recv_into", 2), _receiver("recvfrom_into", 2)
-    connect, connect_ex = _connector("connect"), _connector("connect_ex")
     if hasattr(_NATIVE, "sendmsg"):
         sendmsg = _sender("sendmsg", 3)
         recvmsg, recvmsg_into = _receiver("recvmsg", 2), _receiver("recvmsg_into", 2)
@@ -248,10 +247,11 @@ def _hand_to_proactor(original: Callable[..., Any], proactor: object, sock: obje
 
 
 def start() -> None:
-    """Count from now on, if this system needs it. Call it before opening the sockets that matter."""
+    """Count from now on, if this system needs it."""
     if _system.delivers_inside_send() or _Counting in _SOCKET.__bases__:
         return
-    _SOCKET.__bases__ = (_Counting, _NATIVE)
+    sys.addaudithook(_audit)
+    _SOCKET.__bases__ = (_Counting, socket.SocketType)
     _SOCKET.accept = functools.partialmethod(functools.partial(_accept, _SOCKET.accept))
     if proactor := getattr(asyncio, "IocpProactor", None):
         register = functools.partial(_hand_to_proactor, proactor._register_with_iocp)
@@ -274,3 +274,6 @@ def wait(has_work: Callable[[], object], among: Container[Any] | None = None) ->
                 end.is_counted = not end.is_stream or end.is_listener
             return
         real.sleep(0.0001)
+
+
+start()  # before a LAN wraps the methods of sockets, since its wrappers keep the ones that they find

@@ -18,7 +18,7 @@ from . import real, stall
 from .callers import THREADING, is_tool, keeps_real_time, outside, package_of
 from .redirect import built_in, redirect
 from .timeout import Watchdog
-from .waits import Waits, skipped
+from .waits import Waits, countdown
 
 if TYPE_CHECKING:
     from .virtual import TestClock
@@ -112,7 +112,7 @@ def _reader(read_real: Callable[[], float], *, in_ns: bool) -> Callable[[], floa
         frame, active = outside(sys._getframe().f_back or sys._getframe(), _FREEZEGUN), _active
         package = package_of(frame)
         if package in THREADING:
-            seconds = read_real() + skipped.seconds
+            seconds = read_real() + countdown.skipped if active is None else active.waits.count_down()
         elif keeps_real_time(package):
             seconds = read_real()
         elif (

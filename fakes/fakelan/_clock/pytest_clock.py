@@ -78,15 +78,14 @@ def pytest_fixture_setup(fixturedef: Any, request: pytest.FixtureRequest) -> Gen
     if "clock" not in request.fixturenames or fixturedef.scope != "function":
         return (yield)
     item = request.node
+    # Whatever the order of the test's arguments, our clock comes first, so that no fixture reads another
+    # time. A project's own fixture of that name keeps its place.
+    definitions = item._fixtureinfo.name2fixturedefs.get("clock")
+    if fixturedef.argname != "clock" and definitions and definitions[-1].func.__module__ == __name__:
+        request.getfixturevalue("clock")
     with pytest.MonkeyPatch.context() as patch:
-        if _is_async(fixturedef.func):
-            # Whatever the order of the test's arguments, our clock comes first. A project's own
-            # fixture of that name keeps its place.
-            definitions = item._fixtureinfo.name2fixturedefs.get("clock")
-            if definitions and definitions[-1].func.__module__ == __name__:
-                request.getfixturevalue("clock")
-            if _ON_CLOCK in item.stash:
-                patch.setattr(fixturedef, "func", item.stash[_ON_CLOCK].wrap(fixturedef.func))
+        if _is_async(fixturedef.func) and _ON_CLOCK in item.stash:
+            patch.setattr(fixturedef, "func", item.stash[_ON_CLOCK].wrap(fixturedef.func))
         value = yield
     virtual = sys.modules.get(f"{__package__}.virtual")
     if fixturedef.argname == "clock" and virtual and isinstance(value, virtual.TestClock):

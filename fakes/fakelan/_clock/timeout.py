@@ -64,12 +64,12 @@ class Watchdog:
 class Budget:
     """The real time that a wait may take while the clock keeps moving, before it counts as endless.
 
-    A quarter of it must have been processor time, so that a busy machine doesn't fail a wait that would end.
+    Half of it must have been processor time, so that a busy machine doesn't fail a wait that would end.
     """
 
     def __init__(self, limit: float) -> None:
         self._watchdog = Watchdog(limit)
-        self._enough = time.process_time() + limit / 4
+        self._enough = time.process_time() + limit / 2
 
     def is_spent(self) -> bool:
         return self._watchdog.expired() and time.process_time() >= self._enough

@@ -11,7 +11,6 @@ from contextlib import asynccontextmanager, contextmanager
 from typing import Any, NoReturn, Self, TypeVar
 
 from .._errors import UsageError, WaitTimeout
-from . import delivery
 from .advance import POLL_SECONDS, Advance
 from .attached_loop import AttachedLoop, attached, check_loop, running_attached, timer_call
 from .clock import Clock, Timer
@@ -46,7 +45,6 @@ class TestClock(Clock):
         process_time: bool = True,
     ) -> None:
         super().__init__()
-        delivery.start()
         self._scheduler = Scheduler(self, next_whole_second())
         self._origin = self._scheduler.micros
         self._wall_offset = round(epoch_seconds(start, "start") * MICROS) - self._origin

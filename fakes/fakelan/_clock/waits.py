@@ -35,13 +35,14 @@ _FEW_WAITS = 500  # a test that has slept less often than this is slow, not endl
 _ASYNCIO = frozenset(("asyncio",))
 
 
-class _Skipped(threading.local):
-    """The seconds that a thread has waited on clocks. `queue` and `threading` must see them pass."""
+class _Countdown(threading.local):
+    """The time by which `queue` and `threading` count down one thread's timeouts."""
 
-    seconds = 0.0
+    skipped = 0.0  # the seconds that the thread has waited on clocks, which they must see pass
+    reading: tuple[object, float] = None, 0  # it stands still between two waits on one clock
 
 
-skipped = _Skipped()
+countdown = _Countdown()
 
 
 class Waits:
@@ -56,6 +57,7 @@ class Waits:
         self._adopted: dict[object, Callable[[], None]] = {}  # loops, with the calls that detach them
         self._test_seen: tuple[object, float] = None, 0  # where the test's thread is, and since when
         self._gave_up = False
+        self._key = object()
         self._count = self._began = 0  # of the test's waits since it last moved time itself
         self._budget = Budget(self._scheduler.stall_timeout)
         self._wrap(threading.Condition, "wait", self._wait)
@@ -92,6 +94,12 @@ class Waits:
             and running_attached() is None
             and not self._workers.runs_job()
         )
+
+    def count_down(self) -> float:
+        """The monotonic time for `queue` and `threading`."""
+        if countdown.reading[0] is not self._key or threading.current_thread() not in self._workers.followers:
+            countdown.reading = self._key, real.monotonic() + countdown.skipped
+        return countdown.reading[1]
 
     def sleep(self, seconds: float, caller: FrameType) -> bool:
         """False if this sleep is to be a real one."""
@@ -175,7 +183,10 @@ class Waits:
             or (is_test and asyncio._get_running_loop() is not None)
             or not (self._applies(caller) and condition._is_owned())
         ):
-            return wait(condition, timeout)
+            try:
+                return wait(condition, timeout)
+            finally:
+                countdown.reading = None, 0
         sleeper, began = self._sleeper(timeout, caller), self._scheduler.seconds
         condition._waiters.append(sleeper)
         state = condition._release_save()
@@ -186,7 +197,8 @@ class Waits:
                 else:
                     self._follow(sleeper, timeout)
         finally:
-            skipped.seconds += self._scheduler.seconds - began
+            countdown.reading = None, 0
+            countdown.skipped += self._scheduler.seconds - began
             condition._acquire_restore(state)
             with suppress(ValueError):
                 condition._waiters.remove(sleeper)

@@ -19,7 +19,7 @@ from weakref import WeakSet, ref
 
 from .. import _system
 from . import real
-from .callers import THREADING, belongs_to_tool, outside, package_of, place_of
+from .callers import THREADING, belongs_to_tool, names_in, outside, package_of, place_of
 from .sleeper import Sleeper
 
 if TYPE_CHECKING:
@@ -34,6 +34,8 @@ _BLOCKING = frozenset(
 )
 _WAKING_SECONDS = 0.002  # what a thread gets to wake up, where the system doesn't say
 _PLUMBING = THREADING | {"fakelan", "selectors", "socket", "ssl"}
+# A thread that is blocked in one of these waits for the scheduler's lock, which whoever looks at it holds.
+_LOCKING = {f"{__package__}.{name}" for name in ("attached_loop", "scheduler", "virtual", "waits")}
 _pool_threads: WeakSet[threading.Thread] = WeakSet()  # of loops' own executors, which run nothing but jobs
 
 
@@ -179,8 +181,8 @@ class Workers:
     def _observe(self, threads: list[threading.Thread]) -> Iterator[tuple[object, object]]:
         """Each worker with a mark that changes when it runs, or with None if it is running."""
         for thread in threads:
-            if self._is_asleep(thread):
-                yield thread, self.sleepers.get(thread.ident or 0)
+            if sleeper := self.sleepers.get(thread.ident or 0):
+                yield thread, None if sleeper.is_awake else sleeper
             else:
                 yield thread, self._mark(thread)
         if self._is_exact:
@@ -193,11 +195,11 @@ class Workers:
             return None
         blocked = _system.times_blocked(thread.native_id) if self._is_exact else 0
         frame = sys._current_frames().get(thread.ident or 0)
-        if blocked is None or (frame and frame.f_globals.get("__package__") == __package__):
-            return None  # in this package it waits only for the lock that we hold
+        if blocked is None or (frame and frame.f_globals.get("__name__") in _LOCKING):
+            return None
         if self._is_exact or frame is None:
             return blocked
-        return None if _BLOCKING.isdisjoint(frame.f_code.co_names) else (frame, frame.f_lasti)
+        return None if _BLOCKING.isdisjoint(names_in(frame)) else (frame, frame.f_lasti)
 
     def _note_real_waits(self, changed: list[object]) -> None:
         for thread in changed:
@@ -229,7 +231,7 @@ def _marks_of_process(pid: int) -> Iterator[int | None]:
 
 def _timeout_of(frame: FrameType) -> float | None:
     """The timeout of the `select` or the socket read that a blocked thread is in, as its variables show."""
-    values, names = dict(frame.f_locals), frame.f_code.co_names
+    values, names = dict(frame.f_locals), names_in(frame)
     if not {"select", "poll", "control"}.isdisjoint(names):
         timeout = values.get("timeout")
         return timeout if isinstance(timeout, int | float) and timeout > 0 else None

@@ -25,7 +25,6 @@ class Loop:
 
     def __init__(self, clock: Clock, on_error: Callable[[BaseException | str], None]) -> None:
         _system.raise_descriptor_limit()
-        delivery.start()
         self._selector = selectors.DefaultSelector()
         self.aio = asyncio.SelectorEventLoop(self._selector)
         self.aio.set_debug(False)
