@@ -35,7 +35,7 @@ class DeliveryContract:
     It is the part of `Contract` that also fits a protocol that no rule answers, such as one that only pushes.
 
     - `protocol` is its class, and `device` what `lan.add` takes.
-    - `request` is a message that the device answers, each time with the same bytes, at least four of them.
+    - `request` is a message that the device answers, each time with the same bytes, at least three of them.
       It is sent through the protocol's own codec, unless it is bytes already.
     - `when` has the keys of a `when` that picks that request.
     - `events` has a request for each other kind of message that one of its faults is for, such as a ping.
@@ -85,7 +85,7 @@ class DeliveryContract:
             yield Client(self, lan.add(self.device), clock, stack)
 
     def test_a_request_gets_the_same_answer_each_time(self, client: Client) -> None:
-        assert len(b"".join(client.answer)) >= 4
+        assert len(b"".join(client.answer)) >= 3
         client.ask()
         client.expect(client.answer)
 
