@@ -55,6 +55,8 @@ CASES = {
     ),
     '{"auth": {"realm": "shellypro4pm-f008d1d8b8b8"}}': '{"auth": {"realm": "shellypro4pm-02face000001"}}',
     # Structure.
+    "at start();\npassword=tulip42\n": "at start();\npassword=redacted-1\n",
+    "done=f();&password=x": "done=f();&password=redacted-1",
     '<select name="ssid"><option value="">Pick</option><option value="Home">Home</option></select>': (
         '<select name="ssid"><option value="">Pick</option><option value="network-1">network-1</option></select>'
     ),
@@ -84,6 +86,10 @@ CASES = {
     ),
 }
 HARMLESS = [
+    '// see 19.1.2.14\nvar o={credentials:"include",key:[2400959708]},Sn="onready";/* user: null, */',
+    '<a href="a.html" accesskey="n">xmlXPathCompExprPtr</a>',
+    'var on,sn=z.set,page="<script>";J.has=function(t){return t}',
+    "f.pass=g.value;token=next();",
     '{"process_id": "kitchen", "addressid": "a1", "dsp": "4.0.1.2", "fw_info": "41.20.3.4", "tokens": 150}',
     '{"picture": "e-90f051ebf085214d331644a5"}',
     '{"key": "EVT_WU_Connected", "system_key": "super_administrator", "message": "user:delete"}',

@@ -128,9 +128,11 @@ class Finder:
 
 def _is_program_text(name: str, kind: str, said: str) -> bool:
     """Whether a script's literal is a constant, a caption, a selector or a template, and not a setting."""
-    if re.fullmatch(r"\d{1,3}|[#.][\w-]+|.*(?:\$\{|%s).*", said):
+    if re.fullmatch(r"\d{1,3}|[#.][\w-]+|.*[,;]|.*(?:\$\{|%s).*", said):
         return True
     is_wording = not re.search(r"\d", said) and not is_random(said)
+    if kind in ("token", "serial") and (is_wording or (kind == "token" and said.isdigit())):
+        return True
     is_sentence = " " in said and kind != "network" and (kind != "password" or is_prose(said))
     repeats_name = any(word[:4] in said.lower() for word in words_of(name) if len(word) > 2)
     return is_wording and (is_sentence or repeats_name)

@@ -60,6 +60,7 @@ def is_key(value: str) -> bool:
         and len(re.findall(r"[/_-]", value)) <= 1 + len(value) / 10
         and len(longest) >= 14
         and (len(value) >= 20 or not (value.islower() or value.isupper()))
+        and sum(len(piece) <= 2 for piece in pieces) >= 0.4 * len(pieces)
         and "AAAA" not in value
         and not base64_text(value.encode())
     )
@@ -123,7 +124,8 @@ def by_form(data: bytes, is_code: bool = False) -> Iterator[tuple[str, int, int]
         yield from (("user", *m.span()) for m in _MAIL.finditer(data) if not _NOBODYS_MAIL.fullmatch(m[0]))
     for match in _IPV4.finditer(data) if b"." in data else ():
         before = data[max(0, match.start() - 40) : match.start()]
-        if _is_personal(match[0].decode()) and not _BEFORE_VERSION.search(before):
+        is_section = is_code and max(map(int, match[0].split(b".")[:3])) < 30  # of a standard that code cites
+        if not is_section and _is_personal(match[0].decode()) and not _BEFORE_VERSION.search(before):
             yield "address", *match.span()
     if b":" in data:
         yield from (("address", *m.span()) for m in _IPV6.finditer(data) if _is_personal(m[0].decode()))

@@ -17,7 +17,7 @@ _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 # Clients branch on these, and none is anyone's secret.
 _NO_VALUE = re.compile(
     r"(?i)[\W_]*|[0\W]+|-1|true|false|null|none|n/a|undefined|unknown|on|off|yes|no|ok|(?:en|dis)abled|required"
-    r"|success|failed|\{\{.*\}\}"
+    r"|success|failed|include|omit|same-origin|\{\{.*\}\}"
 )
 
 
@@ -143,7 +143,7 @@ _TABLE: list[tuple[str, Meaning]] = [
         Meaning("version", _no_link),
     ),
     (
-        "id uid *uuid *guid rid *hash checksum md sha crc digest etag match commit fingerprint thumbprint"
+        "id uid *uuid *guid rid *hash checksum md sha crc digest etag match commit blob fingerprint thumbprint"
         " integrity publickey pubkey cert certificate socketkey accept nonce challenge salt boundary trace"
         " image icon thumbnail file filename path name model class payload command cmd packet frame raw ir"
         " realm *processid *classid *accessid *addressid"

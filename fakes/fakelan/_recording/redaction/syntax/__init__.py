@@ -23,7 +23,11 @@ _JSON_START = re.compile(rb"""\s*+(?:\[\s*+)*+(?:\{\s*+["']|(?<=[\[\s])")""")
 _CODE = re.compile(
     rb"\bfunction\b ?[\w$]*+ ?\(|\b(?:var|let|const) [\w$]++ ?[=;,]|\) ?=>|\b(?:document|window)\.\w++ ?[.(=]"
     rb"|[{;]\s{0,40}+(?:color|margin|padding|display|background)[\w-]*+:|\bdef \w++\("
+    rb"|[\w$]\([\w$.,]{0,80}+\)[;{]|\bif ?\([\w$.!]++ ?[)=&|]|\w\.value;"
 )
+_PAGE = re.compile(rb"(?i)<(?:script|style|html)\b")
+_QUERY = re.compile(rb"(?:/[^\s?]*+\?)?[\w.%-]++=[^\s&]*+(?:&[\w.%-]++=[^\s&]*+)++|/[\w/.-]*+\?\S*+")
+_NO_CODE = re.compile(r"(?=.*\d)[^\s;,.(){}\[\]]{6,}")
 _BOUNDARY = re.compile(rb"(?i)\s*+(--\S{1,70}+)\r?\nContent-")
 _PART = re.compile(rb"\r?\n(?P<head>(?:[^\r\n]++\r?\n)*+)\r?\n(?P<body>.*?)\r?\n?\Z", re.S)
 
@@ -42,7 +46,8 @@ def syntax_of(data: bytes) -> str:
         return "markup"
     if _BOUNDARY.match(data):
         return "multipart"
-    return "code" if _CODE.search(data) and not re.search(rb"(?i)<(?:script|style|html)\b", data) else "text"
+    code = None if _QUERY.fullmatch(data) else _CODE.search(data)
+    return "code" if code and not _PAGE.search(data, 0, code.start()) else "text"
 
 
 def values(data: bytes, syntax: str, fields: Fields, is_phrase: bool) -> Iterator[Value]:
@@ -56,6 +61,8 @@ def values(data: bytes, syntax: str, fields: Fields, is_phrase: bool) -> Iterato
         yield from _parts(data)
     elif syntax != "text":
         yield from literals(data, fields, is_code=syntax == "code")
+        if syntax == "code":  # or a log or a config file that quotes some
+            yield from (each for each in settings(data, fields, True) if _NO_CODE.fullmatch(each.read(data)))
     else:
         yield from settings(data, fields, is_phrase)
         if inner := re.search(rb"""\{\s*+(?:["']|\w++: ?["'])|\[\s*+["\[]""", data):

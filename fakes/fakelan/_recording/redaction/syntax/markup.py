@@ -123,6 +123,8 @@ def _attributes(data: bytes, attributes: dict[str, Value], own: str, fields: Fie
     for key, value in attributes.items():
         if key.startswith("on") and b"(" in data[value.start : value.end]:
             yield from literals(data, fields, value.start, value.end, is_code=True)
+        elif key == "accesskey" and value.end - value.start == 1:
+            continue  # HTML's keyboard shortcut
         elif key in ("value", "val", "content") and not fields.chosen(key):
             yield value._replace(name=own, group="")
         else:

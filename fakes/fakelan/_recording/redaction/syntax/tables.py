@@ -10,6 +10,7 @@ from .value import Value, trimmed
 from .words import is_prose
 
 Row = list[Value]
+_TITLE_ROWS = 8  # at most, before the headings
 HEADING = "heading"  # the name of a cell that heads a column
 _HEADING = re.compile(r"[^\W\d][\w ./()#%-]{0,40}:?")
 _CELL = rb' *+(?:"(?P<quoted>(?:[^"]|"")*+)" *+|(?P<bare>(?:(?!%b)[^\r\n])*+))(?:(?P<more>%b)|[\r\n]|\Z)'
@@ -37,10 +38,11 @@ def table(data: bytes, rows: list[Row], fields: Fields) -> Iterator[Value]:
     pairs = (row for row in texts if len(row) == 2 and not is_heading(row[1], fields))
     lists_settings = sum(is_heading(name, fields) for name, _ in pairs) > 1
     headings: list[str] = []
+    has_begun = False
     for number, (row, cells) in enumerate(zip(rows, texts, strict=True)):
         names = headings
         is_last = number == len(rows) - 1
-        if not headings and not is_last and _are_headings(cells, fields, lists_settings):
+        if not has_begun and not is_last and _are_headings(cells, fields, lists_settings):
             headings, names = cells, [HEADING] * len(cells)
             if len(cells) == 2 and _kind(cells[0], fields) == "password" and not _kind(cells[1], fields):
                 names = [HEADING, cells[0]]  # "password,tulip" can be read both ways, so it is
@@ -48,6 +50,7 @@ def table(data: bytes, rows: list[Row], fields: Fields) -> Iterator[Value]:
             headings, names = cells, [HEADING] * len(cells)
         elif not headings:
             names = ["", *(name if _is_label(name, cell, fields) else "" for name, cell in pairwise(cells))]
+        has_begun = bool(headings) or number >= _TITLE_ROWS
         for at, cell in enumerate(row):
             name = names[at] if at < len(names) else ""
             yield cell._replace(name=name) if name and not fields.announces(cell.name) else cell
