@@ -5,7 +5,7 @@ import socket
 import pytest
 from async_upnp_client.search import async_search
 from pywizlight.discovery import discover_lights
-from zeroconf import InterfaceChoice, IPVersion, ServiceBrowser, ServiceInfo, Zeroconf
+from zeroconf import DNSIncoming, InterfaceChoice, IPVersion, ServiceBrowser, ServiceInfo, Zeroconf
 from zeroconf.asyncio import AsyncServiceBrowser, AsyncZeroconf
 
 import fakelan
@@ -59,6 +59,14 @@ def test_a_browser_sees_devices_come_and_go(lan):
             strip.offline()
             assert next_event() == ("Removed", "wled")
             strip.online()
+
+
+def test_a_member_of_the_group_hears_announcements_without_asking(lan, udp):
+    member = udp(socket.SO_REUSEADDR, bind=("", 5353), group="224.0.0.251")
+    strip = lan.add("wled")
+    data, sender = member.recvfrom(9000)
+    assert sender == (strip.host, 5353)
+    assert f"wled.{WLED}" in {record.name for record in DNSIncoming(data).answers()}
 
 
 def test_what_the_test_itself_advertises_is_found(lan):

@@ -77,6 +77,37 @@ def test_misspelt(lan): pass
     result.stdout.no_fnmatch_line("*DID NOT RAISE*")
 
 
+def test_what_session_fixtures_hold_is_guarded_in_each_test(run):
+    result = run("""
+import contextlib, fakelan, httpx, os
+
+@pytest.fixture(scope="session", autouse=True)
+def held():
+    with socket.create_server(("192.0.2.61", 0)) as outside, socket.create_server(("127.0.0.1", 0)) as proxy:
+        os.environ["http_proxy"] = "http://127.0.0.1:%d" % proxy.getsockname()[1]
+        with socket.create_connection(outside.getsockname()) as sock, httpx.Client(verify=False) as client:
+            with fakelan.Lan(reach=True):
+                yield sock, client
+
+def test_expected(lan, held):
+    lan.expect_blocked()
+    with contextlib.suppress(OSError):
+        held[0].send(b"on")
+
+def test_connection(lan, held):
+    with contextlib.suppress(OSError):
+        held[0].send(b"on")
+
+def test_client(lan, held):
+    with contextlib.suppress(httpx.ConnectError):
+        held[1].get("http://cloud.example")
+""")
+    result.assert_outcomes(passed=1, failed=2)
+    result.stdout.fnmatch_lines(
+        ["*_ test_connection _*", "blocked a write to an open*", "*_ test_client _*", "blocked*is the proxy*"]
+    )
+
+
 def test_one_setting_turns_it_all_off(run):
     tests = """
 def test(lan):

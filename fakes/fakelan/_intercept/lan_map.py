@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .._net.addresses import is_allowed, is_for_many
-from .sockaddr import is_group
+from .sockaddr import Target, is_group
 
 ALL_HOSTS = ("224.0.0.1", "ff02::1")  # every host is in these (RFC 1112 section 4, RFC 4291 section 2.8)
 
@@ -71,6 +71,7 @@ class LanMap:
     `on_demand` has, by real port, the calls that start services when a client first sends to everyone there.
     They are made from the client's thread, and `put` the service before they return.
     `is_taken` says whether a name leads to a device already, in this LAN or another that is intercepted.
+    `has_listener` says whether a client in this process would hear what is sent to a group and port.
     """
 
     def __init__(self, allow: Collection[str] = ()) -> None:
@@ -80,6 +81,7 @@ class LanMap:
         self.on_demand: dict[int, Callable[[], object]] = {}
         self.is_intercepted = False
         self.is_taken: Callable[[str], bool] = lambda name: False
+        self.has_listener: Callable[[Target], bool] = lambda target: False
 
     def put(self, key: object, host: Host) -> None:
         """Add a host, or replace the one that has this key."""

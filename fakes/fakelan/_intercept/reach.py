@@ -93,6 +93,7 @@ class Reach:
             allowed_by[self] = lan.allow if lan else allow
             if lan:
                 _interceptor.ports.add(lan)
+                lan.has_listener = self.emulator.has_listener
             _interceptor.hold(self.guard)
 
     def lend_guard(self) -> None:

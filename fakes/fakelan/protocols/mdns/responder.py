@@ -48,7 +48,10 @@ class _Pooled(DatagramPeer):
 
 
 class Responder(Service):
-    """The answerer of questions. Those who have asked about a device get its goodbyes and announcements."""
+    """The answerer of questions.
+
+    A device's goodbyes and announcements go to those who have asked about it, and to the emulated group's members.
+    """
 
     _port_type = Port
     _announced_ttl = UNICAST_TTL
@@ -114,7 +117,9 @@ class Responder(Service):
             return []
 
     def _audience(self, device: DeviceServer) -> list[Address]:
-        return [address for address, names in self._askers.items() if _concerns(device, names)]
+        askers = [address for address, names in self._askers.items() if _concerns(device, names)]
+        group = adverts.GROUP, adverts.PORT
+        return [*askers, group] if self.lan.map.has_listener(group) else askers
 
     def announce(self, device: DeviceServer, is_goodbye: bool) -> None:
         for address in self._audience(device):
