@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from urllib.parse import urlsplit
 
-_VARIABLES = [f"{scheme}_proxy" for scheme in ("http", "https", "all", "ws", "wss")]
+_VARIABLES = ("http_proxy", "https_proxy", "all_proxy", "ws_proxy", "wss_proxy")
 _SPELLINGS = [*_VARIABLES, *map(str.upper, _VARIABLES)]
 # For a URL with no port. 1080 is what curl and SOCKS clients take.
 _USUAL_PORTS = (80, 443, 1080)

@@ -24,7 +24,7 @@ DEVICE_ADDRESSES = [str(SUBNET[number]) for number in range(10, 255)]
 
 # With equal indexes, the kernel may take a second to notice that the cable is in.
 _NEAR, _FAR = 2, 3
-_UDP_TABLE = 100
+_DATAGRAM_TABLE = 100
 _CARRIER_SECONDS = 10
 _HELP = (
     "It needs user namespaces and the veth driver. Ubuntu restricts the former"
@@ -77,8 +77,8 @@ class Namespace:
         # Clients learn their own address by connecting a UDP socket to a public one, which needs a route.
         # It ends at the gateway. TCP gets none, so that it fails at once.
         with suppress(OSError):  # a kernel without routing rules
-            near.add_route(_NEAR, "0.0.0.0", 0, GATEWAY, _UDP_TABLE)
-            near.add_udp_rule(_UDP_TABLE)
+            near.add_route(_NEAR, "0.0.0.0", 0, GATEWAY, _DATAGRAM_TABLE)
+            near.add_datagram_rule(_DATAGRAM_TABLE)
 
     def _keep_lookups_here(self) -> None:
         """Avahi and systemd-resolved are reached through files, and would ask the real network."""

@@ -88,7 +88,7 @@ class Netlink:
             _attribute(_GATEWAY, socket.inet_aton(gateway)) if gateway else b"",
         )
 
-    def add_udp_rule(self, table: int) -> None:
+    def add_datagram_rule(self, table: int) -> None:
         """UDP that has no route in the main table is looked up in this one."""
         self._ask(
             _NEWRULE,
