@@ -11,6 +11,7 @@ from .._clock.real import perf_counter_ns
 from .._errors import FakelanError
 from . import faults, steps
 from .changes import changes
+from .data import MISSING, Path, get, put
 from .effects import Effect, Effects, Wait
 from .frozen import FrozenList
 from .journal import Entry, Log
@@ -178,6 +179,17 @@ class Engine:
         if not (self._later or self.rules.watches):
             self._announced = self.state
         return self.flush(out) if self._later or self.state is not self._announced else out
+
+    def drift(self, path: Path, value: Any) -> None:
+        """Move a value as a sensor does: `on_change` is not told. A place that is gone stays gone."""
+
+        def moved(state: dict[str, Any]) -> Any:
+            is_there = get(state, path) is not MISSING or type(get(state, path[:-1])) is dict
+            return put(state, path, value) if is_there else state
+
+        is_announced = self.state is self._announced
+        self.state = moved(self.state)
+        self._announced = self.state if is_announced else moved(self._announced)
 
     def audience(self, channel: str | None) -> list[Peer]:
         return [peer for peer in self.subscribers.values() if channel is None or channel in peer.channels]

@@ -5,6 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+from msgspec import json
+
 from .data import MISSING, as_text, decode, encode, put, same
 from .reply import Pairs, Reply
 from .rule import Declined
@@ -53,6 +55,7 @@ class ReplyTemplate:
     envelope: Callable[[Any, Scope], Reply]
     is_json: bool = False
     files: Bodies | None = None
+    indent: int | None = None  # of JSON; 0 is one line, with spaces
     when: Render | None = None
     sets: Sequence[tuple[Render, Render]] = ()
     swaps: Mapping[bytes, Render] = field(default_factory=dict)
@@ -91,7 +94,7 @@ class ReplyTemplate:
     def _json(self, value: Any, scope: Scope) -> bytes:
         for path, render in self.sets:
             value = put(value, path(scope), render(scope))
-        return encode(value)
+        return encode(value) if self.indent is None else json.format(encode(value), indent=self.indent)
 
     def _file(self, files: Bodies, wanted: str, scope: Scope) -> bytes:
         """A file's own bytes, until the state that was read from it changes."""

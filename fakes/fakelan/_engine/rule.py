@@ -60,6 +60,8 @@ class Step:
     """What a rule does for one message."""
 
     replies: Sequence[MakeReply] = ()
+    names: Sequence[tuple[str, Sequence[Any]]] = ()  # each takes the next value at each use
+    readings: Sequence[tuple[Path, Sequence[Any]]] = ()  # so does each of these places in the state
     lets: Sequence[tuple[str, Render]] = ()
     writes: Sequence[Write] = ()
     subscribe: Subscribe | None = None

@@ -1,4 +1,4 @@
-"""Carries out one step of a rule: names, writes, subscriptions, replies and pushes, in that order."""
+"""Carries out one step of a rule: names, writes, readings, subscriptions, replies and pushes, in that order."""
 
 from collections.abc import Sequence
 
@@ -13,6 +13,8 @@ from .scope import Scope
 
 def perform(step: Step, scope: Scope) -> Sequence[Reply]:
     """Gives the replies. Pushes are queued in the engine."""
+    for name, values in step.names:
+        scope[name] = values[min(scope["count"], len(values)) - 1]
     for name, render in step.lets:
         scope[name] = render(scope)
     for write in step.writes:
@@ -24,6 +26,9 @@ def perform(step: Step, scope: Scope) -> Sequence[Reply]:
         for item in items:
             scope["item"] = item
             _write(write, scope)
+    for path, values in step.readings:
+        if scope["count"] <= len(values):
+            scope.engine.drift(path, values[scope["count"] - 1])
     if step.unsubscribe:
         gone, engine = step.unsubscribe(scope), scope.engine
         engine.subscribers = {key: each for key, each in engine.subscribers.items() if key != gone}

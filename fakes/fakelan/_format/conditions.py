@@ -10,6 +10,15 @@ from .._engine.match import TEXT_FIELDS, Check, Condition, Equal, Regex, show
 from .._errors import UsageError
 from .operators import Test, compile_pattern
 
+_TYPES = {"boolean": (bool,), "integer": (int,), "number": (int, float), "string": (str,), "list": (list,)}
+# How a text field, such as a query's, spells them.
+_SPELLINGS = {
+    "boolean": "true|false",
+    "integer": r"-?[0-9]+",
+    "number": r"-?[0-9]+(\.[0-9]+)?",
+    "string": "(?s).*",
+}
+
 
 def _as_texts(value: Any) -> Any:
     if isinstance(value, dict):
@@ -34,12 +43,36 @@ def _operator(key: Path, name: str, value: Any) -> Condition:
         return _equal(key, value)
     if name == "$present" and isinstance(value, bool):
         return Check(key, "any value" if value else "nothing", lambda got: (got is not MISSING) == value)
+    if name == "$present" and isinstance(value, str) and value in _TYPES:
+        return _typed(key, value)
     if name == "$regex" and isinstance(value, str):
         try:
             return Regex(key, f"/{value}/", re.compile(value))
         except (re.error, RecursionError, OverflowError) as error:
             raise UsageError(f"bad regex {value!r}: {error}") from None
-    raise UsageError(f"expected $regex with a string, $present with true or false, or $exact; got {name}")
+    raise UsageError(
+        f"expected $regex with a string, $present with true, false or a type ({', '.join(_TYPES)}),"
+        f" or $exact; got {name}"
+    )
+
+
+def _typed(key: Path, name: str) -> Condition:
+    if key[0] in TEXT_FIELDS and name in _SPELLINGS:
+        spelling = re.compile(_SPELLINGS[name])
+        return Check(key, f"any {name}", lambda got: type(got) is str and spelling.fullmatch(got))
+    return Check(key, f"any {name}", lambda got: type(got) in _TYPES[name])
+
+
+def _optional(key: Path, pattern: Any) -> Condition:
+    """`pattern` is a type's name, true, or an operator."""
+    pattern = pattern if _is_operator(pattern) else {"$present": pattern}
+    [inner], test = conditions(key, pattern), _leaf(pattern, key[0] not in TEXT_FIELDS)
+    return Check(key, f"{inner.wanted()} or nothing", lambda got: got is MISSING or test(got))
+
+
+def _is_operator(pattern: Any) -> bool:
+    is_single = isinstance(pattern, dict) and len(pattern) == 1
+    return is_single and str(next(iter(pattern))).lower().startswith(("$exa", "$reg", "$pre"))
 
 
 def _leaf(pattern: Any, is_json: bool) -> Test:
@@ -66,26 +99,28 @@ def _combined(key: Path, pattern: dict[str, Any]) -> Condition:
     return condition
 
 
-def conditions(key: Path, expected: Any) -> Iterator[Condition]:
-    """The conditions for "the value at `key` is like `expected`"."""
+def conditions(key: Path, expected: Any, is_strict: bool = False) -> Iterator[Condition]:
+    """The conditions for "the value at `key` is like `expected`". Only a strict `when` has $optional."""
     if isinstance(expected, re.Pattern):
         yield Regex(key, f"/{expected.pattern}/", expected)
     elif isinstance(expected, dict):
-        if len(expected) == 1 and str(next(iter(expected))).lower().startswith(("$exa", "$reg", "$pre")):
+        if _is_operator(expected):
             yield _operator(key, *next(iter(expected.items())))
+        elif is_strict and expected.keys() == {"$optional"}:
+            yield _optional(key, expected["$optional"])
         elif key[0] in ("method", "path", "text", "bytes") or (key[0] in TEXT_FIELDS and len(key) > 1):
             if key[0] == "bytes" or not expected or not all(str(name).startswith("$") for name in expected):
                 raise UsageError(f"{spell(key)} takes a value, or one of $regex, $exact and $present")
             yield _combined(key, expected)
         elif expected:
             for name, value in expected.items():
-                yield from conditions((*key, name.lower() if key == ("headers",) else name), value)
+                yield from conditions((*key, name.lower() if key == ("headers",) else name), value, is_strict)
         elif key[0] not in TEXT_FIELDS:
             yield Check(key, "a mapping", lambda got: type(got) is dict)
     elif isinstance(expected, list | tuple) and key[0] not in TEXT_FIELDS:
         size = len(expected)
         yield Check(key, f"a list of {size}", lambda got: type(got) is list and len(got) == size)
         for number, item in enumerate(expected):
-            yield from conditions((*key, number), item)
+            yield from conditions((*key, number), item, is_strict)
     else:
         yield _equal(key, expected)

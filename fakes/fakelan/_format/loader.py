@@ -4,10 +4,14 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from msgspec import ValidationError, convert
+
+from .._engine.data import Select
 from .._engine.match import Condition, Equal, Matcher
 from .._engine.render import HeaderLines, ReplyTemplate
 from .._engine.rule import Endpoint, Handler, MakeReply, Rule, Step
 from .._engine.template import NAMES, Compiler, Render
+from .._errors import UsageError
 from . import schema, sections
 from .document import Place
 from .files import Files
@@ -71,6 +75,29 @@ class Loader:
             at = self.at / "fallback"
             replies = [self.reply(reply, place) for reply, place in at.each(section.fallback)]
             layer.fallbacks[endpoint or self.protocol.name] = Rule(Matcher([]), [Step(replies)], at)
+
+    def rule(self, data: Mapping[str, Any], at: Place) -> Any:
+        """The settings of a rule that a shorter key at `at` stands for."""
+        with at:
+            try:
+                return convert(data, self._builder.known.schema(schema.Rule))
+            except ValidationError as error:
+                raise UsageError(str(error)) from None
+
+    def add_rule(self, rule: schema.Rule, at: Place) -> None:
+        """Add a rule below those that are added already."""
+        self._fixture.layer.rules.append(self._builder.rule(rule, self.protocol, at))
+
+    def state_template(self, path: str, at: Place) -> str:
+        """The template that gives the value at a path in the state."""
+        with at:
+            self._builder.require_document(path)
+            steps = Compiler(()).path(path)({})
+        text = "state"
+        for step in steps:
+            is_item = isinstance(step, Select)
+            text = f"({text} | find({step.key}={step.value!r}))" if is_item else f"{text}[{_key(step)}]"
+        return f"{{{{ {text} }}}}"
 
     def add_handler(self, conditions: list[Condition], handler: Handler, times: int | None = None) -> None:
         """Add a rule that `handler` answers. Its conditions are from `conditions`, and may be another protocol's."""
@@ -144,3 +171,7 @@ class Loader:
     def find(self, name: str, at: Place, *methods: str) -> Any:
         """An object of the device's `device.py`, which must have these methods."""
         return self._builder.find(name, at, *methods)
+
+
+def _key(step: str | int) -> str:
+    return str(step) if str(step).isdigit() else repr(step)

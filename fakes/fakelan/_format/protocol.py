@@ -113,6 +113,10 @@ class Protocol(Dialect):
     def check_leading(self, reply: schema.Reply) -> None:
         """Raise `UsageError` if this reply, as it is written, can't have another after it."""
 
+    def shortened(self, section: Any) -> Any:
+        """The data of a recorded section, as a person would write it. Its meaning must stay the same."""
+        return section
+
     def example(self, url: str, rules: Sequence[Rule]) -> str | None:
         """A shell command that one of these rules answers, for a newcomer to try."""
         return None

@@ -66,6 +66,7 @@ def reply_template(
             template.envelope = lambda source, scope: fixed
         if spec.set:
             template.sets = [(compiler.path(path), compiler.value(new)) for path, new in spec.set.items()]
+        template.indent = spec.indent
         if spec.replace:
             template.swaps = {old.encode(): compiler.text(new) for old, new in spec.replace.items() if old}
         if spec.if_:

@@ -28,7 +28,8 @@ class When(Spec):
     """What a message must be like. Every key that is given must hold.
 
     A value is compared for equality, or is one of {$regex: pattern}, {$exact: value} and
-    {$present: true or false}. Mappings match as subsets. `bytes` is hex. `state` and `connection` map paths
+    {$present: true, false or a type}. Mappings match as subsets, but for the parts that `strict` names, where
+    a key may be {$optional: type}. `bytes` is hex. `state` and `connection` map paths
     to values. `port` is the real port that the client dialled. `if` is a template expression.
     """
 
@@ -37,6 +38,7 @@ class When(Spec):
     xml: dict[str, Any] | None = None
     text: Any = UNSET
     bytes: Any = UNSET
+    strict: str | list[str] | None = None
     state: dict[str, Any] | None = None
     connection: dict[str, Any] | None = None
     port: Port | None = None
@@ -66,7 +68,8 @@ class Reply(Keyed):
     """Something that the device sends. The body is one of json, text, bytes (hex), file and template.
 
     A `file` is sent as it is, and a `template` is a file that is rendered. `set` writes into a JSON body by
-    path, and `replace` swaps literal text in any body. With `raw`, the body is the wire bytes. `close` ends
+    path, and `replace` swaps literal text in any body. `indent` spaces JSON out.
+    With `raw`, the body is the wire bytes. `close` ends
     the connection after the reply; where the protocol has close codes, it may be one.
     """
 
@@ -77,6 +80,7 @@ class Reply(Keyed):
     template: str | None = None
     set: dict[str, Any] | None = None
     replace: dict[str, Any] | None = None
+    indent: Annotated[int, Meta(ge=0, le=16)] | None = None
     binary: bool | None = None
     raw: bool = False
     delay: Seconds = 0
@@ -122,11 +126,13 @@ class Subscribe(Spec):
 class Step(Spec):
     """What the device does: let; set, merge and delete in the order written; subscribe; reply; push.
 
+    `readings` gives a path in the state, or a name, the next value of a list at each use.
     `let` names values before anything is written. `lists` says how `merge` treats a list of that name: by
     an item's key, or by "index"; others are replaced. `ignore` names keys that `merge` leaves out.
     `handler` names a function in device.py. `each` is a list: a write that reads `item` is done for each item.
     """
 
+    readings: dict[str, Annotated[list[Any], Meta(min_length=1)]] | None = None
     let: dict[str, Any] | None = None
     each: str | list[Any] | None = None
     set: dict[str, Any] | None = None

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, cast
 
-from .._engine.data import MISSING, Merge, get, plain
+from .._engine.data import MISSING, Merge, Path, get, plain
 from .._engine.dialect import check_reply
 from .._engine.faults import FaultPlan, plan_fault
 from .._engine.match import Condition, Matcher
@@ -109,6 +109,14 @@ class Builder:
             steps = [
                 self.step(step, protocol, place) for step, place in (at / "sequence").each(spec.sequence)
             ]
+        if spec.sequence and spec.readings:
+            names, readings = self._readings(spec.readings, at / "readings")
+            if names:
+                raise (at / "readings" / names[0][0]).error(
+                    "beside a sequence, a reading is a path in the state"
+                )
+            for step in steps:
+                step.readings, step.constant = [*readings, *step.readings], False
         rule = Rule(found, steps, at, spec.times, read=spec.read)
         if spec.fault:
             for fault, place in (at / "fault").each(spec.fault):
@@ -127,6 +135,9 @@ class Builder:
     def step(self, spec: schema.Step, protocol: Protocol | None, at: Place, *names: str) -> Step:
         compiler = Compiler({*NAMES, *names} if names or spec.let else NAMES)
         step = Step()
+        if spec.readings:
+            step.names, step.readings = self._readings(spec.readings, at / "readings")
+            compiler.names = {*compiler.names, *dict(step.names)}
         if spec.let:
             step.lets = [(name, self._let(name, value, compiler, at)) for name, value in spec.let.items()]
         if spec.set or spec.merge or spec.delete:
@@ -154,8 +165,23 @@ class Builder:
             for reply, place in replies
         ]
         acts = step.lets or step.writes or step.subscribe or step.unsubscribe or step.handler or step.pushes
-        step.constant = not acts and all(maker.is_fixed for maker in makers)
+        step.constant = not (acts or spec.readings) and all(maker.is_fixed for maker in makers)
         return step
+
+    def _readings(
+        self, columns: Mapping[str, list[Any]], at: Place
+    ) -> tuple[list[tuple[str, list[Any]]], list[tuple[Path, list[Any]]]]:
+        """Those that are names, and those that are places in the state. Their values are never templates."""
+        names, places = [], []
+        for key, values in columns.items():
+            with at / key:
+                if key.isidentifier() and key not in (*self.documents, *NAMES):
+                    names.append((key, values))
+                    continue
+                self.require_document(key)
+                column = [MISSING if each == {"$present": False} else each for each in values]
+                places.append((Compiler(()).path(key)({}), column))
+        return names, places
 
     @staticmethod
     def _let(name: str, value: Any, compiler: Compiler, at: Place) -> Render:
@@ -170,8 +196,9 @@ class Builder:
         writes = []
         with at / "each":
             each = None if spec.each is None else compiler.value(spec.each)
-        keys_as_written = get(at.document.data, at.path)
-        for key in [key for key in keys_as_written if key in _WRITES and getattr(spec, key)]:
+        written = get(at.document.data, at.path)
+        order = dict.fromkeys([*(written if type(written) is dict else ()), *_WRITES])
+        for key in [key for key in order if key in _WRITES and getattr(spec, key)]:
             entries = getattr(spec, key)
             if key == "delete":
                 entries = dict.fromkeys([entries] if isinstance(entries, str) else entries, MISSING)

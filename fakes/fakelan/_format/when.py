@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
-from msgspec import UNSET
+from msgspec import UNSET, structs
 
 from .._engine.match import Check, Condition, Equal, If, Matcher
 from .._engine.template import Compiler, Fixed
@@ -14,6 +14,7 @@ from .document import Document, Place
 from .protocol import Protocol
 from .protocols import Protocols
 from .schema import When
+from .strict import strict_conditions
 
 _BODY_KEYS = ("form", "xml", "json", "text", "bytes")
 
@@ -66,7 +67,10 @@ def _fields(when: When, protocol: Protocol | None, known: Protocols, at: Place) 
     for key in _BODY_KEYS:
         if _given(when, key):
             with at / key:
-                found += conditions((key,), getattr(when, key))
+                found += conditions((key,), getattr(when, key), bool(when.strict))
+    if when.strict:
+        with at / "strict":
+            found += strict_conditions(when.strict, structs.asdict(when))
     for name, paths in (("state", when.state), ("connection", when.connection)):
         for source, value in (paths or {}).items():
             with at / name / source:

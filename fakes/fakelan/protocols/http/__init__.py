@@ -2,9 +2,11 @@
 
 import shlex
 from collections.abc import Sequence
+from functools import partial
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta
+from msgspec.structs import replace
 
 from fakelan.protocol import (
     Condition,
@@ -23,9 +25,11 @@ from fakelan.protocol import (
 from .auth import Auth, add_guard
 from .codec import HttpCodec
 from .conditions import WithRequestLine, line_conditions
+from .documents import Document, add_documents
 from .etag import conditional
 from .files import add_file_rules
 from .replies import check_encoding
+from .shared_headers import in_replies, with_headers
 
 Status = Annotated[int, Meta(ge=100, le=999)]
 _ONE_REPLY = "an HTTP request has one reply; for a new one each time, use a sequence"
@@ -33,8 +37,13 @@ _EMPTY = (Reply(),)
 
 
 class HttpSection(Section):
-    """HTTP. Below the rules, each file that no reply names answers a GET of its path, unless `files: false`."""
+    """HTTP. Below the rules, each file that no reply names answers a GET of its path, unless `files: false`.
 
+    Every reply has the `headers`. `documents` gives paths the parts of the state that they read and write.
+    """
+
+    headers: dict[str, Any] = {}
+    documents: dict[str, str | Document] = {}
     files: bool = True
     tls: bool = False
     auth: Auth | None = None
@@ -62,13 +71,26 @@ class Http(WithRequestLine):
         section: HttpSection = loader.settings
         if loader.is_layer and not section.files:
             raise UsageError("files is settled when a device is added, and can't be laid over")
+        shared = partial(
+            with_headers, shared=section.headers, empty=loader.rule({"reply": {}}, loader.at).reply
+        )
+        if section.headers:
+            loader.headers(section.headers)  # so that a mistake is reported at its own line
+            fallback = in_replies(section.fallback, section.headers)
+            loader.settings = replace(section, rules=shared(section.rules), fallback=fallback)
         loader.add_rules()
+        add_documents(loader, shared if section.headers else lambda rule: rule)
         if section.auth:
             add_guard(section.auth, loader)
 
     def finish(self, loader: Loader) -> None:
         if loader.settings.files:
             add_file_rules(loader)
+
+    def shortened(self, section: Any) -> Any:
+        from .shorten import shortened
+
+        return shortened(section)
 
     def line(self, text: str) -> list[Condition]:
         return line_conditions(text)

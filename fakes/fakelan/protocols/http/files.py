@@ -2,9 +2,9 @@
 
 import unicodedata
 from functools import partial
-from typing import NoReturn
+from typing import Any, NoReturn
 
-from fakelan.protocol import Condition, Declined, Equal, Loader, ReplySettings
+from fakelan.protocol import Condition, Declined, Equal, Loader
 
 _GET = Equal(("method",), "GET")
 
@@ -20,10 +20,11 @@ def add_file_rules(loader: Loader) -> None:
         if name in files.links:
             loader.add_file_rule(conditions, partial(_decline, files.links[name]), name)
             continue
-        reply = ReplySettings(file={"$exact": name})
+        reply: dict[str, Any] = {"file": {"$exact": name}}
         if name in in_state and _is_json(name):
-            reply = ReplySettings(json=f"{{{{ state[{in_state[name]!r}] }}}}")
-        loader.add_file_rule(conditions, loader.reply(reply, loader.at), name)
+            reply = {"json": f"{{{{ state[{in_state[name]!r}] }}}}"}
+        rule = loader.rule({"reply": reply | {"headers": loader.settings.headers}}, loader.at)
+        loader.add_file_rule(conditions, loader.reply(rule.reply, loader.at), name)
     files.named.difference_update(unnamed)  # these replies are not the author's
 
 
