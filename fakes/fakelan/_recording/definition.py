@@ -80,12 +80,22 @@ def strings(value: Any) -> Iterator[str]:
 
 
 def rename_files(value: Any, names: Mapping[str, str]) -> None:
-    if isinstance(value, dict) and isinstance(name := value.get("file"), str):
-        value["file"] = names.get(name, name)
+    for key in ("file", "template"):
+        if isinstance(value, dict) and isinstance(name := value.get(key), str):
+            value[key] = names.get(name, name)
     if isinstance(value, dict | list):
         for key, each in value.items() if isinstance(value, dict) else enumerate(value):
             if key != "when":
                 rename_files(each, names)
+
+
+def with_sections(data: Data, names: list[str]) -> Data:
+    """With an empty section for each name that it lacks, placed as in `names`."""
+    order = list(data)
+    for number, name in reversed(list(enumerate(names))):
+        if name not in data:
+            order.insert(order.index(names[number + 1]) if names[number + 1 :] else len(order), name)
+    return {name: data.get(name) for name in order}
 
 
 def shape_like(data: Data, model: Data) -> None:

@@ -1,5 +1,6 @@
 """Writes a recording's device file as YAML or JSON, and reads it back."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -19,11 +20,29 @@ class _Dumper(yaml.SafeDumper):
 
 def _string(dumper: _Dumper, value: str) -> yaml.Node:
     # This writer knows YAML 1.1 and the reader 1.2, where 1e3, 0o7 and 08 are numbers too.
-    needs_quotes = value[:1] in "0123456789+-." or not value.isprintable()
+    needs_quotes = (
+        value[:1] in "0123456789+-." or not value.isprintable() or ("{{" in value and '"' not in value)
+    )
     return dumper.represent_scalar("tag:yaml.org,2002:str", value, '"' if needs_quotes else None)
 
 
+def _is_short(value: Any) -> bool:
+    """Whether a collection reads best on one line. A rule never does."""
+    if isinstance(value, list) and not any(isinstance(each, dict | list) for each in value):
+        return True
+    text = msgspec.json.encode(value) if len(value) < 12 else b""
+    is_nested = isinstance(value, dict) and any(isinstance(each, dict | list) for each in value.values())
+    return 0 < len(text) <= (90 if is_nested else 70) + 30 * (b'"keys":' in text) and not _STEP.search(text)
+
+
+_STEP = re.compile(rb'"(?:when|rules|of|sequence|on_connect|documents)":|\A\{"/')
 _Dumper.add_representer(str, _string)
+_Dumper.add_representer(
+    dict, lambda dumper, value: dumper.represent_mapping("tag:yaml.org,2002:map", value, _is_short(value))
+)
+_Dumper.add_representer(
+    list, lambda dumper, value: dumper.represent_sequence("tag:yaml.org,2002:seq", value, _is_short(value))
+)
 
 
 def device_file(document: dict[str, Any], is_large: bool) -> dict[str, bytes]:

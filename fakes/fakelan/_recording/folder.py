@@ -73,6 +73,11 @@ class RecordedFolder:
         self._dropped_from: dict[str, str] = {}  # by an entry's id
         self._is_replaced = False
 
+    @property
+    def is_in_use(self) -> bool:
+        """Whether any rule stays, recorded or written by hand."""
+        return bool(self._kept(entries(self._data)))
+
     def require_writable(self) -> None:
         if self.path.is_file():
             raise UsageError(f"{self.path} is a file, and a recording needs a folder")
@@ -108,7 +113,13 @@ class RecordedFolder:
     def _remove_unused_files(self) -> None:
         found = entries(self._data)
         values = [entry.value for entry in (*self._kept(found), *(e for e in found if e.is_marked))]
-        for name in self._own_files - set(strings([values, definition.settings(self._data)])):
+        settings = definition.settings(self._data)
+        if self._is_replaced:  # the recorded ones are about to go
+            own = self.manifest.settings
+            settings = {
+                k: v for k, v in settings.items() if k in self._new_settings or own.get(k) != digest(v)
+            }
+        for name in self._own_files - set(strings([values, settings])):
             del self._files[name]
             self._own_files.remove(name)
 
@@ -164,8 +175,7 @@ class RecordedFolder:
         self._is_large |= "device.json" in folder and "device.json" not in files
         definition.rename_files(data, {file: self._store(file, body, files) for file, body in files.items()})
         self._filled |= data.keys() - self._data.keys()
-        if not self._data:
-            self._data = dict.fromkeys(data)  # in the recording's order
+        self._data = definition.with_sections(self._data, list(data))
         definition.shape_like(self._data, data)
         ids = self.manifest.recordings.setdefault(name, [])
         self._emptied.discard(name)

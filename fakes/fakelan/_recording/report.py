@@ -17,7 +17,7 @@ class Report:
     """`left_out` and `unreadable` hold an entry's name with the cause. `replaced` counts by kind and field.
 
     What is `unreadable` was left out too, unless `kept_unreadable`. What is `incomplete` is served, but the
-    capture lacks a part of it.
+    capture lacks a part of it. `lessons` say what was learned of the state, and what was not.
     """
 
     left_out: list[tuple[str, str]] = field(default_factory=list)
@@ -25,6 +25,7 @@ class Report:
     incomplete: list[tuple[str, str]] = field(default_factory=list)
     kept_unreadable: bool = False
     replaced: Counter[tuple[str, str]] = field(default_factory=Counter)
+    lessons: list[str] = field(default_factory=list)
     progress: Progress | None = None
 
     def skip(self, entry: str, cause: str) -> None:
@@ -53,7 +54,7 @@ class Report:
                 if self.kept_unreadable
                 else f"left out {entries}: {why}; {agree} writes it"
             )
-        return lines + self.omissions()
+        return lines + self.omissions() + self.lessons
 
 
 def _counted(count: int, noun: str) -> str:
