@@ -139,3 +139,117 @@ def test_password_over_http(lan):
     assert f'realm="{realm}"' in requests.get(url).headers["WWW-Authenticate"]
     assert httpx.get(url, auth=httpx.DigestAuth("admin", "wrong")).status_code == 401
     assert httpx.get(url, auth=httpx.DigestAuth("admin", "secret")).status_code == 200
+
+
+def rpc(device, method, **params):
+    """The result of a call, or its error code."""
+    frame = requests.post(f"{device.url}/rpc", json={"id": 1, "method": method, "params": params}).json()
+    return frame["error"]["code"] if "error" in frame else frame["result"]
+
+
+def test_every_listed_method_also_works_as_a_path_in_any_case(lan):
+    shelly = lan.add("shelly")
+    methods = rpc(shelly, "Shelly.ListMethods")["methods"]
+    assert {"Script.List", "Wifi.Scan", "Webhook.Create", "Input.GetStatus"} <= set(methods)
+    for method in methods:
+        answer = requests.get(f"{shelly.url}/rpc/{method.upper()}?id=0")
+        assert answer.ok or answer.json()["code"] in (-103, -105)
+    assert requests.get(f"{shelly.url}/rpc/Script.List").json() == {"scripts": []}
+
+
+def test_webhooks_are_called_on_their_event(lan):
+    shelly, receiver = lan.add("shelly"), lan.add({"http": [{"when": "GET /{name}"}]})
+    for event in rpc(shelly, "Webhook.ListSupported")["types"]:
+        rpc(
+            shelly, "Webhook.Create", event=event, cid=0, enable=True, urls=[f"{receiver.url}/hook?e={event}"]
+        )
+    hooks = {hook["event"]: hook["id"] for hook in rpc(shelly, "Webhook.List")["hooks"]}
+    rpc(shelly, "Switch.Toggle", id=0)
+    receiver.wait_for("GET /hook?e=switch.on")
+    rpc(shelly, "Webhook.Update", id=hooks["switch.off"], enable=False)
+    rpc(shelly, "Webhook.Delete", id=hooks["switch.on"])
+    rpc(shelly, "Switch.Toggle", id=0)
+    rpc(shelly, "Switch.Toggle", id=0)
+    shelly.state["status"]["input:0"]["state"] = True
+    receiver.wait_for("GET /hook?e=input.toggle_on")
+    assert len(receiver.journal) == 2
+    assert rpc(shelly, "Webhook.DeleteAll") == {"rev": len(hooks) + 3}
+    assert rpc(shelly, "Webhook.List")["hooks"] == []
+
+
+HOOK = {"event": "switch.on", "cid": 0, "urls": ["http://127.0.0.1:1/"]}
+
+
+@pytest.mark.parametrize(
+    ("method", "params", "code"),
+    [
+        ("Webhook.Create", HOOK | {"event": "cover.open"}, -103),
+        ("Webhook.Create", HOOK | {"cid": 1}, -103),
+        ("Webhook.Create", HOOK | {"urls": HOOK["urls"] * 6}, -103),
+        ("Webhook.Delete", {"id": 1}, -105),
+        ("KVS.Set", {"key": "new", "value": 1, "etag": "x"}, -105),
+        ("KVS.Set", {"key": "k" * 43, "value": 1}, -103),
+        ("KVS.Set", {"key": "k", "value": "v" * 254}, -103),
+        ("KVS.Set", {"key": "k"}, -103),
+        ("Switch.Set", {"id": "0", "on": True}, -103),
+        ("Switch.SetConfig", {"id": 0, "config": {"name": "Pump", "auto_on": "yes"}}, -103),
+        ("Switch.SetConfig", {"id": 0, "config": {"in_mode": "folow"}}, -103),
+    ],
+)
+def test_a_refused_call_changes_nothing(lan, method, params, code):
+    shelly = lan.add("shelly")
+    before = shelly.state.copy()
+    assert rpc(shelly, method, **params) == code
+    assert shelly.state == before
+
+
+def test_the_store_keeps_null_and_checks_etags(lan):
+    shelly = lan.add("shelly")
+    etag = rpc(shelly, "KVS.Set", key="a", value=None)["etag"]
+    assert rpc(shelly, "KVS.Get", key="a") == {"etag": etag, "value": None}
+    assert rpc(shelly, "KVS.Set", key="a", value=2, etag=etag)["rev"] == 2
+    assert rpc(shelly, "KVS.Set", key="a", value=3, etag=etag) == -109
+    rpc(shelly, "KVS.Set", key="b", value=4)
+    assert [item["value"] for item in rpc(shelly, "KVS.GetMany", match="a*")["items"]] == [2]
+    rpc(shelly, "KVS.Delete", key="a")
+    assert list(rpc(shelly, "KVS.List")["keys"]) == ["b"]
+
+
+def test_a_wifi_password_is_never_given_back(lan):
+    shelly = lan.add("shelly")
+    rpc(shelly, "WiFi.SetConfig", config={"sta": {"ssid": "home", "pass": "hunter22"}})
+    assert rpc(shelly, "Wifi.GetConfig")["sta"]["is_open"] is False
+    for method in ("Wifi.GetConfig", "Shelly.GetConfig", "Shelly.GetComponents"):
+        assert "home" in (text := str(rpc(shelly, method)))
+        assert "hunter22" not in text
+
+
+def test_a_reboot_restarts_the_uptime(lan, clock):
+    shelly = lan.add("shelly")
+    clock.advance(100)
+    assert rpc(shelly, "Sys.GetStatus")["uptime"] == 700
+    rpc(shelly, "Shelly.Reboot")
+    clock.advance(5)
+    assert rpc(shelly, "Sys.GetStatus")["uptime"] == 5
+
+
+def test_a_timer_flips_the_switch_back_unless_another_command_comes_first(lan, clock):
+    shelly = lan.add("shelly")
+    status = shelly.state["status"]
+    rpc(shelly, "Switch.Set", id=0, on=True, toggle_after=30)
+    clock.advance(29)
+    assert status["switch:0"]["output"]
+    clock.advance(1)
+    assert (status["switch:0"]["output"], status["switch:0"]["source"]) == (False, "timer")
+    rpc(shelly, "Switch.Set", id=0, on=True, toggle_after=30)
+    rpc(shelly, "Switch.Set", id=0, on=True)
+    clock.advance(60)
+    assert status["switch:0"]["output"]
+
+
+async def test_a_socket_is_notified_only_after_a_call_with_a_source(lan, session):
+    shelly = lan.add("shelly")
+    async with session.ws_connect(f"{shelly.url}/rpc") as socket:
+        shelly.state["status"]["switch:0"]["apower"] = 9.5
+        await socket.send_json({"id": 1, "src": "me", "method": "Script.List"})
+        assert (await socket.receive_json())["id"] == 1

@@ -87,6 +87,11 @@ class Device:
         return self._server.lan.clock
 
     @property
+    def uptime(self) -> float:
+        """Seconds on the clock since it was added or rebooted."""
+        return self.clock.monotonic() - self._server.engine.booted
+
+    @property
     def is_online(self) -> bool:
         return self._server.is_online
 

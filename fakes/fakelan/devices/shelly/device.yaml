@@ -10,6 +10,9 @@ state:
   status: {file: Shelly.GetStatus.json}
   components: {file: Shelly.GetComponents.json}
   kvs: {}
+  webhooks: []
+  last_event: null  # the switch or input that last turned on or off
+  restart: {at: 0, count: 0}  # the last Shelly.Reboot, in seconds since the device was added
 
 fleet:
   info.mac: "{{ device.mac | replace(':', '') | upper }}"
@@ -25,162 +28,39 @@ websocket:
   rules:
     - handler: admit  # checks the password, then leaves the call to the rules below
 
-    # Each call names its `result` or its `error`, and *answer or *refusal wraps that in a frame.
-    # POST /rpc shares this list, which is why each rule names the path.
-    - &calls
-      - when: {path: /rpc, json: {method: Shelly.GetConfig}}
-        let: {result: "{{ state.config }}"}
-        reply: &answer
-          json: &frame
-            id: "{{ request.json.get('id') }}"
-            src: "{{ state.info.id }}"
-            dst: "{{ request.json.get('src') }}"
-          set: {result: "{{ result }}"}
-
-      - when: {path: /rpc, json: {method: Shelly.GetDeviceInfo}}
-        let:
-          result: &info >-
-            {{ state.info | merge({'auth_en': state.password is not none,
-                                   'auth_domain': none if state.password is none else state.info.id}) }}
-        reply: *answer
-
-      - when: {path: /rpc, json: {method: Shelly.GetStatus}}
-        let:
-          result: &status >-
-            {{ state.status | merge({'sys': {'uptime': state.status.sys.uptime + device.uptime | int,
-                                             'unixtime': now | int}}) }}
-        reply: *answer
-
-      - when: {path: /rpc, json: {method: Shelly.GetComponents}}
-        let: {result: "{{ state.components }}"}
-        reply: *answer
-
-      - when: {path: /rpc, json: {method: Shelly.ListMethods}}
-        let:
-          result: &methods
-            methods: [Shelly.GetDeviceInfo, Shelly.GetConfig, Shelly.GetStatus, Shelly.GetComponents,
-                      Shelly.ListMethods, Shelly.CheckForUpdate, Shelly.Update, Shelly.Reboot,
-                      Switch.Set, Switch.Toggle, Switch.GetStatus, Switch.GetConfig, Switch.SetConfig,
-                      Sys.GetStatus, Sys.GetConfig, Sys.SetConfig, KVS.Get, KVS.Set, Script.List, WiFi.Scan]
-        reply: *answer
-
-      - when: {path: /rpc, json: {method: Shelly.CheckForUpdate}}
-        let: {result: "{{ state.status.sys.available_updates }}"}
-        reply: *answer
-
-      - when: {path: /rpc, json: {method: Shelly.Update}}
-        let: {result: null}
-        reply: *answer
-
-      - when: {path: /rpc, json: {method: Shelly.Reboot}}
-        let: {result: null}
-        reply: *answer
-        push: {close: true}
-
-      # Components. In `config` and `status`, a key is a kind, then an id if it has one: "sys", "switch:0".
-
-      # A kind that the device has, with an id that it doesn't.
-      - when:
-          path: /rpc
-          json:
-            method: {$regex: '^(?P<kind>\w+)\.(Set|Toggle|GetStatus|GetConfig|SetConfig)$'}
-            params: {id: {$present: true}}
-          if: >-
-            (request.params.kind | lower ~ ':0') in state.config
-            and (request.params.kind | lower ~ ':' ~ request.json.params.id) not in state.config
-        let:
-          error: {code: -105, message: "Argument 'id', value {{ request.json.params.id }} not found!"}
-        reply: &refusal
-          json: *frame
-          set: {error: "{{ error }}"}
-
-      - when:
-          path: /rpc
-          json: {method: {$regex: '^(?P<kind>\w+)\.Get(?P<part>Status|Config)$'}}
-          if: &is_component >-
-            (request.params.kind | lower ~ (':0' if request.json.params.id is defined else '')) in state.config
-        let:
-          key: &key >-
-            {{ request.params.kind | lower
-               ~ (':' ~ request.json.params.id if 'id' in request.json.get('params', {}) else '') }}
-          status: *status
-          result: "{{ status[key] if request.params.part == 'Status' else state.config[key] }}"
-        reply: *answer
-
-      - when:
-          path: /rpc
-          json: {method: {$regex: '^(?P<kind>\w+)\.SetConfig$'}, params: {config: {}}}
-          if: *is_component
-        let:
-          key: *key
-          revision: "{{ state.status.sys.cfg_rev + 1 }}"
-          result: {restart_required: false}
-        merge:
-          config.{{ key }}: "{{ request.json.params.config }}"
-          config.sys.cfg_rev: "{{ revision }}"
-          status.sys.cfg_rev: "{{ revision }}"
-        reply: *answer
-
-      # The relay.
-
-      - when:
-          path: /rpc
-          json: {method: Switch.Set, params: {id: {$present: true}}}
-          if: request.json.params.on is boolean
-        let: &switch
-          key: "switch:{{ request.json.params.id }}"
-          source: "{{ 'WS_in' if request.protocol == 'websocket' else 'HTTP_in' }}"
-          result: {was_on: "{{ state.status[key].output }}"}
-        merge:
-          status.{{ key }}: {output: "{{ request.json.params.on }}", source: "{{ source }}"}
-        reply: *answer
-
-      - when: {path: /rpc, json: {method: Switch.Toggle, params: {id: {$present: true}}}}
-        let: *switch
-        merge:
-          status.{{ key }}: {output: "{{ not result.was_on }}", source: "{{ source }}"}
-        reply: *answer
-
-      - when: {path: /rpc, json: {method: {$regex: ^Switch\.(Set|Toggle)$}}}
-        let:
-          error: &bad_argument {code: -103, message: Missing or invalid argument}
-        reply: *refusal
-
-      # The key-value store.
-
-      - when:
-          path: /rpc
-          json: {method: KVS.Set, params: {key: {$present: true}, value: {$present: true}}}
-        let:
-          value: "{{ request.json.params.value }}"
-          result: {etag: "{{ value | sha256 }}", rev: "{{ count }}"}
-        set:
-          kvs.{{ request.json.params.key }}: {etag: "{{ result.etag }}", value: "{{ value }}"}
-        reply: *answer
-
-      - when: {path: /rpc, json: {method: KVS.Get}, if: request.json.params.key in state.kvs}
-        let: {result: "{{ state.kvs[request.json.params.key] }}"}
-        reply: *answer
-
-      - when: {path: /rpc, json: {method: KVS.Get, params: {key: {$present: true}}}}
-        let:
-          error: {code: -105, message: "Argument 'key', value '{{ request.json.params.key }}' not found!"}
-        reply: *refusal
-
-      # Lists that are always empty.
-
-      - when: {path: /rpc, json: {method: Script.List}}
-        let: {result: {scripts: []}}
-        reply: *answer
-
-      - when: {path: /rpc, json: {method: WiFi.Scan}}
-        let: {result: {results: []}}
-        reply: *answer
+    # POST /rpc shares this list. The last rule would take every call: the others let a report name the
+    # method that a misspelt one is closest to.
+    - &frames
+      - {when: {path: /rpc, json: {method: Shelly.GetDeviceInfo}}, handler: answer}
+      - {when: {path: /rpc, json: {method: Shelly.GetStatus}}, handler: answer}
+      - {when: {path: /rpc, json: {method: Shelly.GetConfig}}, handler: answer}
+      - {when: {path: /rpc, json: {method: Shelly.GetComponents}}, handler: answer}
+      - {when: {path: /rpc, json: {method: Shelly.ListMethods}}, handler: answer}
+      - {when: {path: /rpc, json: {method: Shelly.CheckForUpdate}}, handler: answer}
+      - {when: {path: /rpc, json: {method: Shelly.Update}}, handler: answer}
+      - {when: {path: /rpc, json: {method: Shelly.Reboot}}, handler: answer}
+      - {when: {path: /rpc, json: {method: Switch.Set}}, handler: answer}
+      - {when: {path: /rpc, json: {method: Switch.Toggle}}, handler: answer}
+      - {when: {path: /rpc, json: {method: Switch.GetStatus}}, handler: answer}
+      - {when: {path: /rpc, json: {method: Switch.GetConfig}}, handler: answer}
+      - {when: {path: /rpc, json: {method: Switch.SetConfig}}, handler: answer}
+      - {when: {path: /rpc, json: {method: Sys.GetStatus}}, handler: answer}
+      - {when: {path: /rpc, json: {method: Sys.GetConfig}}, handler: answer}
+      - {when: {path: /rpc, json: {method: Sys.SetConfig}}, handler: answer}
+      - {when: {path: /rpc, json: {method: KVS.Set}}, handler: answer}
+      - {when: {path: /rpc, json: {method: KVS.Get}}, handler: answer}
+      - {when: {path: /rpc, json: {method: Webhook.List}}, handler: answer}
+      - {when: {path: /rpc, json: {method: Webhook.Create}}, handler: answer}
+      - {when: {path: /rpc, json: {method: Webhook.Delete}}, handler: answer}
+      - {when: {path: /rpc, json: {method: {$present: true}}}, handler: answer}
 
   fallback: &no_handler
     if: request.json.method
-    json: *frame
-    set: {error: {code: 404, message: "No handler for {{ request.json.method }}"}}
+    json:
+      id: "{{ request.json.get('id') }}"
+      src: "{{ state.info.id }}"
+      dst: "{{ request.json.get('src') }}"
+      error: {code: 404, message: "No handler for {{ request.json.method }}"}
 
 http:
   files: false
@@ -197,80 +77,29 @@ http:
       - {request: POST /rpc, json: {method: Shelly.GetDeviceInfo}}
       - {request: GET /rpc, headers: {upgrade: {$present: true}}}  # a WebSocket checks each frame
   rules:
-    - when: GET /shelly
-      reply: {json: *info}
-
-    # With the method in the path, the arguments are the body or the query, and the result has no frame.
-
-    - when: /rpc/Shelly.GetDeviceInfo
-      reply: {json: *info}
-
-    - when: /rpc/Shelly.GetStatus
-      reply: {json: *status}
-
-    - when: /rpc/Shelly.GetConfig
-      reply: {json: "{{ state.config }}"}
-
-    - when: /rpc/Shelly.GetComponents
-      reply: {json: "{{ state.components }}"}
-
-    - when: /rpc/Shelly.ListMethods
-      reply: {json: *methods}
-
-    - when: /rpc/Shelly.Reboot
-      reply: {json: null}
-      push: {close: true}
-
-    - when:
-        path: {$regex: '^/rpc/(?P<kind>\w+)\.Get(?P<part>Status|Config)$'}
-        if: request.params.kind | lower in state.config or (request.params.kind | lower ~ ':0') in state.config
-      let:
-        id: "{{ (request.json or request.query).get('id') }}"
-        key: "{{ request.params.kind | lower ~ ('' if id is none else ':' ~ id) }}"
-        status: *status
-        part: "{{ status if request.params.part == 'Status' else state.config }}"
-      reply:
-        - if: key in part
-          json: "{{ part[key] }}"
-        - if: key not in part
-          status: 500
-          json: {code: -105, message: "Argument 'id', value {{ id }} not found!"}
-
-    - when:
-        path: /rpc/Switch.Set
-        if: >-
-          ('switch:' ~ (request.json or request.query).id) in state.status
-          and (request.json or request.query).on in [true, false, 'true', 'false']
-      let: &http_switch
-        arguments: "{{ request.json or request.query }}"
-        key: "switch:{{ arguments.id }}"
-        was_on: "{{ state.status[key].output }}"
-      merge:
-        status.{{ key }}: {output: "{{ arguments.on in [true, 'true'] }}", source: HTTP_in}
-      reply: {json: {was_on: "{{ was_on }}"}}
-
-    - when:
-        path: /rpc/Switch.Toggle
-        if: ('switch:' ~ (request.json or request.query).id) in state.status
-      let: *http_switch
-      merge:
-        status.{{ key }}: {output: "{{ not was_on }}", source: HTTP_in}
-      reply: {json: {was_on: "{{ was_on }}"}}
-
-    - when: {path: {$regex: ^/rpc/Switch\.(Set|Toggle)$}}
-      reply: {status: 500, json: *bad_argument}
-
-    # POST /rpc takes the same frames as the WebSocket.
-    - *calls
-
+    - {when: GET /shelly, handler: answer}
+    - {when: "/rpc/{method}", handler: answer}
+    - *frames
   fallback:
     - *no_handler
     - {if: not request.json.method, status: 404, text: Not Found}
 
 on_change:
+  - of: restart
+    push: {close: true}
+
+  - of: status.*.output
+    set: &event {last_event: {component: "{{ change.key }}", on: "{{ change.value }}"}}
+
+  - of: status.*.state
+    set: *event
+
+  - of: last_event
+    handler: call_hooks
+
   - of: status.*
     push:
-      if: &may_listen state.password is none or connection.src
+      if: &may_listen connection.src  # a socket gets notifications once a call has named its sender
       json:
         src: "{{ state.info.id }}"
         dst: "{{ connection.get('src') }}"
