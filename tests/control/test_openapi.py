@@ -35,4 +35,5 @@ def test_schemathesis_finds_no_500_and_no_answer_that_is_not_described(served, t
     result = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True, timeout=900)
     print(result.stdout, result.stderr)
     assert result.returncode == 0
-    assert "Tested: 29" in result.stdout
+    operations = sum(map(len, served.api.get("/openapi.json").json()["paths"].values()))
+    assert f"Tested: {operations - 1}" in result.stdout

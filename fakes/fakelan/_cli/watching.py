@@ -73,8 +73,11 @@ class Watcher:
                 raise FixtureError(f"{label} has lost its device file")
             warnings = self._catalog.reload(source)
         except (FakelanError, OSError) as error:
-            self._say(f"{click.style(str(error), fg='red')}\nKept the last good version of {label}.")
+            kept = f"Kept the last good version of {label}."
+            source.error = f"{error}\n{kept}"
+            self._say(f"{click.style(str(error), fg='red')}\n{kept}")
         else:
+            source.error, source.warnings = "", warnings
             for warning in warnings:
                 self._say(click.style(warning, fg="yellow"))
             self._say(click.style(f"Reloaded {label}.", fg="green"))

@@ -19,20 +19,23 @@ from .._engine.data import encode
 from .._errors import FakelanError, UsageError, WaitTimeout
 from .._format.document import Document, parse_json
 from .._format.files import media_type, shown
+from .._format.protocols import installed
 from .._lan.lan import Lan
 from .._limits import CONTROL_BYTES
 from . import guard, shapes
 from .catalog import Catalog, NotOffered
 from .devices import DeviceRoutes
+from .edits import Conflict
 from .feed import Feed
 from .journals import JournalRoutes, find_device
 from .openapi import describe
 from .routing import BODY, NotFound, Route, routes_of
+from .timeline import TimelineRoutes
 
 _HERE = Path(__file__).parent
 _PAGES = {f"/{file.name}".removesuffix("index.html"): file for file in (_HERE / "dashboard").glob("*.*")}
 _WITHOUT_TOKEN = {*_PAGES, "/api/health", "/api/openapi.json"}
-_STATUSES = {NotOffered: 403, NotFound: 404, WaitTimeout: 408}
+_STATUSES = {NotOffered: 403, NotFound: 404, WaitTimeout: 408, Conflict: 409}
 _HEADERS = {
     "Cache-Control": "no-store",
     "X-Content-Type-Options": "nosniff",
@@ -55,17 +58,22 @@ def _error(status: int, text: str, headers: dict[str, str] | None = None) -> web
 
 async def _arguments(lan: Lan, route: Route, request: web.Request) -> dict[str, Any]:
     given: dict[str, Any] = {"id": request.match_info.get("id")}
+    known = installed()
+    if "device" in route.types:
+        given["device"] = find_device(lan, request.match_info["name"])
+        known = known.union([given["device"]._server.known])
     if "body" in route.types:
         # Whatever its Content-Type, so that `curl -d` works. It is the guard that keeps forms out.
-        given["raw"] = parse_json(await request.read() or b"{}", BODY)
-        given["body"] = Document(BODY, given["raw"]).convert(route.types["body"])
+        sent = await request.read()
+        if not sent and route.method != "POST":
+            raise UsageError(f"{BODY}: there is none; send JSON")
+        given["raw"] = parse_json(sent or b"{}", BODY)
+        given["body"] = Document(BODY, given["raw"]).convert(known.schema(route.body))
     if "query" in route.types:
         try:
             given["query"] = msgspec.convert(dict(request.query), route.types["query"], strict=False)
         except (msgspec.ValidationError, UnicodeError) as error:
             raise UsageError(f"query: {error}") from None
-    if "device" in route.types:
-        given["device"] = find_device(lan, request.match_info["name"])
     return {name: value for name, value in given.items() if name in route.types}
 
 
@@ -119,7 +127,8 @@ def _application(catalog: Catalog, token: str | None, is_local: bool) -> web.App
     async def openapi(request: web.Request) -> web.Response:
         return _json(description())
 
-    routes = routes_of(DeviceRoutes(catalog), JournalRoutes(catalog.lan))
+    timeline = TimelineRoutes(catalog)
+    routes = routes_of(DeviceRoutes(catalog, timeline.clear), JournalRoutes(catalog.lan), timeline)
     description = cache(partial(describe, routes, bool(token)))
     app = web.Application(middlewares=[admit], client_max_size=CONTROL_BYTES)
     app.on_response_prepare.append(add_headers)

@@ -24,12 +24,17 @@ class NotOffered(UsageError):
 
 @dataclass(eq=False)
 class Source:
-    """`found` is its last good version, by host, and `devices` maps each device made from it to that host."""
+    """`found` is its last good version, by host, and `devices` maps each device made from it to that host.
+
+    `error` says why its latest edit was refused, and `warnings` what is doubtful in the version that was taken.
+    """
 
     path: Path
     fixtures: Path | None
     found: dict[str, Fixture]
     devices: dict[Device, str] = field(default_factory=dict)
+    error: str = ""
+    warnings: list[str] = field(default_factory=list)
 
 
 class Catalog:

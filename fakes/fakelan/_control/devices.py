@@ -1,5 +1,6 @@
 """The routes that list, add and steer devices. Each is a call of the Python API."""
 
+from collections.abc import Callable
 from itertools import count
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -13,19 +14,24 @@ from .._format import schema, sections
 from .._format.protocols import installed
 from .._format.when import protocol_of
 from .._lan.device import Device
+from .._lan.device_server import DeviceServer
 from .._lan.handles import Fault
 from . import shapes, views
 from .catalog import Catalog
+from .edits import rebased
 from .routing import NotFound, route
 
 _PLACE = "control API"  # where its rules say that they were declared
 
 
 class DeviceRoutes:
-    def __init__(self, catalog: Catalog) -> None:
-        self._catalog = catalog
+    """The control API's routes under /api/devices. `on_reset` is told of the devices that are reset."""
+
+    def __init__(self, catalog: Catalog, on_reset: Callable[[list[DeviceServer]], None]) -> None:
+        self._catalog, self._on_reset = catalog, on_reset
         self._call = catalog.lan._loop.call
         self._ids: WeakKeyDictionary[ActiveFault, str] = WeakKeyDictionary()
+        self._whens: WeakKeyDictionary[ActiveFault, Any] = WeakKeyDictionary()
         self._numbers = count(1)
 
     @route("GET /api/health")
@@ -83,10 +89,17 @@ class DeviceRoutes:
         self._call(lambda: device._server.write(merge))
         return self.get_state(device)
 
+    @route("POST /api/devices/{name}/state/edit")
+    def edit_state(self, device: Device, body: shapes.Edit) -> dict[str, Any]:
+        """Make the changes from `before` to `after`, and keep all that the device has changed meanwhile."""
+        self._call(lambda: device._server.write(lambda now: rebased(body.before, body.after, now)))
+        return self.get_state(device)
+
     @route("POST /api/devices/{name}/rules")
     def add_rule(self, device: Device, body: schema.Rule, raw: dict[str, Any]) -> None:
         """Lay a rule over all earlier ones. It is for `when.protocol`, or else for the device's main protocol."""
-        named = protocol_of(body.when, installed()) if isinstance(body.when, schema.When) else None
+        known = installed().union([device._server.known])
+        named = protocol_of(body.when, known) if isinstance(body.when, schema.When) else None
         protocol = named or device._server.main.protocol
         if protocol.is_discovery or not protocol.takes_rules:
             raise UsageError(f"no {protocol.name} message is answered by rules")
@@ -97,6 +110,11 @@ class DeviceRoutes:
         """Lay sections of a device file over the device."""
         device._overlay(raw, _PLACE)
 
+    @route("GET /api/devices/{name}/fault-kinds")
+    def list_fault_kinds(self, device: Device) -> list[shapes.FaultKindInfo]:
+        """List the ways in which each of its protocols can misbehave."""
+        return self._call(lambda: views.fault_kinds(device._server))
+
     @route("GET /api/devices/{name}/faults")
     def list_faults(self, device: Device) -> list[shapes.FaultInfo]:
         """List the faults that have not been released."""
@@ -105,7 +123,9 @@ class DeviceRoutes:
     @route("POST /api/devices/{name}/faults", 201)
     def add_fault(self, device: Device, body: schema.Fault, raw: dict[str, Any]) -> shapes.FaultInfo:
         """Misbehave until released."""
-        return self._describe(device.fault(**raw))
+        fault = device.fault(**raw)
+        self._whens[fault._fault] = raw.get("when")
+        return self._describe(fault)
 
     @route("DELETE /api/devices/{name}/faults")
     def release_faults(self, device: Device) -> None:
@@ -124,7 +144,7 @@ class DeviceRoutes:
     def _describe(self, fault: Fault) -> shapes.FaultInfo:
         if fault._fault not in self._ids:
             self._ids[fault._fault] = str(next(self._numbers))
-        return views.fault_info(fault._fault, self._ids[fault._fault])
+        return views.fault_info(fault._fault, self._ids[fault._fault], self._whens.get(fault._fault))
 
     @route("POST /api/devices/{name}/push")
     def push(self, device: Device, body: shapes.Sending, raw: dict[str, Any]) -> shapes.Total:
@@ -162,4 +182,9 @@ class DeviceRoutes:
     @route("POST /api/devices/{name}/reset")
     def reset(self, device: Device) -> None:
         """Be as when first added: no added rules or faults, and an empty journal."""
-        device.reset()
+
+        def reset() -> None:
+            device.reset()
+            self._on_reset([device._server])
+
+        self._call(reset)

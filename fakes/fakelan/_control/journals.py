@@ -1,12 +1,8 @@
 """The routes that read journals and wait on them."""
 
-import asyncio
 from operator import attrgetter
 from typing import Any
 
-import msgspec
-
-from .._engine.data import encode
 from .._engine.journal import Entry
 from .._format.protocols import built_in
 from .._lan.device import Device
@@ -113,10 +109,4 @@ class JournalRoutes:
 
     async def _newest(self, entries: list[Entry], dropped: int, query: shapes.Reading) -> shapes.Entries:
         entries.sort(key=attrgetter("order"))
-        given: list[Any] = []
-        for entry in entries[max(0, len(entries) - query.limit) :]:
-            # Encoded at once. Parsed bodies that piled up would set the garbage collector walking them all.
-            given.append(msgspec.Raw(encode(views.entry_info(self._lan, entry, query.body))))
-            if len(given) % 100 == 0:
-                await asyncio.sleep(0)  # other callers get their turn
-        return shapes.Entries(entries=given, dropped=dropped)
+        return shapes.Entries(entries=await views.newest(self._lan, entries, query), dropped=dropped)

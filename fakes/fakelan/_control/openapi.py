@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from .._engine.data import encode
 from .._engine.faults import TLS
 from .._format.protocols import installed
 from . import shapes
@@ -19,12 +20,39 @@ _ERRORS = {
     403: "The Host or the Origin is foreign, or the source is not offered.",
     404: "There is no such device or fault.",
     408: "The wait ran out of time.",
+    409: "The edit would undo a change that the device has made.",
     413: "The body is too large.",
 }
 
 
 def _json(schema: Any) -> dict[str, Any]:
-    return {"application/json": {"schema": schema}}
+    return {"application/json": {"schema": _for_generators(schema)}}
+
+
+def _for_generators(schema: Any) -> Any:
+    """The same schema, spelled so that generators of types read it right.
+
+    They take a property with a default for one that is always there, and an object that says nothing of its
+    keys for an empty one.
+    """
+    if not isinstance(schema, dict):
+        return [_for_generators(each) for each in schema] if isinstance(schema, list) else schema
+    found = {
+        key: _for_generators(value) for key, value in schema.items() if key not in ("default", "properties")
+    }
+    if "properties" in schema:
+        found["properties"] = {name: _for_generators(each) for name, each in schema["properties"].items()}
+    elif schema.get("type") == "object":
+        found.setdefault("additionalProperties", True)
+    if schema.get("default") not in (None, [], {}, ""):
+        default = f"The default is {encode(schema['default']).decode()}."
+        found["description"] = f"{schema.get('description', '')} {default}".strip()
+    return found
+
+
+def _body(route: Route, schema: dict[str, Any], components: dict[str, Any]) -> dict[str, Any]:
+    needs_keys = components.get(schema.get("$ref", "").rpartition("/")[2], {}).get("required")
+    return {"required": bool(needs_keys or route.method != "POST"), "content": _json(schema)}
 
 
 def describe(routes: list[Route], has_token: bool) -> dict[str, Any]:
@@ -47,7 +75,9 @@ def describe(routes: list[Route], has_token: bool) -> dict[str, Any]:
         "security": [{"token": []}] if has_token else [],
         "paths": paths,
         "components": {
-            "schemas": {name: schema for name, schema in components.items() if name not in queries},
+            "schemas": {
+                name: _for_generators(schema) for name, schema in components.items() if name not in queries
+            },
             "responses": {
                 str(status): {"description": text, "content": _json(schemas[shapes.Error])}
                 for status, text in _ERRORS.items()
@@ -76,6 +106,8 @@ def _operation(route: Route, schemas: dict[Any, Any], components: dict[str, Any]
         errors.append(404)
     if route.path.endswith("/wait"):
         errors.append(408)
+    if route.path.endswith("/edit"):
+        errors.append(409)
     if "body" in types:
         errors.append(413)
     operation = {
@@ -83,7 +115,7 @@ def _operation(route: Route, schemas: dict[Any, Any], components: dict[str, Any]
         "summary": summary,
         "description": description,
         "parameters": parameters,
-        "requestBody": "body" in types and {"required": True, "content": _json(schemas[types["body"]])},
+        "requestBody": "body" in types and _body(route, schemas[types["body"]], components),
         "responses": {
             str(route.status): answer,
             **{str(status): {"$ref": f"#/components/responses/{status}"} for status in errors},

@@ -27,6 +27,7 @@ class Route(NamedTuple):
     status: int
     handler: Callable[..., Any]
     types: dict[str, Any]
+    body: Any = None  # its type as declared, before any protocol has added keys
 
 
 def route(line: str, status: int = 200) -> Callable[[F], F]:
@@ -36,7 +37,9 @@ def route(line: str, status: int = 200) -> Callable[[F], F]:
         types = get_type_hints(handler)
         method, path = line.split()
         is_empty = types["return"] is type(None)
-        vars(handler)["route"] = Route(method, path, 204 if is_empty else status, handler, types)
+        vars(handler)["route"] = Route(
+            method, path, 204 if is_empty else status, handler, types, types.get("body")
+        )
         return handler
 
     return mark

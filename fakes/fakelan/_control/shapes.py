@@ -21,6 +21,13 @@ class NewDevice(Spec):
     tls: bool | None = None
 
 
+class Edit(Spec):
+    """The state as it was read, and the same with some changes."""
+
+    before: dict[str, Any]
+    after: dict[str, Any]
+
+
 class Sending(Keyed):
     """The body is one of json, text and bytes (hex), and is no template.
 
@@ -118,8 +125,24 @@ class DeviceInfo(Shape):
     ca_file: str | None = None
 
 
+class FaultKindInfo(Shape):
+    """A way in which one protocol can misbehave. `options` maps each number that it takes to its default.
+
+    With `by_name`, only a fault that names the protocol applies to it.
+    """
+
+    kind: str
+    protocol: str
+    by_name: bool
+    description: str
+    options: dict[str, float | None]
+
+
 class FaultInfo(Shape):
-    """`selective` says that it strikes only some requests. It is `spent` when `hits` has reached `times`."""
+    """`selective` says that it strikes only some requests. It is `spent` when `hits` has reached `times`.
+
+    It has `when` if it was added here with one, and `rule` if it belongs to that rule.
+    """
 
     id: str
     kind: str
@@ -131,6 +154,8 @@ class FaultInfo(Shape):
     chance: float | None
     hits: int
     spent: bool
+    when: Any = None
+    rule: str | None = None
 
 
 class Content(Shape):

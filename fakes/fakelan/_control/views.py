@@ -1,9 +1,12 @@
 """Devices, faults and journal entries in the shapes of the control API."""
 
+import asyncio
 import codecs
 from typing import Any
 
-from .._engine.data import MISSING
+import msgspec
+
+from .._engine.data import MISSING, encode
 from .._engine.faults import TLS, ActiveFault
 from .._engine.journal import Entry
 from .._engine.message import Message
@@ -46,7 +49,23 @@ def problems_of(server: DeviceServer) -> list[Entry]:
     return [entry for entry in server.engine.log.problems if not server.lan.is_expected(entry)]
 
 
-def fault_info(fault: ActiveFault, id: str) -> shapes.FaultInfo:
+def fault_kinds(server: DeviceServer) -> list[shapes.FaultKindInfo]:
+    """Call it on the LAN's thread."""
+    return [
+        shapes.FaultKindInfo(
+            kind=kind,
+            protocol=dialect.name,
+            by_name=dialect.faulted_by_name,
+            description=form.description,
+            options=dict(form.options),
+        )
+        for dialect in (*server.known.values(), TLS)
+        if dialect.name in server.spoken
+        for kind, form in dialect.faults.items()
+    ]
+
+
+def fault_info(fault: ActiveFault, id: str, when: Any = None) -> shapes.FaultInfo:
     plan = fault.plan
     return shapes.FaultInfo(
         id=id,
@@ -54,12 +73,25 @@ def fault_info(fault: ActiveFault, id: str) -> shapes.FaultInfo:
         protocols=sorted(plan.protocols),
         options=plan.options,
         selective=bool(plan.matcher or plan.rule),
+        when=when,
+        rule=plan.rule and str(plan.rule.place),
         times=plan.times,
         after=plan.after,
         chance=plan.chance,
         hits=fault.hits,
         spent=_is_spent(fault),
     )
+
+
+async def newest(lan: Lan, entries: list[Entry], query: shapes.Reading) -> list[Any]:
+    """The last of the entries, as many as the query asks for."""
+    given: list[Any] = []
+    for entry in entries[max(0, len(entries) - query.limit) :]:
+        # Encoded at once. Parsed bodies that piled up would set the garbage collector walking them all.
+        given.append(msgspec.Raw(encode(entry_info(lan, entry, query.body))))
+        if len(given) % 100 == 0:
+            await asyncio.sleep(0)  # other callers get their turn
+    return given
 
 
 def entry_info(lan: Lan, entry: Entry, most: int = shapes.NO_LIMIT) -> shapes.Entry:
@@ -93,8 +125,21 @@ def _problem(problem: Problem) -> shapes.Problem:
     )
 
 
+def own_fields(message: Message) -> dict[str, Any]:
+    """The message's fields as JSON data, with bytes in hex."""
+    return {name: _as_data(value) for name, value in message.fields.items()}
+
+
+def _as_data(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _as_data(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_as_data(item) for item in value]
+    return value.hex(" ") if isinstance(value, bytes) else value
+
+
 def _message(message: Message, most: int, kind: str | None) -> shapes.Content:
-    own = message.fields
+    own = own_fields(message)
     status = own.pop("status") if type(own.get("status")) is int else None
     event = own.pop("event") if type(own.get("event")) is str else None
     return shapes.Content(

@@ -23,7 +23,10 @@ class _Handshake(Dialect):
     @property
     def faults(self) -> Mapping[str, FaultKind]:
         kind = FaultKind(lambda victim: victim.effects, event="connect")
-        return {"expired_certificate": kind, "wrong_name": kind}
+        return {
+            "expired_certificate": kind._replace(description="Show an expired certificate"),
+            "wrong_name": kind._replace(description="Show a certificate for another name"),
+        }
 
 
 TLS = _Handshake()

@@ -49,6 +49,7 @@ class FaultKind(NamedTuple):
     options: Mapping[str, float | None] = {}
     event: str = "message"
     leads: bool = False
+    description: str = ""  # a few words, for the dashboard
 
 
 def _delay(victim: Victim) -> Effects:
@@ -91,25 +92,37 @@ def _reorder(victim: Victim) -> Effects:
 
 
 ANY_FAULTS = {
-    "delay": FaultKind(_delay, {"seconds": 0, "jitter": 0}, leads=True),
-    "hold": FaultKind(lambda victim: [victim.gate], leads=True),
-    "hang": FaultKind(lambda victim: [End.HANG] if victim.in_turn else []),
+    "delay": FaultKind(_delay, {"seconds": 0, "jitter": 0}, leads=True, description="Answer late"),
+    "hold": FaultKind(
+        lambda victim: [victim.gate], leads=True, description="Keep replies back until released"
+    ),
+    "hang": FaultKind(lambda victim: [End.HANG] if victim.in_turn else [], description="Never answer"),
 }
 STREAM_FAULTS = ANY_FAULTS | {
-    "reset": FaultKind(lambda victim: [*victim.waits, End.RESET]),
-    "empty": FaultKind(lambda victim: [*victim.waits, End.CLOSE]),
-    "truncate": FaultKind(lambda victim: [*victim.waits, _cut(victim), End.CLOSE], {"bytes": None}),
-    "drip": FaultKind(_drip, {"seconds": 1, "bytes": 1}),
+    "reset": FaultKind(lambda victim: [*victim.waits, End.RESET], description="Reset the connection"),
+    "empty": FaultKind(lambda victim: [*victim.waits, End.CLOSE], description="Close with no answer"),
+    "truncate": FaultKind(
+        lambda victim: [*victim.waits, _cut(victim), End.CLOSE],
+        {"bytes": None},
+        description="Cut the reply short",
+    ),
+    "drip": FaultKind(_drip, {"seconds": 1, "bytes": 1}, description="Send the reply in slow, small parts"),
     # The blank line ends a line or a head, so that the client reads the noise.
     "garbage": FaultKind(
-        lambda victim: [*victim.waits, _noise(victim) + b"\r\n\r\n", End.CLOSE], {"bytes": 64}
+        lambda victim: [*victim.waits, _noise(victim) + b"\r\n\r\n", End.CLOSE],
+        {"bytes": 64},
+        description="Answer with random bytes",
     ),
 }
 DATAGRAM_FAULTS = ANY_FAULTS | {
-    "empty": FaultKind(lambda victim: [*victim.waits, b""]),
-    "truncate": FaultKind(lambda victim: [*victim.waits, _cut(victim)], {"bytes": None}),
-    "garbage": FaultKind(lambda victim: [*victim.waits, _noise(victim)], {"bytes": 64}),
-    "drop": FaultKind(lambda victim: []),
-    "duplicate": FaultKind(_duplicate),
-    "reorder": FaultKind(_reorder, {"seconds": 1}),
+    "empty": FaultKind(lambda victim: [*victim.waits, b""], description="Send an empty datagram"),
+    "truncate": FaultKind(
+        lambda victim: [*victim.waits, _cut(victim)], {"bytes": None}, description="Cut the reply short"
+    ),
+    "garbage": FaultKind(
+        lambda victim: [*victim.waits, _noise(victim)], {"bytes": 64}, description="Answer with random bytes"
+    ),
+    "drop": FaultKind(lambda victim: [], description="Lose the datagram"),
+    "duplicate": FaultKind(_duplicate, description="Send the datagram twice"),
+    "reorder": FaultKind(_reorder, {"seconds": 1}, description="Swap datagrams"),
 }

@@ -1,11 +1,25 @@
-// Calls to the control API.
+// Calls to the control API. Each one is short, because a browser allows a server only six connections.
 
 import { $ } from "./dom.js";
-import { parse } from "./json.js";
+
+const PATIENCE = 10_000; // milliseconds
+
+export class Unreachable extends Error {
+  message = "The server does not answer.";
+}
+
+function decoded(text) {
+  try {
+    return decodeURIComponent(text);
+  } catch {
+    return text; // a token may hold a bare %
+  }
+}
 
 function takeTokenFromAddress() {
   if (!location.hash.startsWith("#token=")) return;
-  sessionStorage.token = decodeURIComponent(location.hash.slice("#token=".length));
+  // What no token has, and no header can carry, is replaced, so that the server gets to refuse it.
+  sessionStorage.token = decoded(location.hash.slice("#token=".length)).replace(/[^!-~]/g, "?");
   history.replaceState(null, "", location.pathname);
 }
 
@@ -13,38 +27,53 @@ takeTokenFromAddress();
 addEventListener("hashchange", takeTokenFromAddress);
 $("login").addEventListener("submit", () => (sessionStorage.token = $("token").value));
 
-async function send(path, options) {
+/** Sends and gives JSON as text, in which 1.0 and 64-bit ids stay as they are written. */
+export async function exchange(method, path, body) {
   const { token } = sessionStorage;
-  const response = await fetch(`api/${path}`, { ...options, headers: token ? { Authorization: `Bearer ${token}` } : {} });
+  const headers = token ? { Authorization: `Bearer ${token}` } : {};
+  let response, text;
+  try {
+    response = await fetch(`api/${path}`, { method, body, headers, signal: AbortSignal.timeout(PATIENCE) });
+    text = await response.text();
+  } catch {
+    throw new Unreachable();
+  }
   if (response.status === 401 && token === sessionStorage.token) {
     if (token) $("login-hint").textContent = "The server refused that token.";
     if (!$("login").open) $("login").showModal();
   } else if (response.ok) {
     $("login").close();
   }
-  if (!response.ok) throw new Error((await response.json()).error.replace(/^request body: /, ""));
-  return response;
+  if (response.ok) return text;
+  if (!response.headers.get("Content-Type")?.includes("json")) throw new Unreachable(); // a proxy's own page
+  throw new Error(JSON.parse(text).error.replace(/^request body: /, ""));
 }
 
 export async function call(method, path, body) {
-  const text = await (await send(path, { method, body: JSON.stringify(body) })).text();
-  return text && (path.endsWith("/state") ? parse(text) : JSON.parse(text));
+  const text = await exchange(method, path, JSON.stringify(body));
+  return text && JSON.parse(text);
 }
 
 export const devicePath = (name, rest = "") => `devices/${encodeURIComponent(name)}${rest}`;
 
-/** Hears the journal stream until it ends. EventSource would do, but it can't send a token. */
-export async function follow(query, signal, opened, heard) {
-  const response = await send(`journal/stream?${new URLSearchParams(query)}`, { signal });
-  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
-  opened();
-  let rest = "";
-  for (let part; !(part = await reader.read()).done; ) {
-    const events = (rest + part.value).split("\n\n");
-    rest = events.pop();
-    for (const event of events) {
-      const [, name, data] = /^event: (\w+)\ndata: (.*)$/s.exec(event) ?? [];
-      if (name) heard(name, JSON.parse(data));
+/**
+ * Runs `work` again and again, never twice at once, with `pause(milliseconds that it took)` between.
+ * Gives a function that asks for a run now, and resolves when that has ended.
+ */
+export function repeat(work, pause) {
+  const waiting = [];
+  let wake = () => {};
+  (async () => {
+    for (;;) {
+      await null; // the caller gets the function first
+      const [served, began] = [waiting.splice(0), performance.now()];
+      await work().catch(reportError);
+      for (const done of served) done();
+      if (waiting.length) continue;
+      await new Promise((done) => setTimeout((wake = done), document.hidden ? 5000 : pause(performance.now() - began)));
     }
-  }
+  })();
+  const now = () => new Promise((done) => (waiting.push(done), wake()));
+  document.addEventListener("visibilitychange", now);
+  return now;
 }

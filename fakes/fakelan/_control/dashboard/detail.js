@@ -35,14 +35,17 @@ function body({ text, bytes, json, cut }) {
   return text && h("pre", null, isJson ? coloured(indent(text)) : text);
 }
 
+const spelled = (value) => (typeof value === "string" ? value : JSON.stringify(value));
+
 function side(title, content) {
-  const { method, target, status, kind, event, headers, size, cut } = content;
+  const { method, target, status, kind, event, headers, fields, size, cut } = content;
   const line = [method, target, kind !== "message" && kind, event].filter(Boolean).join(" ");
   return h(
     "article",
     null,
     h("h3", null, title, size > 0 && ` · ${size.toLocaleString("en")} byte${size === 1 ? "" : "s"}`),
     (line || status) && h("code", null, line, status && h(`span.${toneOf(status)}`, null, ` ${status}`)),
+    fields && h("dl.fields", null, terms(Object.entries(fields).map(([name, value]) => [name, spelled(value)]))),
     body(content),
     cut && h("p.hint", null, "This is the start of the body. The control API has all of it."),
     headers && h("dl", null, terms(Object.entries(headers))),
@@ -82,7 +85,7 @@ function miss({ title, closest, differences, text }) {
 
 export function detail(entry, close) {
   const { request, replies, answer, problem } = entry;
-  const facts = [timeOf(entry), entry.protocol, entry.peer, entry.rule].filter(Boolean).join("  ·  ");
+  const facts = [timeOf(entry), entry.protocol, entry.peer].filter(Boolean).join("  ·  ");
   const sent = request ? `Reply${entry.faults.length ? ", before the fault" : ""}` : "Push";
   return [
     h(
@@ -93,6 +96,7 @@ export function detail(entry, close) {
       tagsOf(entry),
       h("button.plain", { click: close, title: "Escape" }, "Close"),
     ),
+    entry.rule && h("p.rule", null, h("span.hint", null, "rule "), entry.rule),
     problem && miss(problem),
     h(
       "div.sides",

@@ -56,7 +56,7 @@ export function markChosen(list, option) {
 let toastTimer;
 
 export function toast(text) {
-  $("toast").textContent = text;
+  $("toast").replaceChildren(...[text].filter(Boolean));
   clearTimeout(toastTimer);
   toastTimer = setTimeout(() => $("toast").replaceChildren(), 8000);
 }

@@ -1,13 +1,14 @@
-// The state editor. It follows the device until you type, and then sends only what you changed.
+// The state editor. It follows the device until you type. The server then makes only the changes that you made.
 
-import { call, devicePath } from "./api.js";
+import { Unreachable, devicePath, exchange } from "./api.js";
 import { $, draw, setText } from "./dom.js";
-import { coloured, indent, isMapping, parse } from "./json.js";
+import { coloured, indent } from "./json.js";
 
 const area = $("state");
-const drafts = new Map(); // by device: the text being edited, and the text that it started from
+const drafts = new Map(); // by device: the `text` being edited, the `base` that it started from, and an `error`
 let name = null;
 let live = "";
+let isApplying = false;
 
 function render() {
   const draft = drafts.get(name);
@@ -17,62 +18,37 @@ function render() {
     area.value = text;
     area.setSelectionRange(selectionStart, selectionEnd);
   }
+  area.readOnly = isApplying || !(text || draft);
   draw($("state-colours"), text, () => coloured(`${text}\n`));
   setText($("state-status"), draft ? "edited" : "live");
-  $("apply").disabled = $("revert").disabled = !draft;
-  setText($("state-error"), draft?.error ?? "");
+  $("apply").disabled = $("revert").disabled = !draft || isApplying;
+  setText($("state-error"), draft?.error?.message ?? "");
 }
 
-/** With no `state`, the device's is not known yet. */
-export function showState(device, state) {
+/** `state` is JSON text. Without it, the device's is not known yet. */
+export function showState(device, state = "") {
   name = device;
-  live = state ? indent(JSON.stringify(state)) : "";
-  area.readOnly = !state;
+  live = indent(state);
+  if (state && drafts.get(name)?.error instanceof Unreachable) delete drafts.get(name).error;
   render();
-}
-
-const isSame = (a, b) => JSON.stringify(a) === JSON.stringify(b);
-const own = (mapping, key) => (Object.hasOwn(mapping, key) ? mapping[key] : undefined);
-
-/** `current` with the changes from `base` to `edited`. What the device changed meanwhile stays. */
-function rebased(base, edited, current) {
-  if (isSame(base, edited)) return current;
-  if (![base, edited, current].every(isMapping)) return edited;
-  const keys = [...new Set([...Object.keys(current), ...Object.keys(edited)])];
-  return Object.fromEntries(keys.map((key) => [key, rebased(own(base, key), own(edited, key), own(current, key))]));
-}
-
-/** The changes as a merge, or null if something was deleted, which a merge can't say. */
-function patchFrom(base, edited) {
-  if (Object.keys(base).some((key) => !Object.hasOwn(edited, key))) return null;
-  const pairs = [];
-  for (const [key, value] of Object.entries(edited)) {
-    if (isSame(own(base, key), value)) continue;
-    const isDeep = isMapping(own(base, key)) && isMapping(value);
-    const change = isDeep ? patchFrom(base[key], value) : value;
-    if (isDeep && !change) return null;
-    pairs.push([key, change]);
-  }
-  return Object.fromEntries(pairs);
 }
 
 async function apply() {
   const [device, draft] = [name, drafts.get(name)];
-  if (!draft) return;
+  if (!draft || isApplying) return;
+  isApplying = true;
+  render();
   try {
-    const [base, edited] = [parse(draft.base), parse(draft.text)];
-    if (!isMapping(edited)) throw new Error("The state is a JSON object.");
-    const path = devicePath(device, "/state");
-    const patch = Object.keys(edited).every((key) => Object.hasOwn(base, key)) && patchFrom(base, edited);
-    const state = await (patch
-      ? call("PATCH", path, patch)
-      : call("PUT", path, rebased(base, edited, await call("GET", path))));
-    if (drafts.get(device) === draft) drafts.delete(device);
-    if (device === name) showState(device, state);
+    JSON.parse(draft.text);
+    const edit = `{"before": ${draft.base}, "after": ${draft.text}}`;
+    const state = await exchange("POST", devicePath(device, "/state/edit"), edit);
+    drafts.delete(device);
+    if (device === name) live = indent(state);
   } catch (error) {
-    draft.error = error.message;
-    render();
+    draft.error = error;
   }
+  isApplying = false;
+  render();
 }
 
 function revert() {

@@ -6,15 +6,6 @@ const TOKEN = /"(?:[^"\\\n]|\\.)*"|[{[]\s*[\]}]|[{}[\],:]|[^\s{}[\],:"]+/g;
 const COLOURED = /("(?:[^"\\\n]|\\.)*")(?=(\s*:)?)|(true|false|null|-?\d[\d.eE+-]*)/g;
 const MOST_COLOURED = 60_000;
 
-/** Numbers that JavaScript would respell, such as 1.0 and 64-bit ids, are kept as raw JSON. */
-export const parse = (text) =>
-  JSON.parse(text, (_, value, context) =>
-    typeof value === "number" && context && context.source !== String(value) ? JSON.rawJSON(context.source) : value,
-  );
-
-export const isMapping = (value) =>
-  typeof value === "object" && value !== null && !Array.isArray(value) && !JSON.isRawJSON?.(value);
-
 /** Lays out JSON text, even if its end is cut off. A list of numbers stays on one line. */
 export function indent(text) {
   let depth = 0;

@@ -1,120 +1,158 @@
-// The traffic of all devices, in order. It keeps a bounded number of entries, however fast they come.
+// The traffic of all devices: the newest entries that pass the filters, with none left out between them.
+// The server does the searching, so a filter finds whatever a journal still holds.
 
-import { call, follow } from "./api.js";
-import { detail, tagsOf, timeOf, toneOf } from "./detail.js";
-import { $, h, listbox, markChosen, setText } from "./dom.js";
+import { call, repeat } from "./api.js";
+import { detail } from "./detail.js";
+import { $, draw, h, listbox, markChosen, setText } from "./dom.js";
+import { drawRows, entryOf } from "./rows.js";
 
-const KEPT = 500;
-const KEPT_PROBLEMS = 100; // of those, so many problems outlast other traffic
+const PAGE = 500;
 const BODY_BYTES = 32_768;
-const PER_SECOND = 100;
-const SHORT_NAMES = { websocket: "ws", webhook: "hook" };
 
 const list = $("entries");
-const rows = new WeakMap();
-const entryOf = new WeakMap();
-let entries = [];
 let device = null;
+let entries = [];
+let earlier = 0; // entries that pass the filters, before those in the list
+let dropped = 0;
+let cursor = "0";
+let version = null;
+let search = 0; // counts the changes that call for a new search
+let searched = -1;
 let chosen = null;
-let unseen = 0;
-let skipped = 0;
-let clearedAt = 0;
+// While the list is held still: the cursor `until` which it goes, the `entries` that it had, and how many are `unseen`.
+let held = null;
 let isScrolledUp = false;
-let timer = null;
-let stream = null;
+let endTop = 0; // where the list was last scrolled to its end. It may shrink since, which is no scrolling.
 
 const isOn = (id) => $(id).ariaPressed === "true";
-const isHeld = () => isScrolledUp || isOn("pause");
+const count = (number) => number.toLocaleString("en");
+const byId = (a, b) => Number(BigInt(a.id) - BigInt(b.id));
+const isFiltered = () => Boolean($("filter").value.trim() || isOn("only-problems") || isOn("only-device"));
+const onlyDevice = () => (isOn("only-device") ? (device?.name ?? "") : "");
 
-function summary({ summary, request, replies }) {
-  const text = summary.replace(/( ?\[(fault: [a-z_, ]+|UNMATCHED|FAILED)\])+$/, "");
-  const status = replies[0]?.status;
-  const arrow = replies.length && request ? text.indexOf(` -> ${status ?? ""}`) : -1;
-  if (arrow < 0) return request ? h("span.asked", null, text) : text.replace(/^push to \S*:/, "push →");
-  const code = String(status ?? "");
-  const answer = text.slice(arrow + " -> ".length + code.length);
-  return [h("span.asked", null, text.slice(0, arrow)), " → ", code && h(`b.${toneOf(status)}`, null, code), answer];
+function ask(range) {
+  const filters = { text: $("filter").value, device: onlyDevice(), problems: isOn("only-problems") };
+  const query = { ...filters, cleared: isOn("show-cleared"), limit: PAGE, body: BODY_BYTES, ...range };
+  return call("GET", `timeline?${new URLSearchParams(query)}`);
 }
 
-function row(entry) {
-  if (!rows.has(entry)) {
-    const element = h(
-      entry.problem ? "li.problem" : "li",
-      { role: "option", id: `entry-${entry.id}`, "aria-selected": false },
-      h("time", null, timeOf(entry)),
-      h("span.device", { title: entry.device }, entry.device),
-      h(`span.protocol.${entry.protocol}`, null, SHORT_NAMES[entry.protocol] ?? entry.protocol),
-      h("span.summary", null, summary(entry)),
-      tagsOf(entry),
-    );
-    rows.set(entry, element);
-    entryOf.set(element, entry);
+/** For the rows of a held list, which the journals may have dropped since. */
+function passes(entry) {
+  const bodies = [entry.request, ...entry.replies].map((content) => content?.text);
+  const text = [entry.device, entry.protocol, entry.summary, ...bodies].join("\n").toLowerCase();
+  const words = $("filter").value.toLowerCase().split(/\s+/);
+  const isWanted = (entry.problem || !isOn("only-problems")) && ["", entry.device].includes(onlyDevice());
+  return isWanted && words.every((word) => text.includes(word));
+}
+
+function merged(...lists) {
+  return [...new Map(lists.flat().map((entry) => [entry.id, entry])).values()].sort(byId);
+}
+
+/** Brings the list up to date, and gives the server's answer. */
+async function update() {
+  const [asked, hold] = [search, held];
+  const isSearch = searched !== asked;
+  const found = await ask(isSearch ? hold && { until: hold.until } : { after: cursor, limit: hold ? 0 : PAGE });
+  if (asked !== search || hold !== held) return found;
+  if (isSearch) {
+    entries = merged(hold?.entries.filter(passes) ?? [], found.entries);
+    [earlier, searched, version] = [found.total - found.entries.length, asked, found.version];
+    if (hold) hold.unseen = 0;
+  } else if (hold) {
+    hold.unseen += found.total;
+  } else if (found.version !== version) {
+    searchAnew();
+  } else {
+    const all = [...entries, ...found.entries];
+    earlier += found.total - found.entries.length + Math.max(all.length - PAGE, 0);
+    entries = all.slice(-PAGE);
   }
-  return rows.get(entry);
+  [cursor, dropped] = [isSearch && hold ? hold.until : found.cursor, found.dropped];
+  if (isSearch || found.entries.length) showEntries();
+  showStatus();
+  return found;
 }
 
-function filter() {
-  const words = $("filter").value.toLowerCase().split(/\s+/).filter(Boolean);
-  const needsProblem = isOn("only-problems");
-  const textOf = (entry) =>
-    [entry.device, entry.protocol, entry.summary, entry.request?.text, ...entry.replies.map((reply) => reply.text)]
-      .join(" ")
-      .toLowerCase();
-  return (entry) =>
-    (entry.problem || !needsProblem) && words.every((word) => (entry.searched ??= textOf(entry)).includes(word));
-}
-
-function drawRows() {
-  const wanted = entries.filter(filter()).map(row);
-  const kept = new Set(wanted);
-  for (const element of [...list.children]) if (!kept.has(element)) element.remove();
-  let next = list.firstElementChild;
-  for (const element of wanted) {
-    if (element === next) next = next.nextElementSibling;
-    else list.insertBefore(element, next);
-  }
-  markChosen(list, chosen && $(`entry-${chosen.id}`));
+function followEnd() {
+  if (isScrolledUp) return;
   list.scrollTop = list.scrollHeight;
-  unseen = 0;
+  endTop = list.scrollTop;
 }
 
-function render() {
-  timer = null;
-  if (!isHeld()) drawRows();
-  $("resume").hidden = !(isHeld() && unseen);
-  setText($("resume"), `${unseen.toLocaleString("en")} new ↓`);
-  $("skipped").hidden = !skipped;
-  setText($("skipped"), `${skipped.toLocaleString("en")} entries came too fast to show, so this is a sample.`);
-  $("empty").hidden = list.childElementCount > 0;
-  const isFiltered = entries.length > 0 && !isHeld();
-  setText($("empty-title"), isFiltered ? "Nothing matches" : "Waiting for traffic");
-  setText(
-    $("empty-text"),
-    isFiltered
-      ? "No recent entry passes the filters."
-      : "Point a client at a device. Its requests, frames and datagrams appear here as they happen.",
-  );
-  setText($("empty-try"), (!isFiltered && device && (device.example ?? device.url)) || "");
+function showEntries() {
+  drawRows(entries);
+  markChosen(list, chosen && $(`entry-${chosen.id}`));
+  followEnd();
 }
 
-const renderSoon = () => (timer ??= setTimeout(render, 60));
+function showStatus() {
+  $("resume").hidden = !held?.unseen;
+  setText($("resume"), `${count(held?.unseen ?? 0)} new ↓`);
+  $("more").hidden = !earlier && !(dropped && isFiltered());
+  $("earlier").hidden = !earlier;
+  setText($("earlier"), `Show earlier entries (${count(earlier)})`);
+  setText($("dropped"), dropped ? `The journals have dropped their ${count(dropped)} oldest entries.` : "");
+  $("empty").hidden = entries.length > 0;
+  setText($("empty-title"), isFiltered() ? "Nothing matches" : held ? "Paused" : "Waiting for traffic");
+  const invitation = "Point a client at a device. Its messages appear here as they happen.";
+  setText($("empty-text"), isFiltered() ? "No entry in the journals passes the filters." : invitation);
+  setText($("empty-try"), (!isFiltered() && device && (device.example ?? device.url)) || "");
+}
+
+function showNotices({ notices, cleared_problems: cleared }) {
+  draw($("notices"), notices, () => notices.map(({ text, is_error }) => h(`pre.${is_error ? "bad" : "warn"}`, null, text)));
+  $("cleared").hidden = !cleared && !isOn("show-cleared");
+  const problems = cleared === 1 ? "1 cleared problem still counts" : `${count(cleared)} cleared problems still count`;
+  setText($("cleared-count"), `${problems} against the run.`);
+}
+
+let listener = () => {};
+
+/** `heard` gets each answer of the server. A slow answer makes for a long pause, which spares the devices. */
+export const followTraffic = (heard) => (listener = heard);
+
+export const refreshTraffic = repeat(
+  async () => {
+    const found = await update().catch(() => null); // the list of devices tells when the server is away
+    if (!found) return;
+    showNotices(found);
+    listener(found);
+  },
+  (took) => Math.min(250 + 5 * took, 2000),
+);
+
+function searchAnew() {
+  search++;
+  refreshTraffic();
+}
+
+function refilter() {
+  isScrolledUp = false;
+  if (!isOn("pause")) held = null;
+  searchAnew();
+}
+
+function hold() {
+  held ??= { until: cursor, entries, unseen: 0 };
+}
 
 function resume() {
-  isScrolledUp = false;
   $("pause").ariaPressed = false;
-  render();
+  refilter();
 }
 
-function add(entry) {
-  if (Number(entry.id) <= clearedAt) return;
-  const before = entries.findLastIndex((each) => Number(each.id) <= Number(entry.id));
-  if (entries[before]?.id === entry.id) return;
-  entries.splice(before + 1, 0, entry);
-  if (entries.length > KEPT) {
-    const oldest = entries.findIndex((each) => !each.problem);
-    entries.splice(oldest < 0 || oldest > KEPT_PROBLEMS ? 0 : oldest, 1);
-  }
-  unseen += filter()(entry) ? 1 : 0;
+async function showEarlier() {
+  $("pause").ariaPressed = true;
+  hold();
+  const [asked, first] = [search, entries[0]];
+  const found = await ask({ until: BigInt(first.id) - 1n }).catch(() => null);
+  if (!found || asked !== search) return;
+  entries = merged(found.entries, entries);
+  [earlier, dropped, isScrolledUp] = [found.total - found.entries.length, found.dropped, true];
+  showEntries();
+  showStatus();
+  $(`entry-${first.id}`).scrollIntoView({ block: "end" });
 }
 
 function choose(element) {
@@ -123,7 +161,7 @@ function choose(element) {
   $("detail").hidden = !chosen;
   $("detail").replaceChildren(...(chosen ? detail(chosen, close) : []));
   $("detail").scrollTop = 0;
-  if (!isScrolledUp) list.scrollTop = list.scrollHeight;
+  followEnd();
   element?.scrollIntoView({ block: "nearest" });
   noteScroll();
 }
@@ -135,45 +173,22 @@ function close() {
 
 function noteScroll() {
   const was = isScrolledUp;
-  isScrolledUp = list.scrollHeight - list.scrollTop - list.clientHeight > 4;
-  if (was && !isScrolledUp) renderSoon();
-}
-
-/** Follows the server for good, and starts afresh whenever the stream ends. */
-export async function followTraffic(onTraffic) {
-  for (;;) {
-    stream = new AbortController();
-    const only = isOn("only-device") ? (device?.name ?? "") : "";
-    const opened = () => {
-      [entries, skipped] = [[], 0];
-      renderSoon();
-      // Problems are kept apart from the journals, so even heavy traffic has not pushed them out.
-      call("GET", `problems?limit=${KEPT_PROBLEMS}&body=${BODY_BYTES}`).then((found) => {
-        found.entries.filter((entry) => !only || entry.device === only).forEach(add);
-        renderSoon();
-      }, Boolean);
-    };
-    const heard = (name, data) => {
-      if (name === "entry") add(data);
-      else skipped += data.count;
-      renderSoon();
-      onTraffic();
-    };
-    const query = { device: only, recent: 200, rate: PER_SECOND, body: BODY_BYTES };
-    await follow(query, stream.signal, opened, heard).catch(Boolean);
-    if (!stream.signal.aborted) await new Promise((done) => setTimeout(done, 1000));
-  }
+  isScrolledUp = list.scrollHeight - list.scrollTop - list.clientHeight > 4 && (was || list.scrollTop < endTop - 4);
+  if (isScrolledUp) hold();
+  else if (was && !isOn("pause")) refilter();
 }
 
 export function showTrafficOf(selected) {
   const isOther = selected?.name !== device?.name;
   device = selected;
-  if (isOther && isOn("only-device")) restart();
-  if (isOther) renderSoon();
+  if (isOther && isOn("only-device")) refilter();
+  showStatus();
 }
 
-function restart() {
-  stream.abort();
+export async function clearTraffic() {
+  await call("DELETE", "timeline");
+  $("show-cleared").ariaPressed = false;
+  choose(null);
   resume();
 }
 
@@ -184,30 +199,20 @@ function toggle(id, then) {
   });
 }
 
-function refilter() {
-  isScrolledUp = false;
-  drawRows();
-  render();
-}
-
 listbox(list, choose);
 list.addEventListener("scroll", noteScroll);
-addEventListener("resize", () => isScrolledUp || (list.scrollTop = list.scrollHeight));
-toggle("only-device", restart);
+new ResizeObserver(followEnd).observe(list);
+toggle("only-device", refilter);
 toggle("only-problems", refilter);
-toggle("pause", () => isOn("pause") || resume());
+toggle("show-cleared", () => (($("only-problems").ariaPressed = isOn("show-cleared")), refilter()));
+toggle("pause", () => (isOn("pause") ? hold() : resume()));
 $("filter").addEventListener("input", refilter);
+$("earlier").addEventListener("click", showEarlier);
 $("resume").addEventListener("click", () => (resume(), list.focus()));
-$("clear").addEventListener("click", () => {
-  clearedAt = Number(entries.at(-1)?.id ?? clearedAt);
-  [entries, skipped] = [[], 0];
-  choose(null);
-  resume();
-});
 $("traffic").addEventListener("keydown", ({ key, target }) => key === "Escape" && target !== $("filter") && close());
 addEventListener("keydown", (event) => {
   if (event.key !== "/" || event.target.matches("input, textarea, select")) return;
   event.preventDefault();
   $("filter").focus();
 });
-render();
+showStatus();

@@ -54,8 +54,8 @@ class WebSocket(WithRequestLine):
     @property
     def faults(self) -> Mapping[str, FaultKind]:
         usual = dict(super().faults)
-        usual["no_pong"] = FaultKind(lambda victim: [], event="ping")
-        usual["abort"] = usual.pop("empty")
+        usual["no_pong"] = FaultKind(lambda victim: [], event="ping", description="Leave pings unanswered")
+        usual["abort"] = usual.pop("empty")._replace(description="End with no close frame")
         return usual
 
     def load(self, loader: Loader) -> None:

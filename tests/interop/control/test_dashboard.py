@@ -4,67 +4,10 @@ from urllib.parse import urlsplit
 
 import pytest
 import requests
-from selenium.common.exceptions import StaleElementReferenceException
-from selenium.webdriver import ActionChains, Keys
-from selenium.webdriver.support.wait import WebDriverWait
+from selenium.webdriver import Keys
 
 from support import needs
-from support.browser import chromium
 from support.control import server
-
-
-class Page:
-    def __init__(self, driver):
-        self.driver = driver
-
-    def until(self, condition):
-        stale = [StaleElementReferenceException]
-        return WebDriverWait(self.driver, 30, 0.02, stale).until(lambda _: condition())
-
-    def all(self, selector):
-        return self.driver.find_elements("css selector", selector)
-
-    def find(self, selector, text=""):
-        """The first such element with this text, as soon as one is visible."""
-        script = """return [...document.querySelectorAll(arguments[0])]
-            .find((each) => each.checkVisibility() && each.textContent.includes(arguments[1]))"""
-        return self.until(lambda: self.driver.execute_script(script, selector, text))
-
-    def press(self, *keys):
-        ActionChains(self.driver).send_keys(*keys).perform()
-
-    def tab_to(self, selector):
-        target = self.find(selector)
-        for _ in range(60):
-            if self.driver.switch_to.active_element == target:
-                return
-            self.press(Keys.TAB)
-        raise AssertionError(f"Tab never reaches {selector}")
-
-    def edit_state(self, old, new):
-        self.find("#state-colours", old)
-        area = self.find("#state")
-        script = "const [area, old] = arguments, at = area.value.indexOf(old);"
-        self.driver.execute_script(
-            f"{script} area.focus(); area.setSelectionRange(at, at + old.length)", area, old
-        )
-        self.press(new)
-
-
-@pytest.fixture(scope="module")
-def driver():
-    with chromium() as driver:
-        yield driver
-
-
-@pytest.fixture
-def page(driver, served):
-    driver.get(served.ready["control"])
-    page = Page(driver)
-    page.find("#link", "Live")
-    yield page
-    driver.get("about:blank")
-    assert [line for line in driver.get_log("browser") if line["source"] in ("javascript", "security")] == []
 
 
 def test_traffic_of_all_protocols_appears_in_order(page, served):
@@ -104,7 +47,7 @@ def test_a_near_miss_is_a_diff(page, served):
     assert [mark.text for mark in page.all(".diff mark")] == ["a", "o"]
     page.find(".miss", "device.yaml:6")
     page.find("#only-problems", "1").click()
-    assert len(page.all("#entries li")) == 1
+    assert "/stotus" in page.rows(1)[0]
 
 
 @pytest.mark.parametrize(
@@ -168,14 +111,14 @@ def test_the_lists_work_by_keyboard(page, served, api):
     page.find("#detail", "?two")
     page.press(Keys.ESCAPE, "/", "?one")
     assert not page.all("#detail")[0].is_displayed()
-    assert len(page.all("#entries li")) == 1
+    assert "?one" in page.rows(1)[0]
     page.press(*[Keys.BACKSPACE] * 4)
     page.tab_to("#devices")
     page.press(Keys.END)
     page.find("#name", "second")
     page.tab_to("#only-device")
     page.press(Keys.ENTER)
-    page.until(lambda: ["?three" in row.text for row in page.all("#entries li")] == [True])
+    assert "?three" in page.rows(1)[0]
 
 
 def test_pause_holds_the_list_and_clear_empties_it(page, served):
@@ -196,8 +139,8 @@ def test_under_load_the_list_is_bounded_and_the_page_answers(page, served):
     requests.get(f"{served.url}/statu")
     with subprocess.Popen([needs.tool("wrk"), "-t1", "-c4", "-d300s", f"{served.url}/status"]) as load:
         try:
-            page.find("#skipped", "too fast to show")
-            first = page.find("#entries li:not(.problem)").get_attribute("id")
+            page.find("#earlier", "Show earlier entries")
+            first = page.until(lambda: page.find("#entries li").get_attribute("id"))
             page.edit_state('"power": 5', '"power": 6')
             page.find("#apply").click()
             page.find("#entries li", '"power":6')
@@ -209,8 +152,8 @@ def test_under_load_the_list_is_bounded_and_the_page_answers(page, served):
             load.terminate()
 
 
-def test_the_page_asks_for_the_token_and_comes_back_after_a_restart(driver, plug_folder):
-    page = Page(driver)
+def test_the_page_asks_for_the_token_and_comes_back_after_a_restart(tab, driver, plug_folder):
+    page = tab
     with server(plug_folder, "--token", "first") as served:
         driver.get(served.ready["control"])
         page.find("#token").send_keys("first", Keys.ENTER)
@@ -223,4 +166,3 @@ def test_the_page_asks_for_the_token_and_comes_back_after_a_restart(driver, plug
         requests.get(f"{served.url}/status")
         page.find("#entries", "GET /status")
         assert "second" not in driver.current_url
-        driver.get("about:blank")
