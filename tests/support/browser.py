@@ -78,11 +78,18 @@ class Page:
         ActionChains(self.driver).send_keys(*keys).perform()
 
     def tab_to(self, selector):
+        """Never past the page's end, where Firefox goes on into its own controls."""
         target = self.find(selector)
+        is_behind = "return document.activeElement.compareDocumentPosition(arguments[0]) === 2"
         for _ in range(60):
             if self.driver.switch_to.active_element == target:
                 return
-            self.press(Keys.TAB)
+            if self.driver.execute_script(is_behind, target):
+                ActionChains(self.driver).key_down(Keys.SHIFT).send_keys(Keys.TAB).key_up(
+                    Keys.SHIFT
+                ).perform()
+            else:
+                self.press(Keys.TAB)
         raise AssertionError(f"Tab never reaches {selector}")
 
     def edit_state(self, old, new):

@@ -28,7 +28,7 @@ function optionField(option) {
   return h("label", null, option, h("input", { ...attributes, placeholder: "default", value: FIRST_VALUES[option] ?? "" }));
 }
 
-function activeFault({ id, kind, protocols, options, when, rule, selective, times, after, chance }) {
+function activeFault({ id, kind, protocols, options, when, rule, selective, times, after, chance, spent }) {
   const facts = [
     whenText(when) || (rule ? `the rule at ${rule}` : selective ? "some messages" : "any message"),
     protocols.join(" "),
@@ -36,6 +36,7 @@ function activeFault({ id, kind, protocols, options, when, rule, selective, time
     times && `times ${times}`,
     after && `after ${after}`,
     chance !== null && `chance ${chance}`,
+    spent && "used up", // it may still hold replies back
   ];
   return h(
     "li",
@@ -65,7 +66,7 @@ function render() {
   const options = [...new Set(kinds.flatMap((each) => Object.keys(each.options)))];
   draw($("fault-numbers"), options, () => options.map(optionField));
   for (const button of $("faults").children) {
-    const active = faults.filter((fault) => fault.kind === button.dataset.fault);
+    const active = faults.filter((fault) => fault.kind === button.dataset.fault && !fault.spent);
     const hits = active.reduce((sum, fault) => sum + fault.hits, 0);
     const times = active.length === 1 && active[0].times;
     button.setAttribute("aria-checked", active.length > 0);
@@ -79,7 +80,7 @@ function render() {
 export function showFaults(device, found) {
   isNew ||= device !== name;
   name = device;
-  [kinds, faults] = found ? [found.kinds, found.faults.filter((fault) => !fault.spent)] : [[], []];
+  [kinds, faults] = found ? [found.kinds, found.faults] : [[], []];
   render();
   if (found && isNew) fillFields();
   isNew &&= !found;
