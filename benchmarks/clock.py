@@ -5,6 +5,8 @@
     --as-macos                            either, on the path that systems other than Linux take
 
 looptime can't wait for another thread, so its device is a server on the client's own loop.
+aiohttp drops a connection after 15 idle seconds by `time.monotonic`, which looptime leaves real. So the day runs
+twice, with the same work for both: once with that function real, and once with it on each tool's time.
 """
 
 import argparse
@@ -14,6 +16,7 @@ import os
 import statistics
 import sys
 from pathlib import Path
+from unittest import mock
 
 import looptime
 from aiohttp import web
@@ -29,17 +32,17 @@ ROUNDS = 7
 now = real.perf_counter
 
 
-def day_on_fakelan(seed: int) -> tuple[float, list[str], bool]:
+def day_on_fakelan(seed: int, process_time: bool = True) -> tuple[float, list[str], bool]:
     """The seconds that it took, from starting the LAN to closing it, the answers, and whether it was exact."""
     began = now()
-    with fakelan.TestClock() as clock, fakelan.Lan(clock=clock, seed=seed) as lan:
+    with fakelan.TestClock(process_time=process_time) as clock, fakelan.Lan(clock=clock, seed=seed) as lan:
         plug = slow_plug(lan)
         polls = asyncio.run(clock.run(poll(plug.url)))
         answers = answers_of(plug)
     return now() - began, answers, len(polls) == POLLS_A_DAY and polls == expected(answers)
 
 
-def day_on_looptime(answers: list[str]) -> float:
+def day_on_looptime(answers: list[str], process_time: bool) -> float:
     remaining = iter(answers)
 
     async def status(request: web.BaseRequest) -> web.Response:
@@ -54,7 +57,9 @@ def day_on_looptime(answers: list[str]) -> float:
         runner = web.ServerRunner(web.Server(status, handler_cancellation=True, access_log=None))
         await runner.setup()
         await web.TCPSite(runner, "127.0.0.1", 0).start()
-        polls = await poll(f"http://127.0.0.1:{runner.addresses[0][1]}")
+        monotonic = asyncio.get_running_loop().time if process_time else real.monotonic
+        with mock.patch("aiohttp.connector.monotonic", monotonic):
+            polls = await poll(f"http://127.0.0.1:{runner.addresses[0][1]}")
         await runner.cleanup()
         return polls
 
@@ -66,21 +71,21 @@ def day_on_looptime(answers: list[str]) -> float:
     return seconds
 
 
-def run() -> list[dict]:
+def compare(work: str, process_time: bool) -> dict:
     ours, peer = [], []
     for seed in range(ROUNDS):
-        seconds, answers, exact = day_on_fakelan(seed)
+        seconds, answers, exact = day_on_fakelan(seed, process_time)
         assert exact, f"the day with seed {seed} was not exact"
         ours.append(seconds)
-        peer.append(day_on_looptime(answers))
+        peer.append(day_on_looptime(answers, process_time))
+    medians = {"ours": statistics.median(ours), "peer": statistics.median(peer)}
+    return {"work": work, **medians, "peer_name": "looptime", "unit": "s"}
+
+
+def run() -> list[dict]:
     return [
-        {
-            "work": "24 hours of polling every 60 s, with hung and late replies",
-            "ours": statistics.median(ours),
-            "peer": statistics.median(peer),
-            "peer_name": "looptime",
-            "unit": "s",
-        }
+        compare("24 hours of polling every 60 s, with hung and late replies", process_time=False),
+        compare("The same day, in which idle connections expire", process_time=True),
     ]
 
 

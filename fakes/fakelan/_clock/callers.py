@@ -20,6 +20,7 @@ def is_tool(package: str) -> bool:
     return package in _TOOLS or package.startswith(("pydev", "_pydev"))
 
 
+@cache
 def keeps_real_time(package: str) -> bool:
     return is_tool(package) or package in _REAL_WAITS
 

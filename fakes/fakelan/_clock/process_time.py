@@ -109,8 +109,9 @@ def _reader(read_real: Callable[[], float], *, in_ns: bool) -> Callable[[], floa
     is_counter = read_real is real.perf_counter
 
     def read() -> float:
-        frame, active = outside(sys._getframe().f_back or sys._getframe(), _FREEZEGUN), _active
-        package = package_of(frame)
+        frame, active = sys._getframe().f_back or sys._getframe(), _active
+        if (package := package_of(frame)) in _FREEZEGUN:
+            package = package_of(frame := outside(frame, _FREEZEGUN))
         if package in THREADING:
             seconds = read_real() + countdown.skipped if active is None else active.waits.count_down()
         elif keeps_real_time(package):

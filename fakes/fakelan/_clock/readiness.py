@@ -5,9 +5,13 @@ import selectors
 import socket
 import sys
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .. import _system
+from . import delivery
+
+if TYPE_CHECKING:
+    from .attached_loop import AttachedLoop
 
 
 class Sockets:
@@ -69,9 +73,15 @@ class ProactorSockets(Sockets):
         return None
 
 
-def any_ready(loops: Sequence[Sockets]) -> bool:
-    """No loop may run a callback during the call."""
+def has_io(loops: Sequence["AttachedLoop"]) -> bool:
+    """Whether a loop has work, once all that was sent has arrived. No loop may run a callback meanwhile."""
     if _system.delivers_inside_send():
-        for sockets in loops:
-            sockets.acknowledge()
-    return any(sockets.ready() for sockets in loops)
+        for each in loops:
+            each.sockets.acknowledge()
+    else:
+        delivery.wait(lambda: _any_ready(loops))
+    return _any_ready(loops)
+
+
+def _any_ready(loops: Sequence["AttachedLoop"]) -> bool:
+    return any(each.sockets.ready() or each.loop._ready for each in loops)

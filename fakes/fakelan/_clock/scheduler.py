@@ -11,12 +11,12 @@ import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from . import delivery, real, stall
+from . import real, stall
 from .advance import Advance
 from .attached_loop import AttachedLoop
 from .outside import is_cut_off
 from .participant import Participant
-from .readiness import any_ready
+from .readiness import has_io
 from .timer_queue import MICROS, Owner, TimerQueue, micros_of
 from .workers import Workers
 
@@ -162,20 +162,18 @@ class Scheduler:
                 if not each.asleep or each.loop._ready:
                     return False
                 running.append(each)
-        sockets = [each.sockets for each in running]
-        # A packet may wake a worker, and a worker may send one, so packets are awaited on both sides.
-        delivery.wait(lambda: any_ready(sockets))
-        if self.participants and any_ready(sockets):  # asking them takes longer
+        # Workers come first, since one that is idle or gone has sent all that it will.
+        workers = self.workers.look(running)
+        if workers != "busy" and has_io(running):
             return False
-        if (workers := self.workers.look(running)) or self.participants:
-            if workers == "busy" or any(each.busy() for each in self.participants):
-                self._poll()
-                return False
-            delivery.wait(lambda: any_ready(sockets))
-            if self.workers.look(running) == "busy" or any(each.loop._ready for each in running):
-                self._poll()
-                return False
-        return not any_ready(sockets) and not any(each.loop._ready for each in running)
+        if not (workers or self.participants):
+            return True
+        # A packet that has arrived meanwhile may have woken a worker, which may have sent another.
+        is_busy = workers == "busy" or any(each.busy() for each in self.participants)
+        if is_busy or self.workers.look(running) == "busy":
+            self._poll()
+            return False
+        return not has_io(running)
 
     def _poll(self) -> None:
         """Have the caller of the advance look again shortly, since no loop may notice the next change."""

@@ -89,7 +89,8 @@ class Workers:
         self.unseen: dict[object, str] = {}
         self._scheduler = scheduler
         self._is_exact = _system.shows_threads()
-        self._is_tool: dict[threading.Thread, bool] = {}
+        self._alive: list[threading.Thread] = []
+        self._watched: list[threading.Thread] = []  # those of them that belong to no tool
         self._marks: dict[object, object] = {}
         self._real_waits: dict[threading.Thread, tuple[float, float, str]] = {}  # since, timeout, place
 
@@ -158,17 +159,16 @@ class Workers:
         return sleeper is not None and not sleeper.is_awake
 
     def _threads(self, running: Sequence["AttachedLoop"]) -> list[threading.Thread]:
-        known = [self.driver, *(each.loop._thread_id for each in running)]
-        threads = []
-        for thread in threading.enumerate():
-            if thread.ident is None or thread.ident not in known:
-                if thread not in self._is_tool:
-                    self._is_tool[thread] = belongs_to_tool(thread)
-                if not self._is_tool[thread] and (
-                    thread not in _pool_threads or thread.ident in self.sleepers
-                ):
-                    threads.append(thread)
-        return threads
+        if (alive := threading.enumerate()) != self._alive:
+            self._alive, self._watched = alive, [thread for thread in alive if not belongs_to_tool(thread)]
+        known = [each.loop._thread_id for each in running]
+        known.append(self.driver or 0)
+        return [
+            thread
+            for thread in self._watched
+            if (ident := thread.ident) not in known
+            and (ident in self.sleepers or thread not in _pool_threads)
+        ]
 
     def _live_children(self) -> list[Child]:
         if not self.children:
