@@ -8,11 +8,13 @@ import sys
 from xml.etree import ElementTree
 
 import pytest
+import requests
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fakelan._recording.redaction import Fields, Redactor, likely_secrets
 from fakelan._recording.redaction.names import vocabulary
+from support.captures import entry, har, imported
 
 HEX = "7c41e9a05db3f8621ac95e07b48d3f26"
 
@@ -209,3 +211,10 @@ def test_work_grows_no_faster_than_the_input(piece):
         return len(made)
 
     assert calls(400) < 5 * calls(100)
+
+
+def test_choosing_a_field_changes_no_key_and_no_header_name(lan, tmp_path):
+    capture = har(tmp_path, entry("/a", {"id": "a1", "name": "Ann", "ch1": 2}, headers=[("X-Mode", "eco")]))
+    reply = requests.get(lan.add(imported(capture, "--redact", "*id*", "--redact", "*name*")).url + "/a")
+    assert reply.json() == {"id": "redacted-1", "name": "redacted-2", "ch1": 2}
+    assert reply.headers["X-Mode"] == "eco"

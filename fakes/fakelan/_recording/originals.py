@@ -14,7 +14,7 @@ from itertools import count
 from typing import Any
 from urllib.parse import unquote
 
-from .._engine.message import decode_path, parse_fields
+from .._engine.parts import decode_path, parse_fields
 from .distil.draft import Spec, encode
 from .distil.matching import sizes
 from .redaction import CREDENTIALS, Secret

@@ -16,7 +16,7 @@ from .exchange import EventStream, Exchange, Frame, Http, Stub, Web, header
 from .folder import Folder
 from .originals import accept_originals
 from .payloads import changed, payloads
-from .redaction import Fields, Redactor, readable
+from .redaction import LABEL, Fields, Redactor, readable
 from .redaction.layers import binary, text
 from .report import Report
 
@@ -75,7 +75,7 @@ class Distiller:
 
     def safe(self, name: str) -> str:
         """Without secrets, to show or to name a file."""
-        return text(self._redactor.rewrite(binary(name), "name")) if self.options.redact else name
+        return text(self._redactor.rewrite(binary(name), LABEL)) if self.options.redact else name
 
     def without_known_secrets(self, data: bytes) -> bytes:
         """For what was redacted earlier: only this capture's secrets are replaced, and no stand-in is."""

@@ -7,6 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from .exchange import Exchange, Frame, Headers, Http, Mdns, Ssdp, Stub, Web
+from .redaction import LABEL
 from .redaction.layers import binary, text
 
 # Takes data, and the name of the field that holds it, or "".
@@ -28,7 +29,7 @@ def changed(exchange: Exchange, change: Change) -> Exchange:
 
     def field(name: str, value: str) -> tuple[str, str]:
         # Browsers join the lines of a repeated header with line breaks.
-        return string(name, "name"), "\n".join(string(line, name) for line in value.split("\n"))
+        return string(name, LABEL), "\n".join(string(line, name) for line in value.split("\n"))
 
     def lines(headers: Headers) -> Headers:
         return [field(name, value) for name, value in headers]
@@ -41,7 +42,7 @@ def changed(exchange: Exchange, change: Change) -> Exchange:
     if isinstance(exchange, Http):
         new.update(
             request_body=change(exchange.request_body, ""),
-            reason=exchange.reason and string(exchange.reason, "reason"),
+            reason=exchange.reason and string(exchange.reason, LABEL),
         )
     if isinstance(exchange, Web | Ssdp):
         new["headers"] = lines(exchange.headers)
@@ -49,14 +50,14 @@ def changed(exchange: Exchange, change: Change) -> Exchange:
         new.update(body=change(exchange.body, ""), raw=exchange.raw and _raw(exchange.raw, change))
     elif isinstance(exchange, Mdns):
         pairs = ((string(k), None) if v is None else field(k, v) for k, v in exchange.txt.items())
-        new.update(name=string(exchange.name, "name"), type=string(exchange.type), txt=dict(pairs))
+        new.update(name=string(exchange.name, LABEL), type=string(exchange.type), txt=dict(pairs))
     elif (frames := getattr(exchange, "frames", None)) is not None:
         new["frames"] = [
             Frame(f.time, f.from_client, change(f.data, ""), f.binary, f.to and (string(f.to[0]), f.to[1]))
             for f in frames
         ]
     if reason := getattr(exchange, "close_reason", ""):
-        new["close_reason"] = string(reason, "reason")
+        new["close_reason"] = string(reason, LABEL)
     return replace(exchange, **new)
 
 

@@ -6,8 +6,8 @@
 """
 
 from .layers import readable
-from .names import CREDENTIALS, Fields
+from .names import CREDENTIALS, LABEL, Fields
 from .redactor import Redactor, Secret
 from .warn import likely_secrets
 
-__all__ = ["CREDENTIALS", "Fields", "Redactor", "Secret", "likely_secrets", "readable"]
+__all__ = ["CREDENTIALS", "LABEL", "Fields", "Redactor", "Secret", "likely_secrets", "readable"]

@@ -79,7 +79,7 @@ class Finder:
                 yield Finding(start, end, kind, "", text(PERCENT.undo(data[start:end])))
 
     def _value(self, data: bytes, value: Value, depth: int) -> Iterator[Finding]:
-        self.names.add(value.name.lower())
+        self.names.update((value.name.lower(), value.group.lower()))
         raw = data[value.start : value.end]
         plain = value.escaping.undo(raw) if value.escaping else raw
         kind = self._kind(value, text(plain))

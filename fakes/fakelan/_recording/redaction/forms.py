@@ -100,6 +100,7 @@ _FORMS = [
         ("mac", b"", rb"(?i)[-_](?<!-\w{4}-)((?=\d{0,11}[a-f])[0-9a-f]{12})(?![\w-]|\.(?:jp|png|js|css))"),
     ]
 ]
+_PLACEHOLDERS = (b"git", b"user", b"username", b"pass", b"password")
 _MAIL = re.compile(rb"(?<![\w.+%-])([\w.+-]{1,64}+)@((?:[A-Za-z][\w-]*+\.|\d++\.)+[A-Za-z]{2,})(?![\w-])")
 _NOBODYS_MAIL = re.compile(
     rb"(?i)(?:support|info|sales|help|no-?reply)@.*|.*[@.](?:example\.\w+|openssh\.com|libssh\.org|service)"
@@ -119,7 +120,7 @@ def by_form(data: bytes, is_code: bool = False) -> Iterator[tuple[str, int, int]
     """The kind, start and end of each secret that its form gives away, the more certain first."""
     for kind, hint, form in _FORMS:
         if hint in data:
-            yield from ((kind, *match.span(1)) for match in form.finditer(data))
+            yield from ((kind, *m.span(1)) for m in form.finditer(data) if m[1] not in _PLACEHOLDERS)
     if b"@" in data and not is_code:  # there it is the author's
         yield from (("user", *m.span()) for m in _MAIL.finditer(data) if not _NOBODYS_MAIL.fullmatch(m[0]))
     for match in _IPV4.finditer(data) if b"." in data else ():

@@ -12,6 +12,9 @@ CREDENTIALS = frozenset({"password", "token", "cookie", "user"})
 # Kinds that are no secret: the user's exemptions, numbers that look like an address, and hashes and ids.
 HARMLESS = frozenset({"exempt", "version", "public"})
 
+# What stands for a name where text has none: it is a mapping's key, or is itself a name or a heading.
+KEY, LABEL = "<id>", "<name>"
+
 Test = Callable[[str], object]
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 # Clients branch on these, and none is anyone's secret.
@@ -171,7 +174,7 @@ _VERSIONS = vocabulary("version firmware software fw sw ver")
 _PLACES = vocabulary(
     "ip ipv ipaddr addr address host server url gateway gw dns ntp wan peer remote src dst from to"
 )
-_KEY = Meaning("key", is_key)
+_RANDOM = Meaning("key", is_key)
 
 
 def is_version(name: str, value: str) -> bool:
@@ -225,8 +228,9 @@ class Fields:
         self._meanings: dict[tuple[str, str], list[Meaning]] = {}
 
     def chosen(self, name: str) -> str:
-        """ "exempt" or "field" if the user named this field, and so all that is inside it."""
-        return next((kind for kind, glob in self._globs if name and fnmatchcase(name.lower(), glob)), "")
+        """The kind "exempt" or "field" if the user named this field, and so all that is inside it."""
+        is_given = name not in ("", KEY, LABEL)
+        return next((kind for kind, glob in self._globs if is_given and fnmatchcase(name.lower(), glob)), "")
 
     def meanings(self, name: str, group: str = "") -> list[Meaning]:
         """What the field may hold, in the order to try. `group` is the name of the field around it."""
@@ -236,7 +240,7 @@ class Fields:
                 # A secret that the user names too keeps its kind, and so its kind's stand-in.
                 found = [each for each in found if chosen == "field" and each.kind not in HARMLESS]
                 found.append(Meaning(chosen))
-            found = self._meanings[name, group] = [*found, _KEY]
+            found = self._meanings[name, group] = [*found, _RANDOM]
         return found
 
     def kind(self, name: str, value: str, group: str = "") -> str:
@@ -247,7 +251,7 @@ class Fields:
         """The kind of *secret that this name leads one to expect, or ""."""
         first = self.meanings(name)[0]
         is_id = first.kind == "mac" and words_of(name)[-1] in ("id", "ids")
-        return "" if first is _KEY or first.kind in ("version", "public") or is_id else first.kind
+        return "" if first is _RANDOM or first.kind in ("version", "public") or is_id else first.kind
 
     def is_credential(self, name: str, value: object) -> bool:
         return isinstance(value, str | int) and self.kind(name, str(value)) in CREDENTIALS

@@ -57,6 +57,7 @@ class Redactor:
         self._known: Known | None = None
 
     def learn(self, data: bytes | Mapping[str, Any], name: str = "") -> None:
+        self._known = None
         for each in [data] if isinstance(data, bytes) else mappings.documents(data):
             self._learn(each, name, _DEPTH)
 
@@ -131,7 +132,6 @@ class Redactor:
             self.found[kind, field] += key not in self._stand_ins
             self._stand_ins[key] = self._next(kind, value)
             self._secrets.append(Secret(kind, key if kind == "mac" else value))
-            self._known = None
             user, colon, password = decoded.partition(":")
             if kind == "token" and colon and password and not user.startswith("{"):  # Basic authentication
                 self._stand_in("user", user, field)

@@ -9,11 +9,11 @@ import re
 from collections.abc import Iterator
 
 from ..layers import VERBATIM, escapings, text
-from ..names import Fields
+from ..names import LABEL, Fields
 from .literals import literals
 from .markup import markup
 from .settings import pairs, path_segments, settings
-from .tables import HEADING, text_tables
+from .tables import text_tables
 from .value import Value
 from .words import is_prose, words
 
@@ -70,7 +70,7 @@ def values(data: bytes, syntax: str, fields: Fields, is_phrase: bool) -> Iterato
         yield from pairs(data)
         yield from path_segments(data)
         cells = [] if is_phrase else list(text_tables(data, fields))
-        headings = {cell.start for cell in cells if cell.name == HEADING}
+        headings = {cell.start for cell in cells if cell.name == LABEL}
         yield from (each for each in words(data, fields, is_phrase) if each.start not in headings)
         yield from cells
         if re.search(rb"</\w[\w:.-]*+>|/>|<input\b", data):

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from ..forms import BYTE_LIST
 from ..layers import BACKSLASH, VERBATIM, text
-from ..names import Fields
+from ..names import KEY, Fields
 from .tables import table
 from .value import Value, trimmed
 
@@ -43,7 +43,7 @@ class _Group:
 def literals(
     data: bytes, fields: Fields, start: int = 0, end: int | None = None, is_code: bool = False
 ) -> Iterator[Value]:
-    """A mapping's keys are values too, named "id"."""
+    """A mapping's keys are values too, unless they are plain words."""
     end = len(data) if end is None else end
     stack, name, previous = [_Group("", "", False)], "", b""
     while token := _TOKEN.search(data, start, end):
@@ -76,8 +76,8 @@ def literals(
                 name, start = text(token[kind]), after.end()
                 if after["names"].startswith(b"]") and len(stack) > 1:
                     yield from _close(data, stack, fields)
-                if is_string:
-                    key = group.name if group.name == "whitelist" else "id"  # Hue lists its API keys so
+                if is_string and not re.fullmatch(rb"[A-Za-z_]{0,31}", token[kind]):
+                    key = group.name if group.name == "whitelist" else KEY  # Hue lists its API keys so
                     yield Value(key, *token.span(kind), BACKSLASH, in_code=is_code)
             else:
                 if kind != "word":

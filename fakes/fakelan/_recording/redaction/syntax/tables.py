@@ -5,13 +5,12 @@ from collections.abc import Iterator
 from itertools import groupby, pairwise
 
 from ..layers import DOUBLED_QUOTE
-from ..names import Fields
+from ..names import LABEL, Fields
 from .value import Value, trimmed
 from .words import is_prose
 
 Row = list[Value]
 _TITLE_ROWS = 8  # at most, before the headings
-HEADING = "heading"  # the name of a cell that heads a column
 _HEADING = re.compile(r"[^\W\d][\w ./()#%-]{0,40}:?")
 _CELL = rb' *+(?:"(?P<quoted>(?:[^"]|"")*+)" *+|(?P<bare>(?:(?!%b)[^\r\n])*+))(?:(?P<more>%b)|[\r\n]|\Z)'
 # Each separator, with the pattern of a cell. Two spaces separate aligned columns.
@@ -43,11 +42,11 @@ def table(data: bytes, rows: list[Row], fields: Fields) -> Iterator[Value]:
         names = headings
         is_last = number == len(rows) - 1
         if not has_begun and not is_last and _are_headings(cells, fields, lists_settings):
-            headings, names = cells, [HEADING] * len(cells)
+            headings, names = cells, [LABEL] * len(cells)
             if len(cells) == 2 and _kind(cells[0], fields) == "password" and not _kind(cells[1], fields):
-                names = [HEADING, cells[0]]  # "password,tulip" can be read both ways, so it is
+                names = [LABEL, cells[0]]  # "password,tulip" can be read both ways, so it is
         elif len(cells) > 1 and all(is_heading(cell, fields) for cell in cells):
-            headings, names = cells, [HEADING] * len(cells)
+            headings, names = cells, [LABEL] * len(cells)
         elif not headings:
             names = ["", *(name if _is_label(name, cell, fields) else "" for name, cell in pairwise(cells))]
         has_begun = bool(headings) or number >= _TITLE_ROWS
