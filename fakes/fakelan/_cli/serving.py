@@ -42,7 +42,7 @@ _OPTIONS = [
     click.argument("names", metavar="SOURCE...", nargs=-1, required=True),
     click.option(
         "--fixtures",
-        type=click.Path(exists=True, file_okay=False, path_type=Path),
+        type=click.Path(exists=True, path_type=Path),
         help="Data files to lay over the device's own.",
     ),
     click.option(

@@ -19,7 +19,7 @@ from .message import Message, Reading
 from .peer import NOBODY, Deliveries, Peer
 from .problem import Miss, Problem, crash
 from .reply import Reply
-from .rule import Declined, PassedOn, Rule
+from .rule import Absent, Declined, PassedOn, Rule
 from .rules import Rules, Uses
 from .scope import Scope
 
@@ -79,6 +79,7 @@ class Engine:
             if expected.matcher.fits(request):
                 rules = sorted([expected, *rules], key=lambda rule: rule.order >= 0)  # after the test's rules
         declined: dict[Rule, str] = {}
+        is_absent = False
         for rule in rules:
             if rule.rendered is not None:
                 out = self.send(peer, message, peer.dialect.complete(message, rule.rendered), rule)
@@ -87,15 +88,16 @@ class Engine:
                 out = self.run(rule, request, peer)
             except Declined as why:
                 declined[rule] = str(why)
+                is_absent |= isinstance(why, Absent)
                 continue
             if rule is expected:
                 peer.position += 1
                 out += self._converse(peer)
             return out
         miss = Miss(message, self.scope(None, peer).snapshot(), expected, self.rules.so_far(), declined)
-        return self.flush(self._fall_back(message, peer, miss))
+        return self.flush(self._fall_back(message, peer, None if is_absent else miss))
 
-    def _fall_back(self, message: Message, peer: Peer, problem: Problem) -> Deliveries:
+    def _fall_back(self, message: Message, peer: Peer, problem: Problem | None) -> Deliveries:
         rule = self.rules.fallbacks.get(message._endpoint) or self.rules.fallbacks.get(message.protocol)
         if rule is not None:
             try:

@@ -9,7 +9,7 @@ from msgspec import json
 
 from .data import MISSING, as_text, decode, encode, put, same
 from .reply import Pairs, Reply
-from .rule import Declined
+from .rule import Absent, Declined
 from .scope import Scope
 from .template import Fixed, Render
 
@@ -20,6 +20,8 @@ class Bodies(Protocol):
     in_state: dict[str, str]  # the name of the one state document that was read from each
 
     def find(self, name: str) -> str | None: ...
+    def is_absent(self, name: str) -> bool: ...
+    def is_json(self, name: str) -> bool: ...
     def link_to(self, name: str) -> object: ...
     def text(self, name: str) -> str: ...
     def body(self, name: str) -> bytes: ...
@@ -65,7 +67,9 @@ class ReplyTemplate:
     @property
     def may_decline(self) -> bool:
         """Whether the file that it names may be missing."""
-        return self.files is not None and type(self.source) is not Fixed
+        if self.files is None:
+            return False
+        return type(self.source) is not Fixed or self.files.is_absent(self.source.value)
 
     def __call__(self, scope: Scope) -> Reply | None:
         if self.when and not self.when(scope):
@@ -99,9 +103,11 @@ class ReplyTemplate:
     def _file(self, files: Bodies, wanted: str, scope: Scope) -> bytes:
         """A file's own bytes, until the state that was read from it changes."""
         if not (name := files.find(wanted)):
+            if files.is_absent(wanted):
+                raise Absent(f"this model has no {wanted!r:.200}")
             raise Declined(str(files.link_to(wanted) or f"it has no file {wanted!r:.200}"))
         if (now := scope["state"].get(files.in_state.get(name), MISSING)) is not MISSING:
-            if not name.lower().endswith(".json"):
+            if not files.is_json(name):
                 if now != files.text(name):
                     return self._json(decode(as_text(now)), scope) if self.sets else as_text(now).encode()
             elif not same(now, files.json(name)):

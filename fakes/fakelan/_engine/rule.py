@@ -23,6 +23,10 @@ class Declined(Exception):
     """The rule turns out not to be for this message. The text says why."""
 
 
+class Absent(Declined):
+    """The rule needs a file that this model lacks. If no other takes the message, the fallback does, rightly."""
+
+
 class PassedOn(Declined):
     """A handler has seen the message, and leaves the answer to the next rule."""
 

@@ -7,13 +7,12 @@ from typing import Any, NamedTuple
 
 from .._engine.data import Merge
 from .._engine.faults import TLS
-from .._engine.reply import JSON
 from .._engine.rule import Endpoint, Timer, Watch, Write
 from .._engine.template import Compiler, Fixed
 from .._errors import UsageError
 from . import sections
 from .document import Document, Place
-from .files import Files, media_type
+from .files import Files
 from .fixture import Fixture
 from .loader import Loader
 from .protocol import Protocol, Upgrade
@@ -38,6 +37,8 @@ def build(
     with Place(document) as at:
         known = for_document(document.data, code, under and under.known)
     spec = document.convert(known.schema(sections.Device))
+    if spec.extends:
+        raise (at / "extends").error("only the device file of a folder can extend another")
     fixture = Fixture(name, spec, files, document, known, protocols=_protocols(spec, known, under is None))
     fixture.channels = {each.name for each in known.values() if each.takes_pushes}
     fixture.channels.update(under.channels if under else ())
@@ -133,7 +134,9 @@ def _is_from_file(value: Any) -> bool:
 def _read_once(spec: sections.Device, files: Files) -> dict[str, str]:
     """The files that just one document of the state is read from, each with that document's name."""
     read = [
-        (files.require(value["file"]), name) for name, value in spec.state.items() if _is_from_file(value)
+        (files.require(value["file"]), name)
+        for name, value in spec.state.items()
+        if _is_from_file(value) and not files.is_absent(value["file"])
     ]
     times = Counter(file for file, _ in read)
     return {file: name for file, name in read if times[file] == 1}
@@ -145,10 +148,18 @@ def _first_state(name: str, value: Any, files: Files) -> list[Write]:
         raise UsageError("this name is taken by each connection's own state")
     if not _is_from_file(value):
         return [Write(path, compiler.value(value))]
-    if extra := value.keys() - {"file", "merge"}:
-        raise UsageError(f"beside file there is only merge, not {min(extra)}; for plain data use $exact")
+    if extra := value.keys() - {"file", "merge", "type"}:
+        raise UsageError(
+            f"beside file there is only merge or type, not {min(extra)}; for plain data use $exact"
+        )
+    if value.get("type", "json") != "json":
+        raise UsageError("the only type is json; without one, a file that is not .json loads as text")
+    if files.is_absent(value["file"]):
+        return [Write(path, Fixed(None))]
     file = files.require(value["file"])
-    writes = [Write(path, Fixed(files.json(file) if media_type(file) == JSON else files.text(file)))]
+    if "type" in value:
+        files.as_json.add(file)
+    writes = [Write(path, Fixed(files.json(file) if files.is_json(file) else files.text(file)))]
     if "merge" in value:
         writes.append(Write(path, compiler.value(value["merge"]), Merge()))
     return writes

@@ -69,6 +69,10 @@ class Document:
                 return yaml.parse(self._text.decode("utf-8-sig").replace("\t", " "))[1]
         return {}
 
+    def locate(self, path: Path) -> tuple["Document", Path]:
+        """The file in which a part was written, and its path there."""
+        return self, path
+
     def convert(self, kind: type[T]) -> T:
         version = get(self.data, ("format",))
         if type(version) is int and version != FORMAT:
@@ -126,16 +130,18 @@ class Place:
 
     @property
     def field(self) -> str:
-        steps = (f"[{step}]" if type(step) is int else f".{step}" for step in self.path)
+        _, path = self.document.locate(self.path)
+        steps = (f"[{step}]" if type(step) is int else f".{step}" for step in path)
         return "".join(steps).removeprefix(".")
 
     @property
     def _file_and_line(self) -> str:
-        lines, prefixes = self.document.lines, (self.path[:n] for n in range(len(self.path), -1, -1))
-        return self.document.label + next((f":{lines[path]}" for path in prefixes if path in lines), "")
+        document, own = self.document.locate(self.path)
+        lines, prefixes = document.lines, (own[:n] for n in range(len(own), -1, -1))
+        return document.label + next((f":{lines[path]}" for path in prefixes if path in lines), "")
 
     def __str__(self) -> str:
-        has_line = self.document.lines or not self.path
+        has_line = self.document.locate(self.path)[0].lines or not self.path
         return self._file_and_line if has_line else f"{self.document.label} ({self.field})"
 
     def error(self, cause: object) -> FixtureError:

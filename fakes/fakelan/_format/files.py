@@ -3,7 +3,8 @@
 import os
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
@@ -111,9 +112,15 @@ def read(source: Content) -> bytes:
 class Files:
     """A device's data files by name, each read once, when first needed."""
 
-    def __init__(self, folder: str, *layers: Mapping[str, Content]) -> None:
-        """A file of a later layer replaces one of an earlier layer."""
-        self._folder = folder
+    def __init__(self, folder: str, *layers: Mapping[str, Content], model_files: Sequence[str] = ()) -> None:
+        """A file of a later layer replaces one of an earlier layer. All `model_files` are from one layer."""
+        self._folder, self._model_files = folder, model_files
+        last = max((n for n, layer in enumerate(layers) if any(map(self._is_of_model, layer))), default=0)
+        hidden = {name for layer in layers[:last] for name in layer if self._is_of_model(name)}
+        layers = (
+            *({k: v for k, v in each.items() if k not in hidden} for each in layers[:last]),
+            *layers[last:],
+        )
         found = {
             name if composed(name) in layer else composed(name): source
             for layer in layers
@@ -122,6 +129,11 @@ class Files:
         self._sources = {name: source for name, source in found.items() if not isinstance(source, Link)}
         self.links = {name: source for name, source in found.items() if isinstance(source, Link)}
         self.in_state: dict[str, str] = {}  # the name of the one state document that was read from each
+        named = {name for name in model_files if not re.search(r"[*?\[]", name)}
+        self.absent = sorted(
+            name for name in hidden | named if not self.find(name)
+        )  # as far as they are known
+        self.as_json: set[str] = set()  # those that the state reads as JSON, whatever their names
         self._bodies: dict[str, bytes] = {}
         self._documents: dict[str, Any] = {}
         self.named: set[str] = set()  # those that a reply sends or may choose, which nothing else serves
@@ -129,6 +141,20 @@ class Files:
     def find(self, name: str) -> str | None:
         """The name as it is listed, however its letters are composed."""
         return next((each for each in (name, composed(name)) if each in self._sources), None)
+
+    def _is_of_model(self, name: str) -> bool:
+        return any(fnmatchcase(composed(name), composed(each)) for each in self._model_files)
+
+    def is_absent(self, name: str) -> bool:
+        """Whether this is a file that some models have, and this one does not."""
+        name = name.removeprefix("./")
+        return self._is_of_model(name) and not (self.find(name) or self.link_to(name))
+
+    def is_json(self, name: str) -> bool:
+        return self.media_type(name) == JSON
+
+    def media_type(self, name: str) -> str:
+        return JSON if name in self.as_json else media_type(name)
 
     def link_to(self, name: str) -> Link | None:
         """The link that is not followed on the way to `name`, if there is one."""
@@ -162,7 +188,7 @@ class Files:
         """The bytes to send. JSON loses its BOM, which editors add and clients choke on."""
         if name not in self._bodies:
             raw = read(self._sources[name])
-            self._bodies[name] = as_utf8(raw, self.label(name)).encode() if media_type(name) == JSON else raw
+            self._bodies[name] = as_utf8(raw, self.label(name)).encode() if self.is_json(name) else raw
         return self._bodies[name]
 
     def text(self, name: str) -> str:

@@ -58,7 +58,7 @@ def reply_template(
         headers = header_lines(getattr(spec, "headers", None), compiler)
         with at / kind if kind else at:
             source = _source(spec, kind, headers.fixed("content-type"), compiler, files)
-        envelope = _envelope(spec, kind, fields, headers, protocol, known)
+        envelope = _envelope(spec, kind, fields, headers, protocol, known, files)
         template = ReplyTemplate(source, envelope, kind == "json", files if kind == "file" else None)
         has_fixed_envelope = headers.is_fixed and all(type(each) is Fixed for each in fields.values())
         if has_fixed_envelope and not template.may_decline:
@@ -76,7 +76,7 @@ def reply_template(
             template.seals = [lambda reply, scope: signed(reply, how, secret(scope))]
     has_fixed_body = type(source) is Fixed and not (kind == "file" and source.value in files.in_state)
     changes = template.sets or template.swaps or template.when or template.seals
-    template.is_fixed = has_fixed_envelope and has_fixed_body and not changes
+    template.is_fixed = has_fixed_envelope and has_fixed_body and not (changes or template.may_decline)
     return template
 
 
@@ -109,10 +109,11 @@ def _envelope(
     headers: HeaderLines,
     protocol: Protocol | None,
     known: Protocols,
+    files: Files,
 ) -> Callable[[Any, Scope], Reply]:
     def envelope(source: Any, scope: Scope) -> Reply:
         name = source if kind == "file" else spec.template
-        media = media_type(name) if name else {"json": JSON, "text": TEXT}.get(kind or "", BYTES)
+        media = files.media_type(name) if name else {"json": JSON, "text": TEXT}.get(kind or "", BYTES)
         is_binary = bool(kind) and not (media == JSON or media.startswith("text/") or spec.template)
         reply = Reply(
             headers=headers(scope),
@@ -159,7 +160,7 @@ def _from_block(text: str) -> str:
 def _file_name(spec: schema.Reply, compiler: Compiler, files: Files) -> Render:
     render = compiler.text(spec.file)
     if isinstance(render, Fixed):
-        name = files.require(render.value)
+        name = render.value if files.is_absent(render.value) else files.require(render.value)
         files.named.add(name)
         return Fixed(name)
     literal = re.split(r"\{[{%].*[}%]\}", composed(str(spec.file)), flags=re.DOTALL)

@@ -68,15 +68,20 @@ class Device(Spec):
     """A fakelan device. Beside these keys, it has a section for each protocol that it speaks.
 
     `ports` and `hostnames` are the real device's. Each entry of `state` is a value, or {file: NAME} with an optional
-    `merge` of overrides. `fleet` is set on the second and later devices from one folder, to tell them apart.
+    `merge` of overrides, and `type: json` for JSON under another name.
+    `fleet` is set on the second and later devices from one folder, to tell them apart.
+    `extends` names a device to build on. `model_files` are the names or globs of the files that differ from model
+    to model: they all come from one dump, and one that it lacks is something that this model doesn't have.
     """
 
     format: int = FORMAT
+    extends: str | None = None
     description: str = ""
     origin: Origin | None = None
     ports: dict[str, Port | list[Port]] = {}
     hostnames: list[str] = []
     certificate: Certificate | None = None
+    model_files: list[str] = []
     state: dict[str, Any] = {}
     fleet: dict[str, Any] = {}
     on_change: OnChange | list[OnChange] | None = None

@@ -7,35 +7,34 @@ import time
 import traceback
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import cache, lru_cache, partial
+from fnmatch import fnmatchcase
+from functools import cache, lru_cache, partial, reduce
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from .._engine.data import plain
+from .._engine.data import get, plain
 from .._errors import FixtureError, UsageError
 from .build import build
 from .bulk import no_collection
-from .document import Document, parse_json
-from .files import YAML_NAMES, Content, Files, composed, is_data, listing, read, scan, shown
+from .definitions import BUNDLED as BUNDLED
+from .definitions import Base, Contents, bases_of, definition
+from .definitions import bundled as bundled
+from .definitions import json_definition as json_definition
+from .document import Document, Place
+from .extending import Extended
+from .files import YAML_NAMES, Files, composed, is_data, listing, read, scan, shown
 from .fixture import Fixture
-from .repeated import repeated_key
 
 Source = str | os.PathLike[str] | Mapping[str, Any]
-Contents = Mapping[str, Content]
 Arrange = Callable[[Document], Document]
 
-BUNDLED = Path(__file__).parent.parent / "devices"
+_SINGLE = ""  # the name of a dump that is one file
 FOLDERS = ("test/fixtures", "tests/fixtures")
 
 
 class UnusedFixtures(FixtureError):
     """None of the files to lay over a device is one that it reads."""
-
-
-@cache
-def bundled() -> list[str]:
-    return sorted(path.parent.name for path in BUNDLED.glob("*/device.yaml"))
 
 
 def locate(source: str | os.PathLike[str], folders: Sequence[str | os.PathLike[str]] = FOLDERS) -> Path:
@@ -97,8 +96,10 @@ def choose(found: Mapping[str, Fixture], pick: str | None) -> Fixture:
 
 def from_data(data: Mapping[str, Any], label: str, fixtures: str | os.PathLike[str] | None = None) -> Fixture:
     """A fixture from what a device file would hold. It can run no code."""
-    files = Files(label, _overlay(Path(fixtures)) if fixtures is not None else {})
-    return build("device", Document(label, plain(data)), files)
+    document = Document(label, plain(data))
+    model_files = _model_files(document)
+    overlay = _named(_overlay(Path(fixtures)) if fixtures is not None else {}, model_files, Place(document))
+    return build("device", document, Files(label, overlay, model_files=model_files))
 
 
 @no_collection()
@@ -109,43 +110,48 @@ def from_contents(
     overlay: Contents,
     code: Any = None,
     arrange: Arrange | None = None,
+    bases: Sequence[Base] = (),
 ) -> Fixture:
-    """A fixture from a folder's files, on disk or in memory."""
-    data = {file: source for file, source in contents.items() if is_data(file)}
-    documents = [
-        Document.from_yaml(f"{label}/{file}", read(contents[file])) for file in YAML_NAMES if file in contents
-    ]
-    if as_json := json_definition(label, data):
-        documents.append(as_json)
-        del data["device.json"]
-    if len(documents) > 1:
-        raise FixtureError(
-            f"{documents[0].label} and {documents[1].label} both define this device: remove one"
+    """A fixture from a folder's files, on disk or in memory. `bases` are the folders that it extends."""
+    document, data = definition(label, contents)
+    if not (document or data or overlay):
+        raise FixtureError(f"{label}: no device.yaml, and no file to serve")
+    document, layers = document or Document(label, {}), [data]
+    document = arrange(document) if arrange else document
+    if bases:
+        documents, layers = (
+            [*(base.document for base in bases), document],
+            [*(base.data for base in bases), data],
         )
-    if not documents:
-        if near := [file for file in contents if re.fullmatch(r"(?i)device\.ya?ml(\.txt)?", file)]:
-            raise FixtureError(f"{label}/{near[0]}: a device file must be named device.yaml")
-        if not data and not overlay:
-            raise FixtureError(f"{label}: no device.yaml, and no file to serve")
-    document = documents[0] if documents else Document(label, {})
-    fixture = build(name, arrange(document) if arrange else document, Files(label, data, overlay), code or {})
-    if overlay and not fixture.file_rules and set(map(composed, overlay)).isdisjoint(map(composed, data)):
+        document = reduce(Extended, documents)
+    model_files = _model_files(document)
+    overlay = _named(overlay, model_files, Place(document))
+    files = Files(label, *layers, overlay, model_files=model_files)
+    own = {composed(file) for layer in layers for file in layer}
+    is_dump = any(fnmatchcase(file, each) for file in overlay for each in model_files)
+    if overlay and model_files and not is_dump:
+        raise UnusedFixtures(f"fixtures has none of {name}'s model_files: {', '.join(model_files):.300}")
+    fixture = build(name, document, files, code or {})
+    if overlay and not (fixture.file_rules or is_dump) and own.isdisjoint(map(composed, overlay)):
         raise UnusedFixtures(
-            f"{name} reads none of the files in fixtures; it reads {', '.join(sorted(data)):.300}"
+            f"{name} reads none of the files in fixtures; it reads {', '.join(sorted(own)):.300}"
         )
     return fixture
 
 
-def json_definition(label: str, contents: Contents) -> Document | None:
-    """Without a format version, device.json is a body like any other."""
-    if "device.json" not in contents or b'"format"' not in (raw := read(contents["device.json"])):
-        return None
-    data = parse_json(raw, f"{label}/device.json")
-    if type(data) is dict and str(data.get("format")).isdigit():
-        if twice := repeated_key(raw, data):
-            raise FixtureError(f"{label}/device.json:{twice[1]}: the key {twice[0]!r} is given twice")
-        return Document(f"{label}/device.json", data, raw)
-    return None
+def _model_files(document: Document) -> list[str]:
+    """The schema reports any that are not a list of text."""
+    found = get(document.data, ("model_files",))
+    return [each for each in found if type(each) is str] if type(found) is list else []
+
+
+def _named(overlay: Contents, model_files: list[str], at: Place) -> Contents:
+    """A dump that is a single file takes the place of the device's one model file."""
+    if _SINGLE not in overlay:
+        return overlay
+    if len(model_files) != 1 or re.search(r"[*?\[]", model_files[0]):
+        raise at.error("fixtures is a file, so model_files must name the one file that it stands for")
+    return {model_files[0]: overlay[_SINGLE]}
 
 
 def is_definition(path: Path) -> bool:
@@ -155,6 +161,9 @@ def is_definition(path: Path) -> bool:
 
 
 def _overlay(folder: Path) -> Contents:
+    if folder.is_file():
+        with os.scandir((real := folder.resolve()).parent) as entries:
+            return {_SINGLE: next(entry for entry in entries if entry.name == real.name)}
     contents = {name: entry for name, entry in listing(folder.absolute()).items() if is_data(name)}
     if json_definition(shown(folder), contents):
         del contents["device.json"]
@@ -191,17 +200,21 @@ class _Folder:
 def _build_folder(folder: _Folder, arrange: Arrange | None = None) -> Fixture:
     path = folder.path.absolute() if folder.path.name in ("", "..") else folder.path
     label = shown(path)
-    entry = folder.contents.get("device.py")
-    run = (
-        partial(_run_code, entry, read(entry)) if isinstance(entry, os.DirEntry) else None
-    )  # read once, so `again` sees no later edit
+    bases = bases_of(path, folder.contents)
+    entries = [*(base.code for base in bases), folder.contents.get("device.py")]
+    # Read once, so `again` sees no later edit.
+    runs = [partial(_run_code, entry, read(entry)) for entry in entries if isinstance(entry, os.DirEntry)]
+
+    def code() -> dict[str, Any]:
+        return {name: value for run in runs for name, value in run().items()}
+
     fixture = from_contents(
-        path.resolve().name, label, folder.contents, folder.overlay, run and run(), arrange
+        path.resolve().name, label, folder.contents, folder.overlay, code(), arrange, bases
     )
-    fixture.folder = path
-    if run:
+    fixture.folder, fixture.is_extension = path, bool(bases)
+    if runs:
         fixture.again = lambda: replace(
-            build(fixture.name, fixture.document, fixture.files, run()), folder=path
+            build(fixture.name, fixture.document, fixture.files, code()), folder=path
         )
     return fixture
 
@@ -209,7 +222,9 @@ def _build_folder(folder: _Folder, arrange: Arrange | None = None) -> Fixture:
 def _cached_folder(folder: _Folder) -> Fixture:
     # File times are coarse: a file written a moment ago could change again and keep its stamp.
     is_settled = time.time_ns() - folder.newest > 2_000_000_000
-    return _remembered(folder) if is_settled else _build_folder(folder)
+    if is_settled and not (fixture := _remembered(folder)).is_extension:  # its base may have changed
+        return fixture
+    return _build_folder(folder)
 
 
 _remembered = lru_cache(maxsize=64)(_build_folder)

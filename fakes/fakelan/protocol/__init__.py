@@ -13,7 +13,7 @@ from .._engine.misbehaviour import DATAGRAM_FAULTS, STREAM_FAULTS, FaultKind, Vi
 from .._engine.parts import decode_path, parse_fields
 from .._engine.peer import Peer, deliver
 from .._engine.reply import Reply, one_line
-from .._engine.rule import Declined, Endpoint, Handover, Rule
+from .._engine.rule import Absent, Declined, Endpoint, Handover, Rule
 from .._engine.scope import Scope
 from .._errors import FakelanError, FixtureError, UsageError
 from .._format.loader import Loader
@@ -31,6 +31,7 @@ __all__ = [
     "FRAME_BYTES",
     "HEAD_BYTES",
     "STREAM_FAULTS",
+    "Absent",
     "Agent",
     "Answered",
     "Check",

@@ -1,10 +1,13 @@
 """The short line for a JSON document that is read and written at one path."""
 
+from functools import partial
 from typing import Annotated, Any
 
 from msgspec import Meta, field
 
 from fakelan.protocol import Loader, ReplySettings, Settings
+
+from .files import lack
 
 
 class Document(Settings):
@@ -30,6 +33,10 @@ def add_documents(loader: Loader, shared: Any) -> None:
             Document(written) if isinstance(written, str) else written,
             loader.at / "documents" / path,
         )
+        source = loader.state.get(document.state.partition(".")[0])
+        if type(source) is dict and type(file := source.get("file")) is str and loader.files.is_absent(file):
+            loader.add_handler(loader.conditions(path, at), partial(lack, file))
+            continue
         keys = dict.fromkeys(document.keys, True) if isinstance(document.keys, list) else document.keys
         body = {"json": {key: {"$optional": kind} for key, kind in (keys or {}).items()}}
         whole = {
