@@ -13,7 +13,10 @@ if TYPE_CHECKING:
     from ._clock.timeout import real_timeout as real_timeout
     from ._clock.virtual import TestClock as TestClock
     from ._engine.journal import Entry as Entry
-    from ._engine.message import Request as Request
+    from ._engine.message import Message as Message
+    from ._engine.nearest import Difference as Difference
+    from ._engine.parts import Headers as Headers
+    from ._engine.problem import Problem as Problem
     from ._engine.reply import Reply as Reply
     from ._errors import FakelanError as FakelanError
     from ._errors import FixtureError as FixtureError
@@ -23,7 +26,11 @@ if TYPE_CHECKING:
     from ._errors import WaitTimeout as WaitTimeout
     from ._lan.device import Device as Device
     from ._lan.handles import Fault as Fault
+    from ._lan.handles import RuleBuilder as RuleBuilder
+    from ._lan.journal import Journal as Journal
     from ._lan.lan import Lan as Lan
+    from ._lan.request import Request as Request
+    from ._net.certificates import Tls as Tls
     from ._programs.program import Program as Program
     from ._record.options import Record as Record
     from .protocols import *  # noqa: F403
@@ -31,17 +38,24 @@ if TYPE_CHECKING:
 _HOMES = {
     "Clock": "_clock.clock",
     "Device": "_lan.device",
+    "Difference": "_engine.nearest",
     "Entry": "_engine.journal",
     "FakelanError": "_errors",
     "Fault": "_lan.handles",
     "FixtureError": "_errors",
+    "Headers": "_engine.parts",
+    "Journal": "_lan.journal",
     "Lan": "_lan.lan",
+    "Message": "_engine.message",
+    "Problem": "_engine.problem",
     "Program": "_programs.program",
     "ProgramError": "_errors",
     "Record": "_record.options",
     "Reply": "_engine.reply",
-    "Request": "_engine.message",
+    "Request": "_lan.request",
+    "RuleBuilder": "_lan.handles",
     "TestClock": "_clock.virtual",
+    "Tls": "_net.certificates",
     "TrafficError": "_errors",
     "UsageError": "_errors",
     "WaitTimeout": "_errors",

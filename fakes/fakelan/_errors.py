@@ -24,11 +24,21 @@ class WaitTimeout(FakelanError, TimeoutError):
     """A wait ran out of real time. The text says what was still pending."""
 
 
+_OTHER_TOOLS_WORDS = {
+    "payload": "json",
+    "data": "text",
+    "content": "bytes",
+    "status_code": "status",
+    "params": "query",
+}
+
+
 def suggestion(wrong: str, keys: Sequence[str]) -> str:
     """The end of an error about an unknown key."""
     import difflib
 
-    close = difflib.get_close_matches(wrong, keys, 1)
+    known_as = _OTHER_TOOLS_WORDS.get(wrong)
+    close = [known_as] if known_as in keys else difflib.get_close_matches(wrong, keys, 1)
     return f"did you mean {close[0]!r}?" if close else f"the keys here are {', '.join(keys)}"
 
 

@@ -49,7 +49,19 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         help="when lan.add(name, record=URL) talks to the real device (default: none)",
     )
     parser.addini("fakelan_fixtures", "folders in which lan.add looks for a device's name", type="paths")
+    parser.addini("fakelan_journal_limit", "how many entries each device's journal keeps (default: 10000)")
     parser.addini("fakelan_allow", "hosts and networks outside loopback that tests may reach", type="args")
+
+
+def _journal_limit(request: pytest.FixtureRequest) -> Any:
+    """The nearest marker's, or the setting's."""
+    from ._limits import JOURNAL_ENTRIES
+
+    setting = str(request.config.getini("fakelan_journal_limit") or JOURNAL_ENTRIES).replace("_", "")
+    marked = (each.kwargs.get("journal_limit") for each in request.node.iter_markers("fakelan"))
+    return next(
+        (limit for limit in marked if limit is not None), int(setting) if setting.isdecimal() else setting
+    )
 
 
 @pytest.fixture
@@ -71,6 +83,7 @@ def lan(request: pytest.FixtureRequest) -> Iterator["Lan"]:
         seed=config.getoption("fakelan_seed"),
         **lan_arguments(request),
         folders=list(dict.fromkeys(folders)),
+        journal_limit=_journal_limit(request),
         record_mode=config.getoption("fakelan_record"),
     ) as network:
         network._takes = config.stash.setdefault(_TAKES, {})

@@ -9,6 +9,7 @@ import pytest
 from fakelan import Lan
 from fakelan._engine.faults import TLS, ActiveFault
 from fakelan._format.protocols import built_in
+from fakelan._lan.ports import Ports
 from fakelan._net.certificates import Tls
 from fakelan.protocol import Message
 from fakelan.protocol._client import Client
@@ -116,6 +117,7 @@ def test_every_built_in_protocol_is_under_contract():
 def test_the_contract_fails_when_a_fault_does_nothing(lan, clock, monkeypatch, contract, kind):
     suite, certificate = contract(), Tls._server_context
     monkeypatch.setattr(Tls, "_server_context", lambda self, fault: certificate(self, None))
+    monkeypatch.setattr(Ports, "refuses", lambda *_: False)
     with ExitStack() as stack:
         client = Client(suite, lan.add(suite.device), clock, stack)
         leads = kind not in TLS.faults and suite.protocol().faults[kind].leads

@@ -29,16 +29,24 @@ _CHANGE_ROUNDS = 20
 class Engine:
     """The decisions of one device: its rules, state, subscribers, faults and journal.
 
-    `dial` gives the peer for an address that a rule sends to. `owner` is what handlers see as the device.
+    `dial` gives the peer for an address that a rule sends to. `as_request` gives what a user's
+    handler gets for a message and its connection's state.
     """
 
     rules: Rules  # set by whoever loads a fixture
 
-    def __init__(self, name: str, clock: Clock, log: Log, dial: Callable[[str], Peer], owner: Any) -> None:
+    def __init__(
+        self,
+        name: str,
+        clock: Clock,
+        log: Log,
+        dial: Callable[[str], Peer],
+        as_request: Callable[[Message, dict[str, Any]], Any],
+    ) -> None:
         self.name = name
         self.clock = clock
         self.log = log
-        self.owner = owner
+        self.as_request = as_request
         self.info: dict[str, Any] = {}  # what templates see as `device`
         self.faults: list[faults.ActiveFault] = []
         self.is_expected: Callable[[Entry], bool] = lambda entry: False
@@ -301,3 +309,8 @@ class Engine:
         size = len(answer.body) if answer else 0
         order, now = perf_counter_ns(), self.clock.now()
         self.log.add(Entry(order, now, self.name, protocol, peer, None, size=size, answer=answer, note=text))
+
+    def note_refusal(self, attempt: Message, kinds: Sequence[str]) -> None:
+        """Journal a connection that was turned away: by these faults, or because the device is offline."""
+        order, now = perf_counter_ns(), self.clock.now()
+        self.log.add(Entry(order, now, self.name, attempt.protocol, "", attempt, faults=kinds))

@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Hashable, Mapping
 from functools import lru_cache
 from operator import attrgetter, itemgetter, methodcaller
-from os.path import commonprefix
 from typing import Any
 
 from .data import MISSING, Path, as_text, get, spell
@@ -67,6 +66,9 @@ class Condition:
         self.read = _reader(key)
 
     def holds(self, subject: Any) -> bool:
+        return self.accepts(self.read(subject))
+
+    def accepts(self, value: Any) -> bool:
         raise NotImplementedError
 
     def wanted(self) -> str:
@@ -75,13 +77,6 @@ class Condition:
     def difference(self, subject: Any) -> tuple[str, str, str]:
         """The field, what was expected and what was there."""
         return spell(self.key), self.wanted(), show(self.read(subject), self.key[0])
-
-    def distance(self, subject: Any) -> float:
-        """How far off a condition that does not hold is, from 0.1 to 1."""
-        _, wanted, got = self.difference(subject)
-        ends = ([wanted, got], [wanted[::-1], got[::-1]])
-        shared = sum(len(commonprefix(pair)) for pair in ends)  # noqa: RUF071 - these are not paths
-        return 1 - 0.9 * min(1, shared / max(len(wanted), len(got), 1))
 
     def captures(self, message: Message) -> Mapping[str, str]:
         return {}
@@ -100,7 +95,10 @@ class Equal(Condition):
 
     def holds(self, subject: Any) -> bool:
         value = self.read(subject)
-        return (value if type(value) is str else freeze(value, self.key[0])) == self.frozen
+        return value == self.frozen if type(value) is str else self.accepts(value)
+
+    def accepts(self, value: Any) -> bool:
+        return freeze(value, self.key[0]) == self.frozen
 
 
 class Check(Condition):
@@ -112,8 +110,8 @@ class Check(Condition):
         super().__init__(key, expected)
         self.test = test
 
-    def holds(self, subject: Any) -> bool:
-        return bool(self.test(self.read(subject)))
+    def accepts(self, value: Any) -> bool:
+        return bool(self.test(value))
 
     def wanted(self) -> str:
         return str(self.expected)
@@ -128,22 +126,21 @@ class Regex(Condition):
         super().__init__(key, expected)
         self.pattern = pattern
 
-    def _search(self, subject: Any) -> re.Match[Any] | None:
-        value = self.read(subject)
+    def _search(self, value: Any) -> re.Match[Any] | None:
         if value is MISSING or value is None:
             return None
         if isinstance(self.pattern.pattern, bytes):
             return self.pattern.search(value if isinstance(value, bytes) else as_text(value).encode())
         return self.pattern.search(value.hex() if isinstance(value, bytes) else as_text(value))
 
-    def holds(self, subject: Any) -> bool:
-        return self._search(subject) is not None
+    def accepts(self, value: Any) -> bool:
+        return self._search(value) is not None
 
     def wanted(self) -> str:
         return str(self.expected)
 
     def captures(self, message: Message) -> Mapping[str, str]:
-        found = self._search(message) if self.pattern.groupindex else None
+        found = self._search(self.read(message)) if self.pattern.groupindex else None
         return found.groupdict() if found else {}
 
 

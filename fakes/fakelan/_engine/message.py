@@ -234,10 +234,3 @@ class Reading(Message):
 
     def preview(self, width: int = 120) -> str:
         return self._message.preview(width)
-
-
-class Request(Reading):
-    """A message as a handler sees it: a copy of its own, with its `device` and the `connection`'s state."""
-
-    device: Any
-    connection: dict[str, Any]

@@ -126,3 +126,5 @@ DATAGRAM_FAULTS = ANY_FAULTS | {
     "duplicate": FaultKind(_duplicate, description="Send the datagram twice"),
     "reorder": FaultKind(_reorder, {"seconds": 1}, description="Swap datagrams"),
 }
+# For a protocol with a stream port of its own. It applies before there is a connection to send on.
+REFUSE = FaultKind(lambda victim: victim.effects, event="refused", description="Refuse connections")

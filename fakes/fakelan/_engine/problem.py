@@ -2,35 +2,15 @@
 
 import traceback
 from collections.abc import Callable, Mapping
-from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 from .._errors import FakelanError
-from .match import Condition
 from .message import Message, Reading, lazy
+from .nearest import Difference, nearest
 from .rule import Rule
 
-# What a difference in each field counts, at the least and at most, in choosing the closest rule.
-_WEIGHTS: dict[str, tuple[float, float]] = {
-    "protocol": (100, 100),
-    "endpoint": (100, 100),
-    "path": (7, 37),
-    "method": (6, 6),
-    "state": (0, 0.3),
-    "connection": (0, 0.3),
-    "peer": (0, 0.3),
-    "if": (0, 0.3),
-}
 # How the paths of fakelan's own modules begin, but for those of its bundled devices.
 _INTERNALS = tuple(__file__.rpartition("_engine")[0] + start for start in ("_", "protocol"))
-
-
-class Difference(NamedTuple):
-    """One way in which a message is not what the closest rule wants."""
-
-    field: str
-    expected: str
-    got: str
 
 
 class Problem:
@@ -100,18 +80,8 @@ class Miss(Problem):
 
     @lazy
     def _nearest(self) -> tuple[Rule, list[Difference]] | None:
-        best, least, request = None, 100.0, Reading(self._message)
-        for rule in [self._expected, *self._rules()]:
-            if rule is None or rule.hidden:
-                continue
-            with suppress(FakelanError):
-                failed = rule.matcher.failures(request, self._scope)
-                score = sum(_weight(condition, subject) for condition, subject in failed)
-                if score < least and (failed or rule in self._declined):
-                    best, least = (rule, failed), score
-        if best is None:
-            return None
-        return best[0], [Difference(*condition.difference(subject)) for condition, subject in best[1]]
+        rules = [self._expected, *self._rules()] if self._expected else self._rules()
+        return nearest(Reading(self._message), self._scope, rules, self._declined)
 
     @property
     def closest(self) -> str | None:
@@ -126,8 +96,3 @@ class Miss(Problem):
         if self._nearest is None:
             return f"the device has no {self._message.protocol} rules"
         return self._declined.get(self._nearest[0], "")
-
-
-def _weight(condition: Condition, subject: Any) -> float:
-    least, most = _WEIGHTS.get(condition.key[0], (0, 1))
-    return least if least == most else least + (most - least) * condition.distance(subject)

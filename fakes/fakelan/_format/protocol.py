@@ -8,7 +8,7 @@ from .._engine.codec import Codec, Role
 from .._engine.dialect import Dialect
 from .._engine.match import Condition, Equal
 from .._engine.message import Message
-from .._engine.misbehaviour import ANY_FAULTS, DATAGRAM_FAULTS, STREAM_FAULTS, FaultKind
+from .._engine.misbehaviour import ANY_FAULTS, DATAGRAM_FAULTS, REFUSE, STREAM_FAULTS, FaultKind
 from .._engine.rule import Rule
 from . import schema, sections
 from .conditions import conditions
@@ -82,6 +82,8 @@ class Protocol(Dialect):
         """By default, those of its carrier."""
         if isinstance(self.carrier, Datagram):
             return DATAGRAM_FAULTS
+        if isinstance(self.carrier, Stream) and not self.service:
+            return STREAM_FAULTS | {"refuse": REFUSE}
         return STREAM_FAULTS if self.carrier else ANY_FAULTS
 
     @property

@@ -10,7 +10,7 @@ from .._engine.data import MISSING, Merge, Path, get, plain
 from .._engine.dialect import check_reply
 from .._engine.faults import FaultPlan, plan_fault
 from .._engine.match import Condition, Matcher
-from .._engine.message import Message, Request
+from .._engine.message import Message
 from .._engine.reply import Reply
 from .._engine.rule import Handler, Push, Rule, Step, Subscribe, Write
 from .._engine.scope import Scope
@@ -29,7 +29,7 @@ _WRITES = ("set", "merge", "delete")
 _ACTIONS = ("let", "each", *_WRITES, "subscribe", "unsubscribe", "handler", "reply", "push")
 
 
-def python_handler(function: Callable[[Request], Any], known: Protocols) -> Handler:
+def python_handler(function: Callable[[Any], Any], known: Protocols) -> Handler:
     """A user's function as a handler. It gets a request of its own, so it may change what it reads."""
     if not callable(function) or inspect.iscoroutinefunction(function):
         raise UsageError(
@@ -37,8 +37,8 @@ def python_handler(function: Callable[[Request], Any], known: Protocols) -> Hand
         )
 
     def handler(scope: Scope) -> Sequence[Reply] | None:
-        request = Request(scope["request"]._message if scope["request"] else Message())
-        request.device, request.connection = scope.engine.owner, plain(scope.peer.values)
+        message = scope["request"]._message if scope["request"] else Message()
+        request = scope.engine.as_request(message, plain(scope.peer.values))
         result = function(request)
         if scope.peer.protocol:
             scope.peer.values = plain(request.connection)
@@ -60,6 +60,8 @@ def fault_plan(spec: str | schema.Fault, known: Protocols, spoken: Collection[st
     with at:
         named = spec.protocol or getattr(protocol_of(spec.when, known), "name", None)
         plan = plan_fault(spec.kind, known.values(), spoken, named, given)
+    if spec.when is not None and all(form.event == "refused" for form in plan.protocols.values()):
+        raise (at / "when").error(f"the fault {spec.kind} applies before any message, so it has no when")
     chosen = None if spec.when is None else matcher(spec.when, known, at / "when", spec.protocol)
     return replace(plan, matcher=chosen, times=spec.times, after=spec.after, chance=spec.chance)
 

@@ -34,6 +34,7 @@ class PortBinding:
     sock: socket.socket | None = field(default=None, compare=False)
     receive: Callable[[bytes, tuple[Any, ...]], None] | None = field(default=None, compare=False)
     usual_port: int | None = None
+    refuses: Callable[[], bool] | None = field(default=None, compare=False)  # asked before each connection
 
     @property
     def known_port(self) -> int:

@@ -114,6 +114,11 @@ class PortMap:
         """Whether a host has really bound this."""
         return ("local", kind, *place) in self._claims
 
+    def refuses(self, place: Target) -> bool:
+        """Whether the device that has really bound this stream port turns the next connection away."""
+        claims = self._find("local", socket.SOCK_STREAM, *place)
+        return any(claim.binding.refuses and claim.binding.refuses() for claim in claims)
+
     def is_client_port(self, port: int) -> bool:
         """Whether a device pushes to clients at this port."""
         return ("client", port) in self._claims

@@ -26,7 +26,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers",
-        "fakelan(reach=True, allow=[]): fakelan_reach, and more hosts for fakelan_allow, for one test",
+        "fakelan(reach=True, allow=[], journal_limit=10000): fakelan's settings for one test; allow adds hosts",
     )
 
 
@@ -78,9 +78,10 @@ def lan_arguments(request: pytest.FixtureRequest) -> dict[str, Any]:
 
     __tracebackhide__ = True
     if any(
-        each.args or each.kwargs.keys() - {"reach", "allow"} for each in request.node.iter_markers("fakelan")
+        each.args or each.kwargs.keys() - {"reach", "allow", "journal_limit"}
+        for each in request.node.iter_markers("fakelan")
     ):
-        raise UsageError("the fakelan marker takes reach= and allow=, and nothing else")
+        raise UsageError("the fakelan marker takes reach=, allow= and journal_limit=, and nothing else")
     if _disables_sockets_itself(request):
         raise UsageError("lan needs sockets: take disable_socket or socket_disabled off this test")
     _hold(request)

@@ -86,6 +86,8 @@ class Router:
             raise ConnectionRefusedError(errno.ECONNREFUSED, "Connection refused")
         if why := self.objection(kind, place):
             raise self.policy.block(f"a {_noun(kind)} to {join(*target)}", target[0], why)
+        if kind == socket.SOCK_STREAM and self.ports.refuses(place):
+            raise ConnectionRefusedError(errno.ECONNREFUSED, "Connection refused")
         return place
 
     def locate(self, kind: int, target: Target) -> Target | None:

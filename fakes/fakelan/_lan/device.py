@@ -3,14 +3,13 @@
 from collections.abc import Callable, Mapping
 from datetime import timedelta
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, Unpack, cast
 
 from .._clock.units import Duration, seconds
 from .._engine.data import plain
 from .._engine.dialect import check_reply
 from .._engine.journal import Entry
 from .._engine.peer import deliver
-from .._engine.reply import Reply
 from .._errors import FixtureError, UsageError
 from .._format import schema
 from .._format.build import build
@@ -18,8 +17,10 @@ from .._format.document import Document, Place
 from .._format.replies import signed
 from .._format.steps import fault_plan
 from .._format.when import python_matcher
+from .._table import FaultName
+from .arguments import FaultOptions, JournalWhen, ReplyArguments, RuleWhen
 from .device_server import DeviceServer
-from .handles import Fault, RuleBuilder
+from .handles import Fault, RuleBuilder, make_reply
 from .journal import Journal, Searches, caller
 from .state import DeviceHome
 from .waiting import block_or_await, until
@@ -27,6 +28,7 @@ from .waiting import block_or_await, until
 if TYPE_CHECKING:
     from .._clock.clock import Clock
     from .._net.certificates import Tls
+    from .arguments import WaitedCount, WaitedEntry
 
 T = TypeVar("T")
 
@@ -129,7 +131,9 @@ class Device:
         """The faults that have not been released, from the fixture and from the test."""
         return [Fault(self._server, fault) for fault in self._call(lambda: list(self._server.engine.faults))]
 
-    def on(self, request: str | None = None, /, *, times: int | None = None, **when: Any) -> RuleBuilder:
+    def on(
+        self, request: str | None = None, /, *, times: int | None = None, **when: Unpack[RuleWhen]
+    ) -> RuleBuilder:
         """Start a rule that lies over all earlier ones, as in `on("GET /status").reply(status=503)`.
 
         `when` takes the keys of a `when` in a device file; a compiled pattern may stand for any value.
@@ -158,14 +162,17 @@ class Device:
 
         self._call(lay)
 
-    def push(self, to: str | None = None, *, sign: Mapping[str, str] | None = None, **reply: Any) -> int:
+    def push(
+        self, to: str | None = None, *, sign: Mapping[str, str] | None = None, **reply: Unpack[ReplyArguments]
+    ) -> int:
         """Send the `Reply` with these arguments to every subscriber, a channel, or an address with its scheme.
 
         Gives the number of receivers, and raises if there is none. `sign` adds a header with an HMAC.
         """
         if not reply:
             raise UsageError("push needs something to send, as in push(text=...) or push(json=...)")
-        message, server = Reply(**reply), self._server
+        server = self._server
+        message = make_reply(reply, server)
         check_reply(message, server.known.values())
         if sign:
             how = Document(caller(), dict(sign)).convert(schema.Sign)
@@ -186,8 +193,14 @@ class Device:
         return self._call(push)
 
     def wait_for(
-        self, request: str | None = None, /, *, count: int = 1, timeout: Duration = 5, **when: Any
-    ) -> Any:
+        self,
+        request: str | None = None,
+        /,
+        *,
+        count: int = 1,
+        timeout: Duration = 5,
+        **when: Unpack[JournalWhen],
+    ) -> "WaitedEntry":
         """The journal's `count`th entry that matches, as soon as there is one. In async code, await it.
 
         Entries from before the call count too. `timeout` is in real seconds.
@@ -205,11 +218,11 @@ class Device:
             lost = f" (the journal has dropped {log.dropped})" if log.dropped else ""
             return f"{count} of {what or 'any message'}, and saw {len(search)}{lost}"
 
-        return self._wait(look, timeout, pending)
+        return cast("WaitedEntry", self._wait(look, timeout, pending))
 
     def wait_for_subscriber(
         self, channel: str | None = None, *, count: int = 1, timeout: Duration = 5
-    ) -> Any:
+    ) -> "WaitedCount":
         """Wait until `count` clients would get a push, and give their number. In async code, await it."""
         audience = self._server.engine.audience
 
@@ -221,7 +234,7 @@ class Device:
                 f"{count} {channel + ' ' if channel else ''}subscriber(s), and has {len(audience(channel))}"
             )
 
-        return self._wait(look, timeout, pending)
+        return cast("WaitedCount", self._wait(look, timeout, pending))
 
     def _wait(
         self, look: Callable[[Entry | None], Any], timeout: Duration, pending: Callable[[], str]
@@ -229,12 +242,10 @@ class Device:
         waiting = until(self._server, look, seconds(timeout, "timeout"), pending)
         return block_or_await(waiting, self._server.lan, caller(3))
 
-    def fault(self, kind: str, **options: Any) -> Fault:
+    def fault(self, kind: FaultName, **options: Unpack[FaultOptions]) -> Fault:
         """Misbehave until released, with the keys of a fault in a device file: `fault("reset", times=2)`."""
-        options |= {
-            name: span.total_seconds() for name, span in options.items() if isinstance(span, timedelta)
-        }
-        document = Document(caller(), {"kind": kind, **options})
+        spans = {name: span.total_seconds() for name, span in options.items() if isinstance(span, timedelta)}
+        document = Document(caller(), {"kind": kind, **options, **spans})
         known, spoken = self._server.known, self._call(lambda: self._server.spoken, settle=False)
         try:
             plan = fault_plan(document.convert(known.schema(schema.Fault)), known, spoken, Place(document))

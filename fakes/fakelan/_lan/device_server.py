@@ -14,7 +14,7 @@ from .._engine.faults import TLS, ActiveFault, FaultPlan
 from .._engine.journal import Log
 from .._engine.message import Message
 from .._engine.peer import deliver
-from .._engine.rule import Endpoint
+from .._engine.rule import Endpoint, Rule
 from .._engine.rules import Rules
 from .._errors import FakelanError, FixtureError, UsageError
 from .._format.build import Under, spoken_by
@@ -57,13 +57,15 @@ class Placement:
 class DeviceServer:
     """The running side of a `Device`: its engine, its ports, its timers and its protocols' agents.
 
-    `layers` are its fixture and those that a test has laid over it. `owner` is what handlers see.
+    `layers` are its fixture and those that a test has laid over it. `as_request` is for the engine.
     """
 
     fixture: Fixture
     main: Slot  # the port that its URL has
 
-    def __init__(self, lan: LanServer, fixture: Fixture, placement: Placement, owner: object) -> None:
+    def __init__(
+        self, lan: LanServer, fixture: Fixture, placement: Placement, as_request: Callable[..., Any]
+    ) -> None:
         self.lan, self._placement = lan, placement
         self.name, self.host, self.hostnames = placement.name, placement.host, placement.hostnames
         self.hostname = local_name(self.name)
@@ -72,7 +74,7 @@ class DeviceServer:
         self.known = fixture.known
         self._agents: dict[str, Agent] = {}
         self._faults_added = 0
-        self.engine = Engine(self.name, lan.clock, Log(lan.journal_limit), partial(dial, self), owner)
+        self.engine = Engine(self.name, lan.clock, Log(lan.journal_limit), partial(dial, self), as_request)
         self.engine.is_expected = lan.is_expected
         self.engine.is_reached_by_name = lambda: lan.map.is_intercepted
         self.engine.log.watchers = lan.watchers
@@ -105,6 +107,7 @@ class DeviceServer:
         """Start afresh from `fixture`, on the same ports."""
         state = self.prepare(fixture)
         self.fixture, self.layers = fixture, []
+        self.test_rules: list[Rule] = []  # from `Device.on`
         self.engine.rules = Rules(fixture.layer, fixture.index)
         self.engine.faults, self._faults_added = [], 0
         self._add_layer(fixture)
@@ -275,6 +278,12 @@ class DeviceServer:
         """Say goodbye, on the protocols that have a way to."""
         for agent in list(self._agents.values()) if self.is_online else ():
             agent.leave()
+
+    def refuses(self, port: str) -> bool:
+        """Whether a client that is about to connect to this port is turned away. Any thread may ask."""
+        if self.is_online and not self.engine.faults:
+            return False
+        return self.lan.loop.call(partial(self.ports.refuses, port, self.is_online), settle=False)
 
     def write(self, change: Callable[[dict[str, Any]], dict[str, Any]]) -> None:
         self.engine.state = change(self.engine.state)

@@ -1,18 +1,38 @@
 """What `Device.on` and `Device.fault` give back."""
 
+import os
 from collections.abc import Callable
-from typing import Any, Self
+from pathlib import Path
+from typing import Any, Self, Unpack
 
 from .._engine.dialect import NO_DIALECT, check_reply
 from .._engine.faults import ActiveFault
 from .._engine.match import Matcher
-from .._engine.message import Request
-from .._engine.reply import Reply
+from .._engine.reply import JSON, Reply
 from .._engine.rule import Layer, Rule, Step
 from .._errors import UsageError
+from .._format.files import Files, media_type
 from .._format.protocol import Protocol
 from .._format.steps import python_handler
+from .arguments import ReplyArguments
 from .device_server import DeviceServer
+from .request import Request
+
+
+def make_reply(arguments: ReplyArguments, server: DeviceServer) -> Reply:
+    """A `file` is one of the device's data files or, if it has none of that name, a path."""
+    given: dict[str, Any] = dict(arguments)
+    if (file := given.pop("file", None)) is None:
+        return Reply(**given)
+    if given.keys() & {"json", "text", "bytes"}:
+        raise UsageError("a reply has one body: json, text, bytes or file")
+    files = server.fixture.files
+    if not (isinstance(file, str) and files.find(file)) and (path := Path(file)).is_file():
+        files, file = Files(str(path.parent), {path.name: path.read_bytes()}), path.name
+    name = files.require(os.fspath(file))
+    kind = media_type(name)
+    given.setdefault("binary", not (kind == JSON or kind.startswith("text/")))
+    return Reply(bytes=files.body(name), **given).replace(media_type=kind)
 
 
 class RuleBuilder:
@@ -28,15 +48,20 @@ class RuleBuilder:
         self._rule = Rule(matcher, [], place, times)
         server.lan.unanswered[self._rule] = None
 
-    def reply(self, *replies: Reply, **fields: Any) -> Self:
+    @property
+    def hits(self) -> int:
+        """How many messages it has answered since the device last booted."""
+        return self._server.lan.loop.call(lambda: self._server.engine.uses.get(self._rule, 0))
+
+    def reply(self, *replies: Reply, **fields: Unpack[ReplyArguments]) -> Self:
         """Answer with the arguments of `Reply`, or with several replies. With nothing: 200, or silence."""
         self._server.lan.unanswered.pop(self._rule, None)  # a refused reply is an error already
         if not all(isinstance(reply, Reply) for reply in replies):
             raise UsageError("name the body, as in reply(json=...) or reply(text=...)")
-        fixed = [*replies, *([Reply(**fields)] if fields else [])]
+        fixed = [*replies, *([make_reply(fields, self._server)] if fields else [])]
         for each in fixed:
             check_reply(each, self._server.known.values(), self._dialect)
-        return self._add(Step([lambda scope, reply=reply: reply for reply in fixed], constant=True))
+        return self._add(Step([lambda scope, reply=reply: reply for reply in fixed]))
 
     def call(self, handler: Callable[[Request], Reply | list[Reply] | None]) -> Self:
         """Answer with what `handler` returns. If that is None, the next rule is tried."""
@@ -49,9 +74,8 @@ class RuleBuilder:
         def add() -> None:
             if not rule.steps:
                 self._server.engine.rules.lay(Layer([rule]))
+                self._server.test_rules.append(rule)
             rule.steps.append(step)
-            is_simple = not (rule.times or rule.matcher.live or rule.matcher.capturing)
-            rule.constant, rule.rendered = is_simple and len(rule.steps) == 1 and step.constant, None
 
         self._server.lan.loop.call(add)
         return self
@@ -66,7 +90,7 @@ class Fault:
 
     @property
     def hits(self) -> int:
-        """How many messages it has struck."""
+        """How many messages it has applied to."""
         return self._server.lan.loop.call(lambda: self._fault.hits)
 
     def release(self) -> None:

@@ -7,7 +7,7 @@ import warnings
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import islice
-from typing import Any, overload
+from typing import Any, Unpack, overload
 
 from .._engine.journal import Entry, Log
 from .._engine.message import Reading
@@ -15,6 +15,7 @@ from .._errors import UsageError
 from .._format.files import shown
 from .._format.protocols import Protocols
 from .._format.when import python_matcher
+from .arguments import JournalWhen
 from .device_server import DeviceServer
 
 _SEARCHES_KEPT = 100
@@ -31,8 +32,8 @@ def selector(
 ) -> Callable[[Entry], bool]:
     """Picks entries by their message, with the words of `when`, and `kind` for a connection's events."""
     kind = fields.get("kind", "message")
-    if kind not in ("message", "connect", "close", "ping"):
-        raise UsageError(f"kind is message, connect, close or ping, not {kind!r}")
+    if kind not in ("message", "connect", "close", "ping", "refused"):
+        raise UsageError(f"kind is message, connect, close, ping or refused, not {kind!r}")
     when = {name: value for name, value in fields.items() if name != "kind"}
     matcher, protocol = python_matcher(label, request, when, known)
     is_outgoing = protocol is not None and protocol.carrier is None
@@ -113,7 +114,7 @@ class Journal(Sequence[Entry]):
         """The messages that no rule matched, whether expected or not."""
         return [entry for entry in self._whole(True) if entry.unmatched]
 
-    def find(self, request: str | None = None, /, **when: Any) -> list[Entry]:
+    def find(self, request: str | None = None, /, **when: Unpack[JournalWhen]) -> list[Entry]:
         """The entries whose message matches, with the arguments of `Device.on`."""
         picks = selector(caller(), request, when, self._known)
         return [entry for entry in self._whole(True) if picks(entry)]
@@ -131,7 +132,8 @@ class Journal(Sequence[Entry]):
         if dropped:
             text = (
                 f"{self._name}'s journal has dropped its {dropped} oldest entries, so a count would be short;"
-                " use recent(), clear() it as you go, or raise the LAN's journal_limit"
+                " use recent(), clear() it as you go, or raise the limit:"
+                " journal_limit= on the Lan or the fakelan marker, or the setting fakelan_journal_limit"
             )
             if strict:
                 raise UsageError(text)

@@ -5,6 +5,7 @@ import re
 from collections import Counter, deque
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import nullcontext
+from functools import partial
 from itertools import chain, count
 from time import perf_counter_ns
 from typing import TYPE_CHECKING, Any, Self, Unpack
@@ -25,10 +26,12 @@ from .._net.loop import Loop
 from .._net.sockets import out_of_descriptors
 from .._table import ServicePorts, Services
 from . import report, slots
+from .arguments import JournalWhen
 from .device import Device
 from .device_server import DeviceServer, Placement, local_name
 from .journal import caller, selector
 from .lan_server import LanServer
+from .request import request_for
 from .slots import RealPorts
 from .waiting import forgotten
 
@@ -71,6 +74,8 @@ class Lan(Services):
         wanted: dict[str, Any] = {name.removesuffix("_port"): port for name, port in service_ports.items()}
         if record_mode not in _RECORD_MODES:
             raise UsageError(f"record_mode is none, once, new_episodes or all, not {record_mode!r}")
+        if type(journal_limit) is not int or journal_limit < 1:
+            raise UsageError(f"journal_limit is a whole number from 1, not {journal_limit!r}")
         self._record_mode = record_mode
         self._takes: dict[Any, Any] = {}  # by folder; pytest shares them among the tests of a run
         self._has_failed = False  # its test, of which no recording is saved then
@@ -208,7 +213,9 @@ class Lan(Services):
                 hostnames=names,
                 tls=tls,
             )
-            device._server = server = DeviceServer(self._server, fixture, placement, device)
+            device._server = server = DeviceServer(
+                self._server, fixture, placement, partial(request_for, device)
+            )
             self._server.devices[server.hostname], self._devices[server.name] = server, device
             self._copies[fixture.name, fixture.folder] = number
 
@@ -251,7 +258,7 @@ class Lan(Services):
             finish()
         self._loop.call(remove)
 
-    def expect_unmatched(self, request: str | None = None, /, **when: Any) -> None:
+    def expect_unmatched(self, request: str | None = None, /, **when: Unpack[JournalWhen]) -> None:
         """Unmatched messages like this one, or with no arguments all of them, don't fail the test."""
         picks = selector(caller(), request, when, self._known()) if request or when else lambda entry: True
         self._loop.call(lambda: self._server.expected.append(picks), settle=False)

@@ -2,6 +2,7 @@
 
 import socket
 from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING
 
 from .._format.protocol import Datagram
@@ -36,4 +37,6 @@ def _bindings(device: "DeviceServer") -> Iterator[PortBinding]:
         else:
             usual = None if slot.usual in taken else slot.usual  # a URL with a real name has no port
             taken.add(usual)
-            yield PortBinding(socket.SOCK_STREAM, number, slot.real, usual_port=usual)
+            yield PortBinding(
+                socket.SOCK_STREAM, number, slot.real, usual_port=usual, refuses=partial(device.refuses, name)
+            )

@@ -1,10 +1,12 @@
 """One device's sockets, joined to its engine."""
 
 import socket
+from collections import Counter
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING
 
+from .. import _system
 from .._engine import faults
 from .._engine.codec import Codec
 from .._engine.engine import Engine
@@ -48,6 +50,7 @@ class Ports:
         self.listeners: dict[str, Listener] = {}
         self.services: dict[str, DatagramService] = {}
         self.host = host
+        self._admitted: Counter[str] = Counter()  # by port, the connections that `refuses` has let pass
         self._loop, self._engine, self._wanted = loop, engine, wanted
         self._make_codec, self._endpoint_of = make_codec, endpoint_of
 
@@ -91,7 +94,24 @@ class Ports:
     def _failed(self, why: str) -> None:
         self._engine.report(NOBODY, None, Problem(why))
 
+    def refuses(self, name: str, is_online: bool = True) -> bool:
+        """Decide on one attempt to connect, before it is made, and journal a refusal."""
+        slot, engine = self.slots[name], self._engine
+        attempt = Message(protocol=slot.protocol.name, kind="refused")
+        scope = engine.scope(attempt)
+        applying = faults.applying(engine.faults, attempt.protocol, attempt, None, scope) if is_online else []
+        if is_online and not applying:
+            self._admitted[name] += 1
+            return False
+        engine.note_refusal(attempt, [fault.plan.kind for fault in applying])
+        return True
+
     def _accepted(self, name: str, sock: socket.socket, host: str, port: int) -> None:
+        if self._engine.faults and not self._admitted[name] and self.refuses(name):
+            # A client that nothing intercepts is connected by now, so a reset is the nearest thing.
+            _system.close_connection(sock, reset=True)
+            return
+        self._admitted[name] = max(0, self._admitted[name] - 1)
         slot, engine, streams = self.slots[name], self._engine, self.listeners[name].streams
         begin = partial(self._begin, slot, host, port)
         if not (self.tls and slot.is_secure):

@@ -29,7 +29,15 @@ def traffic(servers: list[DeviceServer], lines: list[Entry], count: int, seed: i
         for stream in listener.streams
         if (what := stream.reader.unfinished())
     ]
-    return "\n".join([*head, *([*map(str, shown), *pending[:10]] or ["no traffic"])])
+    unused = [
+        f"{server.name}: the on() at {rule.place} has answered nothing"
+        for server in servers
+        for rule in server.test_rules
+        if rule not in server.engine.uses
+    ]
+    return "\n".join(
+        [*head, *([*map(str, shown), *pending[:10]] or ["no traffic"]), *dict.fromkeys(unused[:10])]
+    )
 
 
 def problems(

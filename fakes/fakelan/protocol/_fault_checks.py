@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 from .._lan.handles import Fault
 from ._client import CLOSE, RESET, Client
@@ -9,11 +10,11 @@ from ._client import CLOSE, RESET, Client
 Begin = Callable[..., Fault]  # adds the fault, with these options, and sends one request
 
 
-def check(client: Client, kind: str, event: str) -> None:
+def check(client: Client, kind: Any, event: str) -> None:
     """The fault applies once, is journalled, and leaves a device that answers as before."""
     answer, added = client.answer_to(event), []
 
-    def begin(**options: float) -> Fault:
+    def begin(**options: Any) -> Fault:
         added.append(client.device.fault(kind, protocol=client.way.protocol.name, times=1, **options))
         client.ask(event)
         return added[0]

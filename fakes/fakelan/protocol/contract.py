@@ -8,7 +8,7 @@ import ssl
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, suppress
 from os import PathLike
-from typing import Any
+from typing import Any, cast
 
 import pytest
 
@@ -23,6 +23,7 @@ from .._errors import TrafficError
 from .._format.protocol import Datagram, Protocol, Stream, Upgrade
 from .._lan.device import Device
 from .._lan.lan import Lan
+from .._table import FaultName
 from . import _fault_checks
 from ._client import Client
 
@@ -104,6 +105,11 @@ class DeliveryContract:
     def test_a_fault_does_what_it_says(self, lan: Lan, client: Client, kind: str) -> None:
         if kind in TLS.faults:
             self._check_certificate(lan.add(self.device, tls=True), kind)
+        elif kind == "refuse":
+            client.device.fault("refuse", protocol=self.protocol.name, times=1)
+            with pytest.raises(ConnectionRefusedError):
+                client.reconnect()
+            client.reconnect()
         else:
             _fault_checks.check(client, kind, self.protocol().faults[kind].event)
 
@@ -112,7 +118,7 @@ class DeliveryContract:
             with socket.create_connection((device.host, device.port), self.timeout) as sock:
                 device.tls.context.wrap_socket(sock, server_hostname=device.hostname).close()
 
-        device.fault(kind, times=1)
+        device.fault(cast(FaultName, kind), times=1)
         with pytest.raises(ssl.SSLCertVerificationError):
             shake_hands()
         shake_hands()

@@ -61,7 +61,9 @@ class _Replay:
         self._fixture = fixture = from_contents("recording", "recording", folder, {})
         self._heard: dict[Peer, list[Message]] = {}
         self._peers: dict[object, Peer] = {}
-        self._engine = engine = Engine(fixture.name, Clock(), Log(1), self._dial, None)
+        self._engine = engine = Engine(
+            fixture.name, Clock(), Log(1), self._dial, lambda message, values: message
+        )
         engine.info = {"address": ADDRESS, "host": HOST}
         engine.rules = Rules(fixture.layer, fixture.index)
         scope = engine.scope()

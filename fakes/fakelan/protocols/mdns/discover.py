@@ -1,10 +1,11 @@
 """Browses mDNS with one question, as a plugin's discovery does."""
 
 import asyncio
+from collections.abc import Coroutine
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 from ..._clock.timeout import real_timeout
 from ..._clock.units import Duration, seconds
@@ -31,14 +32,21 @@ class Service:
     type: str = ""
 
 
-def discover(type: str, *, address: str = GROUP, port: int = PORT, timeout: Duration = 3) -> Any:
+if TYPE_CHECKING:
+
+    class Services(list[Service], Coroutine[Any, Any, list[Service]]):
+        """A list or, in async code, something to await for one."""
+
+
+def discover(type: str, *, address: str = GROUP, port: int = PORT, timeout: Duration = 3) -> "Services":
     """The list of `Service`s of a type such as "_wled._tcp". In async code, await it.
 
     It asks the real network unless `address` and `port` name a responder, and listens for `timeout` real
     seconds. From a `Lan` of this process, it returns as soon as that has answered.
     """
     lan, address, timeout = Lan.current(), literal(address), seconds(timeout, "timeout")
-    return block_or_await(browse(type, address, port, timeout), lan._server if lan else None, caller())
+    work = browse(type, address, port, timeout)
+    return cast("Services", block_or_await(work, lan._server if lan else None, caller()))
 
 
 async def browse(kind: str, address: str, port: int, timeout: float) -> list[Service]:
