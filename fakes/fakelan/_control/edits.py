@@ -29,7 +29,7 @@ def rebased(before: Any, after: Any, now: Any, path: Path = ()) -> Any:
     if type(now) is list:
         return _rebased_list(before, after, now, path)
     values = {
-        key: rebased(*(each.get(key, MISSING) for each in (before, after, now)), (*path, key))
+        key: rebased(before.get(key, MISSING), after.get(key, MISSING), now.get(key, MISSING), (*path, key))
         for key in now | after
     }
     return {key: value for key, value in values.items() if value is not MISSING}
