@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import queue
 import select
 import socket
 import sys
@@ -224,3 +225,10 @@ def test_a_wait_that_nothing_can_end_fails_at_once(pytester):
     """)
     result = pytester.runpytest_subprocess("-o", "asyncio_mode=auto", "-p", "no:hypothesispytest", timeout=60)
     result.assert_outcomes(passed=2, xfailed=1)
+
+
+@pytest.mark.parametrize("kind", [queue.Queue, queue.SimpleQueue])
+def test_a_blocking_client_that_waits_on_a_queue_for_a_devices_timer(lan, clock, kind):
+    lan.add({"websocket": {}, "timers": {"every": 45, "push": {"text": "tick"}}})
+    with pytest.raises((WaitTimeout, pytest.fail.Exception), match=r"(?s)a blocking client.*timer: in 45 s"):
+        kind().get()

@@ -235,3 +235,20 @@ def test_a_child_process_that_keeps_real_time_is_named(clock):
         with pytest.warns(RuntimeWarning, match=rf"keeps real time .*input\(\).* \(pid {child.pid}\)"):
             clock.advance(1)
         child.communicate(b"\n")
+
+
+def test_a_job_that_a_sleeping_thread_hands_on_runs_at_that_time(clock):
+    """The worker waits for the GIL then, which the kernel shows as blocked."""
+
+    def schedule():
+        while not stop.wait(1):
+            pool.submit(lambda: ran.append(clock.elapsed))
+
+    stop, ran = threading.Event(), []
+    with ThreadPoolExecutor(1) as pool:
+        thread = threading.Thread(target=schedule)
+        thread.start()
+        clock.advance(200)
+        stop.set()
+        thread.join()
+    assert ran == list(range(1, 201))

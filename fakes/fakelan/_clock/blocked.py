@@ -3,24 +3,26 @@
 import signal
 import sys
 import threading
+import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import FrameType
 from typing import NoReturn
 
 from .._system import INTERRUPT
-from .callers import names_in
+from .callers import THREADING, is_debugger, keeps_real_time, names_in, outside, package_of
 from .scheduler import Scheduler
 from .stall import stalled_read
 from .timeout import Watchdog
 
 # A function that has or uses one of these names reads a socket.
 _READS = {"recv", "recv_into", "recvfrom", "_sslobj"}
+_WAITS = {"get", "acquire", "select", "poll"}
 
 
 @contextmanager
 def watching_reads(scheduler: Scheduler, fail: Callable[[str], NoReturn]) -> Iterator[None]:
-    """Call `fail` on the main thread if it sits in one socket read while timers are pending.
+    """Call `fail` on the main thread if it sits in one blocking read while timers are pending.
 
     Only a signal interrupts a read. Where there is none for that, or the program handles it, or off the
     main thread, nothing is watched.
@@ -64,6 +66,13 @@ def watching_reads(scheduler: Scheduler, fail: Callable[[str], NoReturn]) -> Ite
 
 
 def _reading(thread: int) -> tuple[FrameType, int] | None:
-    """Where a thread is, if that is in a function that reads a socket."""
+    """Where a thread is, if that is in a function that reads a socket, or a client's wait for one that does."""
     frame = sys._current_frames().pop(thread)
-    return None if _READS.isdisjoint(names_in(frame)) else (frame, frame.f_lasti)
+    place, names = (frame, frame.f_lasti), names_in(frame)
+    if not _READS.isdisjoint(names):
+        return place
+    waiter = package_of(outside(frame, THREADING | {"selectors"}))
+    if _WAITS.isdisjoint(names) or waiter == "asyncio" or keeps_real_time(waiter):
+        return None
+    is_debugged = any(is_debugger(package_of(each)) for each, _ in traceback.walk_stack(frame))
+    return None if is_debugged else place

@@ -4,10 +4,10 @@ import threading
 from functools import cache
 from types import FrameType
 
-# Test runners, their timeouts, debuggers, and fakelan.
+# Test runners, their timeouts, and fakelan.
 _TOOLS = (
-    *("_pytest", "pluggy", "pytest_asyncio", "pytest_timeout", "xdist", "execnet", "hypothesis", "coverage"),
-    *("pdb", "bdb", "ipdb", "pudb", "debugpy", "fakelan"),
+    *("_pytest", "pluggy", "pytest_asyncio", "pytest_timeout", "xdist", "execnet"),
+    *("hypothesis", "coverage", "fakelan"),
 )
 # These count down the timeout of a wait that is real.
 _REAL_WAITS = ("subprocess", "multiprocessing", "selectors", "socket", "socketserver", "trio", "selenium")
@@ -15,9 +15,13 @@ _REAL_WAITS = ("subprocess", "multiprocessing", "selectors", "socket", "socketse
 THREADING = frozenset(("threading", "queue", "concurrent"))
 
 
+def is_debugger(package: str) -> bool:
+    return package in ("pdb", "bdb", "ipdb", "pudb", "debugpy") or package.startswith(("pydev", "_pydev"))
+
+
 @cache
 def is_tool(package: str) -> bool:
-    return package in _TOOLS or package.startswith(("pydev", "_pydev"))
+    return package in _TOOLS or is_debugger(package)
 
 
 @cache

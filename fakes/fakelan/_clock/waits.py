@@ -265,6 +265,10 @@ class Waits:
                     scheduler.check_progress(advance)
                 elif real.monotonic() > deadline:
                     break
+                elif deadline != math.inf or not scheduler.timers():
+                    advance.watchdog.reset()
+                elif advance.watchdog.expired():
+                    self.give_up(stall.stalled_read(scheduler))
                 scheduler.step()
         if isinstance(advance.error, WaitTimeout):
             self.give_up(advance.error)

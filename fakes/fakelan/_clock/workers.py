@@ -1,9 +1,10 @@
 """Watches the work that runs beside the attached loops: executor jobs, other threads and child processes.
 
 A thread is idle when it is blocked. Linux says so, and marks a thread as runnable inside the call that wakes
-it. A thread that waits for the GIL is blocked too, but each look at it releases the GIL, which wakes it. So
-all are idle once two looks in a row find all blocked, and none blocked anew. Other systems don't say, so
-there a thread is idle if it stays at one line that calls something by the name of a blocking function.
+it. A thread that waits for the GIL is blocked too, but each look at it releases the GIL, which wakes some thread
+that waits for it. So the workers are idle once two looks in a row find every Python thread blocked, and none
+blocked anew. Other systems don't say, so there a thread is idle if it stays at one line that calls something by
+the name of a blocking function.
 """
 
 import asyncio
@@ -91,7 +92,7 @@ class Workers:
         self._is_exact = _system.shows_threads()
         self._alive: list[threading.Thread] = []
         self._watched: list[threading.Thread] = []  # those of them that belong to no tool
-        self._marks: dict[object, object] = {}
+        self._marks: dict[object, object] = {}  # as of the last look that found all idle
         self._real_waits: dict[threading.Thread, tuple[float, float, str]] = {}  # since, timeout, place
 
     def add_job(self, job: Job) -> None:
@@ -109,22 +110,31 @@ class Workers:
         threads = self._threads(running)
         if not (threads or self.children):
             return ""
-        if not self._is_exact and any(not self._is_asleep(thread) for thread in threads):
-            self._marks = dict(self._observe(threads))
+        marks = dict(self._observe(threads))
+        if marks == self._marks and (self._is_exact or all(map(self._is_asleep, threads))):
+            return "idle"  # none has run since they last were
+        self.busy = [each for each, mark in marks.items() if mark is None]
+        if self.busy:
+            return "busy"
+        if not all(map(self._is_asleep, threads)) and not self._stay_blocked():
+            return "busy"
+        again = dict(self._observe(self._threads(running)))
+        if again != marks:
+            self.busy = [each for each, mark in again.items() if marks.get(each) != mark]
+            return "busy"
+        self._note_real_waits([each for each, mark in marks.items() if self._marks.get(each) != mark])
+        self._marks = marks
+        return "idle"
+
+    def _stay_blocked(self) -> bool:
+        """False if a thread that looks blocked may only be waiting for the GIL."""
+        if not self._is_exact:
             real.sleep(_WAKING_SECONDS)
-        for _ in range(3):
-            before, self._marks = self._marks, dict(self._observe(threads))
-            self.busy = [each for each, mark in self._marks.items() if mark is None]
-            if self.busy:
-                return "busy"
-            if self._marks == before:
-                return "idle"
-            self.busy = [each for each, mark in self._marks.items() if before.get(each) != mark]
-            self._note_real_waits(self.busy)
-            if not self._is_exact:
-                break
-            threads = self._threads(running)
-        return "busy"
+            return True
+        own = threading.get_native_id()
+        others = [thread.native_id for thread in self._alive if thread.native_id not in (None, own)]
+        first = [_system.times_blocked(thread or 0) for thread in others]
+        return None not in first and first == [_system.times_blocked(thread or 0) for thread in others]
 
     def may_wake(self) -> bool:
         """Whether some thread might go on by itself."""
