@@ -71,8 +71,9 @@ async def test_client_reads_commands_and_listens(
         await client.preset(preset)
         assert (device.state.preset_id, device.state.brightness) == (1, preset_brightness)
         await client.playlist(playlist := next(iter(device.playlists)))
-        await client.next_playlist_entry()
         assert (device.state.playlist_id, device.state.preset_id) == (playlist, 1)
+        await client.next_playlist_entry()
+        assert (await client.update()).state.preset_id == (1 if dump == "wled" else 2)
         await client.reset()
         assert (await client.update()).info.uptime.total_seconds() < 30
 
@@ -87,6 +88,19 @@ async def test_client_reads_commands_and_listens(
         ([{"ps": 2}, {"bri": 9}], {"ps": -1, "bri": 9}),
         ([{"ps": 99}], {"ps": -1, "bri": 100}),
         ([{"ps": 3}, {"ps": 2}], {"ps": 2, "pl": -1}),
+        ([{"ps": 3}, {"np": True}], {"ps": 2, "pl": 3}),
+        ([{"ps": 3}, {"np": True}, {"np": True}], {"ps": 1, "pl": 3}),
+        ([{"playlist": {"ps": [1], "repeat": 1, "end": 2}}, {"np": True}], {"ps": 2, "pl": -1}),
+        ([{"ps": 3}, {"seg": {"fx": 4}}], {"ps": -1, "pl": -1}),
+        ([{"ps": 3}, {"seg": {"sx": 4}}], {"ps": -1, "pl": 3}),
+        ([{"ps": 2}, {"ps": "1~2~"}], {"ps": 1}),
+        ([{"psave": 7, "bri": 9}], {"bri": 9}),
+        ([{"bri": "~10"}, {"bri": "~-"}], {"bri": 109}),
+        ([{"bri": "~200"}], {"bri": 255}),
+        ([{"bri": 256}], {"on": False, "bri": 100}),
+        ([{"on": 0, "bri": 12.5}], {"on": True, "bri": 100}),
+        ([{"on": False}, {"on": "t", "bri": 9}], {"on": True, "bri": 9}),
+        ([{"brightness": 9}], {"brightness": None, "bri": 100}),
     ],
 )
 def test_commands_follow_the_firmware(lan, commands, expected):
@@ -94,13 +108,13 @@ def test_commands_follow_the_firmware(lan, commands, expected):
     for command in commands:
         assert requests.post(f"{wled.url}/json", json=command).json() == {"success": True}
     state = requests.get(f"{wled.url}/json/state").json()
-    assert {key: state[key] for key in expected} == expected
+    assert {key: state.get(key) for key in expected} == expected
 
 
 def test_segments_are_changed_added_and_deleted_by_id(lan):
     segments = [{"id": 1, "fx": 5}, {"id": 0, "stop": 0}, {"id": 2, "start": 0, "stop": 9}]
     state = requests.post(f"{lan.add('wled').url}/json/state", json={"seg": segments, "v": True}).json()
-    assert [(each["id"], each["stop"], each.get("fx")) for each in state["seg"]] == [(1, 60, 5), (2, 9, None)]
+    assert [(each["id"], each["stop"], each["fx"]) for each in state["seg"]] == [(1, 60, 5), (2, 9, 0)]
     assert "v" not in state
     assert [each["len"] for each in state["seg"]] == [20, 9]
 
@@ -119,11 +133,56 @@ def test_a_saved_preset_brings_a_toggled_segment_back(lan):
     assert "7" not in wled.state["presets"]
 
 
-def test_a_relative_step_is_unmatched_rather_than_stored(lan):
+@pytest.mark.parametrize(
+    ("changes", "expected"),
+    [
+        ([{"bri": 0}], {"on": False, "bri": 255}),
+        ([{"on": False}, {"bri": 9}], {"on": True, "bri": 9}),
+        ([{"len": 5}], {"stop": 45, "len": 5}),
+        ([{"stop": 999}], {"stop": 60}),
+        ([{"frz": "t"}], {"frz": True}),
+        ([{"speed": 3, "sx": [3], "rev": 1}], {"speed": None, "sx": 64, "rev": False}),
+        ([{"fx": 250, "pal": 100, "c3": 99}], {"fx": 0, "pal": 0, "c3": 31}),
+        ([{"col": ["FF8000", {"g": 7}, 6600]}], {"col": [[255, 128, 0], [0, 7, 0], [255, 255, 253]]}),
+        ([{"col": [[], [1, 2, 3, 4]]}], {"col": [[0, 120, 255], [1, 2, 3], [0, 0, 0]]}),
+        ([{"cct": 2700}], {"cct": 25}),
+        ([{"n": "Left"}, {"bri": 3}], {"n": "Left"}),
+        ([{"n": "Left"}, {"start": 41}], {"n": None}),
+    ],
+)
+def test_a_segment_follows_the_firmware(lan, changes, expected):
+    url = f"{lan.add('wled').url}/json/state"
+    for change in changes:
+        segment = requests.post(url, json={"seg": [{"id": 1, **change}], "v": True}).json()["seg"][1]
+    assert {key: segment.get(key) for key in expected} == expected
+
+
+def test_no_value_breaks_a_command(lan):
     wled = lan.add("wled")
-    lan.expect_unmatched()
-    requests.post(f"{wled.url}/json/state", json={"bri": "~10"})
-    assert (len(wled.journal.unmatched), wled.state["json"]["state"]["bri"]) == (1, 100)
+    state = wled.state["json"]["state"].copy()
+    with requests.Session() as client:
+        for value in (None, True, -1, 1.5, 10**12, "", "x", "9~1r", [], [[]], [None], {}, {"ps": 1}):
+            top = dict.fromkeys([*state, "psave", "pdel", "np", "playlist", "n", "o"], value)
+            nested = {name: dict.fromkeys(state[name], value) for name in ("nl", "udpn")}
+            segment = dict.fromkeys(state["seg"][0].keys() - {"id", "start", "stop", "len"}, value)
+            for command in (top, nested, {"seg": segment}, {"seg": {"id": value, "stop": value}}):
+                assert client.post(f"{wled.url}/json", json=command).json() == {"success": True}
+    assert wled.state["json"]["state"].keys() == state.keys()
+
+
+def test_a_preset_has_the_brightness_only_if_that_is_asked_for(lan):
+    wled = lan.add("wled")
+    requests.post(f"{wled.url}/json", json={"psave": 7, "bri": 9})
+    requests.post(f"{wled.url}/json", json={"psave": 8, "ib": True})
+    assert [wled.state["presets"][number].get("bri") for number in "78"] == [None, 9]
+
+
+def test_the_configuration_is_read_and_changed(lan):
+    wled = lan.add("wled")
+    requests.post(f"{wled.url}/json/cfg", json={"id": {"name": "Porch"}, "other": 1})
+    config = requests.get(f"{wled.url}/json/cfg").json()
+    assert (config["id"]["name"], config["hw"]["led"]["total"], "other" in config) == ("Porch", 60, False)
+    assert requests.get(f"{wled.url}/json/info").json()["name"] == "Porch"
 
 
 def test_a_body_that_is_not_json_gets_the_firmwares_error(lan):

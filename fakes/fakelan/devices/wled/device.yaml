@@ -6,6 +6,8 @@ ports: {http: 80}
 state:
   json: {file: json.json}  # state, info, effects and palettes
   presets: {file: presets.json}
+  config: {file: cfg.json}
+  playlist: null  # the one that runs, with its `step`
 
 fleet:
   json.info.name: "{{ state.json.info.name }} {{ device.number }}"
@@ -44,69 +46,33 @@ http:
     - when: GET /presets.json
       reply: {json: "{{ state.presets }}"}
 
-    # Clients probe for these, and do without.
-    - when: {method: GET, path: {$regex: ^/json/(fxdata|cfg)$}}
+    - when: {method: GET, path: {$regex: ^/(json/cfg|cfg\.json)$}}
+      reply:
+        json: "{{ state.config }}"
+        set: {id.name: "{{ state.json.info.name }}", hw.led.total: "{{ state.json.info.leds.count }}"}
+
+    - when: {request: POST /json/cfg, json: {}}
+      merge: {config: "{{ request.json | pick(*(state.config | list)) }}"}
+      reply: {json: {success: true}}
+
+    # Clients probe for this, and do without.
+    - when: GET /json/fxdata
       reply: &not_found {status: 404, text: Not Found}
 
-    # Saving and deleting a preset.
     - when:
         method: POST
         path: &json_api {$regex: ^/json(/state|/si)?/?$}
-        json: {psave: {$present: true}}
-      let:
-        look: "{{ state.json.state | pick('on', 'bri', 'seg') }}"
-        name: "{{ request.json | pick('n') }}"
-      set:
-        presets.{{ request.json.psave }}: "{{ look | merge(name) }}"
+        json: {rb: true, psave: {$present: false}}
+      set: &restart {json.info.uptime: "{{ 0 - device.uptime | int }}"}  # so that it counts from 0 again
       reply: {json: {success: true}}
+      push: {close: 1012}
 
-    - when: {method: POST, path: *json_api, json: {pdel: {$present: true}}}
-      delete: presets.{{ request.json.pdel }}
-      reply: {json: {success: true}}
-
-    # Any other command is merged into the state. `set` then does what the firmware does beyond that.
-    - &command
-      when:
+    - when:
         method: POST
         path: *json_api
         json: {}
-        if: &has_no_steps |-  # relative steps, such as "~10", are not covered
-          '"~' not in request.text
-      let:
-        was: "{{ state.json.state }}"
-        # `ps` chooses a preset, which is a saved command, or a playlist, which starts with its first preset.
-        chosen: "{{ state.presets.get(request.json.get('ps') | string, {}) }}"
-        chosen_id: "{{ request.json.ps if chosen else -1 }}"
-        preset_id: "{{ chosen.playlist.ps[0] if 'playlist' in chosen else chosen_id }}"
-        playlist_id: "{{ chosen_id if 'playlist' in chosen else -1 }}"
-        asked: "{{ state.presets.get(preset_id | string, {}) | merge(request.json) }}"
-        # Without `on`, a brightness turns the strip on, and a brightness of 0 turns it off.
-        power: "{{ asked.get('on', asked.bri != 0 if 'bri' in asked else was.on) }}"
-        # The AudioReactive usermod takes `enabled` and reports `on`.
-        audio: "{{ asked.get('AudioReactive', {}) }}"
-        usermods: "{{ {'AudioReactive': {'on': audio.enabled}} if 'enabled' in audio else {} }}"
-      merge:
-        json.state: "{{ asked }}"
-        json: {state: "{{ usermods }}"}
-      lists: {seg: id, col: index}
-      ignore: [v, tt, np, rb, time, n, ql, ps, pl, AudioReactive]  # these are not stored as they come
-      each: "{{ state.json.state.seg }}"
-      set:
-        # Segments. A `stop` of 0 deletes one, and "t" toggles.
-        json.state.seg: "{{ state.json.state.seg | selectattr('stop') | list }}"
-        json.state.seg[id={{ item.id }}].len: "{{ item.stop - item.get('start', 0) }}"
-        json.state.seg[id={{ item.id }}].on: >-
-          {{ not (was.seg | find(id=item.id)).on if item.get('on') == 't' else item.get('on', true) }}
-        # The whole strip. Turned off by a brightness of 0, it keeps its last brightness.
-        json.state.on: "{{ not was.on if power == 't' else power }}"
-        json.state.bri: "{{ asked.get('bri') or was.bri }}"
-        # Changing the brightness or a segment by hand leaves the preset.
-        json.state.ps: "{{ preset_id if chosen or 'bri' in asked or 'seg' in asked else was.ps }}"
-        json.state.pl: "{{ playlist_id if chosen else was.pl }}"
-        # Sync is received while it has a group, and the nightlight reports its seconds left.
-        json.state.udpn.recv: >-
-          {{ asked.udpn.rgrp != 0 if 'rgrp' in asked.get('udpn', {}) else state.json.state.udpn.recv }}
-        json.state.nl.rem: "{{ state.json.state.nl.dur * 60 if state.json.state.nl.on else -1 }}"
+        if: &is_covered "'win' not in request.json"  # which holds a call of the older API
+      handler: command
       reply:  # `v` asks for the new state
         - if: not request.json.v
           json: {success: true}
@@ -119,7 +85,7 @@ http:
       reply: {status: 400, json: {error: 9}}
 
     - when: GET /reset
-      set: {json.info.uptime: "{{ 0 - device.uptime | int }}"}  # so that it counts from 0 again
+      set: *restart
       reply: {text: "<h2>Rebooting now...</h2>", headers: {Content-Type: text/html}}
       push: {close: 1012}
 
@@ -136,8 +102,9 @@ websocket:
       reply: {text: pong}
 
     # The same commands as by POST. One that changes something has no reply: on_change tells everyone.
-    - <<: *command
-      when: {json: {}, if: *has_no_steps}
+    - when: {json: {}, if: *is_covered}
+      let: {was: "{{ state.json.state }}"}
+      handler: command
       reply:
         - if: state.json.state == was and not request.json.v
           json: {success: true}
@@ -147,6 +114,9 @@ websocket:
 on_change:
   - of: json
     push: *status
+
+  - of: config.id.name
+    set: {json.info.name: "{{ change.value }}"}
 
   - of: presets  # clients read the presets again when this time moves
     set: {json.info.fs.pmt: "{{ [now | int, state.json.info.fs.pmt + 1] | max }}"}
