@@ -1,5 +1,6 @@
 import os
 import subprocess
+import sys
 from textwrap import dedent
 
 import pytest
@@ -11,9 +12,26 @@ settings.register_profile(
 settings.load_profile("quick")
 
 
+# Markers for tests that can't run everywhere, and whether they skip here. Each takes its reason.
+SKIPS = {
+    "linux_only": sys.platform != "linux",
+    "posix_only": sys.platform == "win32",
+    "windows_only": sys.platform != "win32",
+    "wine_defect": sys.platform == "win32" and "WINEPREFIX" in os.environ,  # real Windows runs these
+}
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        for marker in item.iter_markers():
+            if marker.name in SKIPS:
+                [reason] = marker.args
+                item.add_marker(pytest.mark.skipif(SKIPS[marker.name], reason=f"{marker.name}: {reason}"))
+
+
 def pytest_configure(config):
     """Each xdist worker gets a network namespace of its own, since some tests need fixed ports and addresses."""
-    if hasattr(config, "workerinput") and os.environ.get("FAKELAN_ISOLATED"):
+    if hasattr(config, "workerinput") and os.environ.get("FAKELAN_ISOLATED") and sys.platform == "linux":
         from fakelan._sandbox import linux
 
         linux.unshare(linux.NEW_NETWORK)

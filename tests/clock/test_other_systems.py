@@ -21,8 +21,9 @@ REQUEST = b"GET / HTTP/1.1\r\nHost: plug\r\n\r\n"
 
 @pytest.fixture
 def macos(monkeypatch):
-    monkeypatch.setattr(_system, "NAME", "darwin")
+    monkeypatch.setattr(_system.which, "NAME", "darwin")
     monkeypatch.setattr(socket.socket, "accept", socket.socket.accept)
+    monkeypatch.setattr("pytest_socket._true_connect", socket.SocketType.connect)
     delivery.start()
     yield
     socket.socket.__bases__ = (socket.SocketType,)

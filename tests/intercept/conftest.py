@@ -1,5 +1,6 @@
 import socket
 import subprocess
+import sys
 
 import pytest
 
@@ -44,6 +45,9 @@ def outside(_isolated):
         )
         subprocess.run(["ip", "-batch", "-"], input=commands, text=True, check=True)
 
+    if sys.platform == "win32":  # .ci/windows has added them
+        yield
+        return
     ip("add")
     yield
     ip("delete")

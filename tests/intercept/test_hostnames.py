@@ -9,10 +9,10 @@ import certifi
 import httpx
 import pytest
 import requests
-import uvloop
 
 from fakelan import FixtureError, Lan, UsageError
 from support.outside import fails
+from support.uv import needs_uvloop, on_uvloop
 
 NAME = "api.vendor.example"
 URL = f"https://{NAME}/s"
@@ -45,9 +45,10 @@ async def test_unmodified_clients_trust_a_device_under_its_hostnames(lan):
         assert reply.read() == b"1"
 
 
+@needs_uvloop
 def test_a_client_on_uvloop_does_too(lan):
     lan.add({**SERVICE, "hostnames": ["API.Vendor.example."]}, tls=True)
-    assert uvloop.run(with_aiohttp()) == 1
+    assert on_uvloop(with_aiohttp()) == 1
 
 
 def test_default_stores_refuse_the_devices_other_names(lan, public):

@@ -4,7 +4,8 @@ import asyncio
 import socket
 
 import pytest
-import uvloop
+
+from support.uv import needs_uvloop, on_uvloop
 
 
 def blocking(target):
@@ -16,10 +17,10 @@ def with_asyncio(target):
 
 
 def with_uvloop(target):
-    uvloop.run(asyncio.open_connection(*target))
+    on_uvloop(asyncio.open_connection(*target))
 
 
-@pytest.mark.parametrize("connect", [blocking, with_asyncio, with_uvloop])
+@pytest.mark.parametrize("connect", [blocking, with_asyncio, pytest.param(with_uvloop, marks=needs_uvloop)])
 def test_a_port_that_no_device_claims_is_listed_with_how_to_claim_it(lan, connect):
     strip = lan.add("wled")
     for host in (strip.host, strip.hostname):

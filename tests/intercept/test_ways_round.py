@@ -6,17 +6,18 @@ import os
 import socket
 import ssl
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
-from socket import gethostbyaddr, gethostbyname
+from socket import gethostbyaddr, gethostbyname, getnameinfo
 
 import aiohttp
 import httpx
 import pytest
-import uvloop
 from pywizlight.discovery import find_wizlights
 
 from fakelan import Lan
 from support.outside import OUTSIDE, fails
+from support.uv import needs_uvloop, on_uvloop
 
 pytestmark = pytest.mark.usefixtures("outside")
 
@@ -26,6 +27,11 @@ def connection(server):
     """A connection to outside loopback that is open before any LAN, and its far end."""
     with socket.create_connection((OUTSIDE, server.getsockname()[1])) as near, server.accept()[0] as far:
         yield near, far
+
+
+async def with_the_loop(sock):
+    sock.setblocking(False)
+    await asyncio.get_running_loop().sock_sendall(sock, b"on")
 
 
 async def with_httpx(url):
@@ -38,18 +44,20 @@ async def with_aiohttp(url):
         return reply.status
 
 
+@needs_uvloop
 @pytest.mark.parametrize("get", [with_httpx, with_aiohttp])
 def test_clients_on_uvloop_reach_devices_and_nothing_else(lan, server, get):
     lan.add("wled")
-    assert uvloop.run(get(f"http://{lan.add('wled').hostname}/json")) == 200
+    assert on_uvloop(get(f"http://{lan.add('wled').hostname}/json")) == 200
     for host in (OUTSIDE, "cloud.example"):
         with pytest.raises((httpx.ConnectError, aiohttp.ClientConnectorError)):
-            uvloop.run(get(f"http://{host}:{server.getsockname()[1]}"))
+            on_uvloop(get(f"http://{host}:{server.getsockname()[1]}"))
         fails(lan, f"blocked .* {host}")
     with pytest.raises(BlockingIOError):
         server.accept()
 
 
+@needs_uvloop
 def test_uvloops_own_calls_are_guarded(lan, udp):
     light = udp(bind=(OUTSIDE, 0))
 
@@ -67,20 +75,27 @@ def test_uvloops_own_calls_are_guarded(lan, udp):
         transport.sendto(b"on", light.getsockname())
         transport.close()
 
-    uvloop.run(main())
+    on_uvloop(main())
     fails(lan, f"blocked a datagram to {OUTSIDE}")
     light.setblocking(False)
     with pytest.raises(BlockingIOError):
         light.recv(9)
 
 
+@needs_uvloop
 def test_discovery_on_uvloop(lan):
     bulb = lan.add("wiz")
-    assert [each.ip_address for each in uvloop.run(find_wizlights(0.3))] == [bulb.host]
+    assert [each.ip_address for each in on_uvloop(find_wizlights(0.3))] == [bulb.host]
 
 
 @pytest.mark.parametrize(
-    "write", [lambda s: s.send(b"on"), lambda s: s.sendall(b"on"), lambda s: s.sendmsg([b"on"])]
+    "write",
+    [
+        lambda s: s.send(b"on"),
+        lambda s: s.sendall(b"on"),
+        lambda s: asyncio.run(with_the_loop(s)),
+        pytest.param(lambda s: s.sendmsg([b"on"]), marks=pytest.mark.posix_only("sendmsg")),
+    ],
 )
 def test_a_write_to_a_connection_from_before_the_test_is_blocked(connection, write):
     near, far = connection
@@ -105,6 +120,7 @@ def test_a_write_to_a_tls_connection_from_before_the_test_is_blocked(connection)
             fails(lan, "blocked a write")
 
 
+@pytest.mark.linux_only("no other system counts the bytes that were written")
 def test_a_write_from_c_to_a_connection_from_before_the_test_fails_it(connection):
     with Lan(reach=True) as lan:
         connection[1].shutdown(socket.SHUT_WR)
@@ -132,6 +148,7 @@ def test_a_connection_that_one_test_allowed_is_blocked_in_the_next(server):
             fails(lan, "blocked a write")
 
 
+@pytest.mark.posix_only("on Windows, connections are not looked for")
 def test_looking_for_connections_leaves_them_blocking(connection):
     socket.setdefaulttimeout(5)
     try:
@@ -164,14 +181,28 @@ def test_the_socket_type_beneath_the_patches_is_guarded(lan, server):
 
 
 def test_look_ups_that_were_imported_by_name_are_guarded(lan):
-    for look_up, host in [(gethostbyname, "cloud.example"), (gethostbyaddr, OUTSIDE)]:
+    def name_of(host):
+        return getnameinfo((host, 80), 0)
+
+    for look_up, host in [(gethostbyname, "cloud.example"), (gethostbyaddr, OUTSIDE), (name_of, OUTSIDE)]:
         with pytest.raises(socket.gaierror, match="blocked"):
             look_up(host)
         fails(lan, f"blocked a look-up of {host}")
-    with pytest.raises(OSError, match="imported by name"):
-        gethostbyname(lan.add("wled").hostname)
-    fails(lan, "Call it through the socket module")
+    strip = lan.add("wled")
+    assert gethostbyname(strip.hostname) == strip.host
     assert gethostbyname("localhost") == "127.0.0.1"
+
+
+def test_nothing_is_left_that_would_slow_later_tests():
+    def natives():
+        return dict(vars(_socket.socket)), gethostbyname.__self__
+
+    before = natives()
+    with Lan(reach=True):
+        assert natives() != before
+    assert natives() == before
+    program = "import sys; sys.addaudithook = None; import fakelan; fakelan.Lan(reach=True).close()"
+    subprocess.run([sys.executable, "-c", program], check=True)
 
 
 @pytest.fixture
@@ -182,6 +213,7 @@ def cable():
     subprocess.run(["ip", "link", "delete", "near"], check=True)
 
 
+@pytest.mark.linux_only("AF_PACKET")
 def test_frames_below_ip_are_blocked_off_loopback(lan, cable):
     with socket.socket(socket.AF_PACKET, socket.SOCK_RAW) as sock:
         sock.bind(("lo", 0))

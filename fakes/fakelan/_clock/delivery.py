@@ -4,21 +4,22 @@ Both ends of nearly every connection are in this process, so what one has sent i
 other has read. Something is on its way while more was sent than read and the receiver has nothing to read.
 The counting is a base class of `socket.socket`, beneath whatever other tools replace in that class.
 
-I/O that bypasses Python's sockets can't be counted: blocking TLS, uvloop, Windows' proactor loop, or another
-process. While such a connection is open, a short silence has to do.
+I/O that bypasses Python's sockets can't be counted: blocking TLS, uvloop, or another process.
+While such a connection is open, a short silence has to do.
 """
 
-import asyncio
 import functools
 import socket
 import sys
 import threading
 from collections.abc import Callable, Container
 from contextlib import suppress
+from types import MethodDescriptorType
 from typing import Any
 from weakref import WeakKeyDictionary, ref
 
 from .. import _system
+from .._system import bound_port as _port
 from . import real
 
 _SILENCE_SECONDS = 0.002
@@ -38,6 +39,7 @@ class _End:
         self.peer: _End | None = None
         self.expected = 0  # bytes or datagrams that were sent to it, less those that it has read
         self.early = 0  # bytes that it sent before its peer was accepted
+        self.operation: Any = None  # a proactor's read, accept or connect, which takes what arrives
         self.is_counted = True
         self.is_listener = self.is_connecting = self.is_shut = self.has_ended = False
 
@@ -48,14 +50,18 @@ class _End:
     def is_waiting(self, fd: int) -> bool:
         """Whether something has been sent to it that it can't read yet."""
         if self.is_connecting:
-            self.is_connecting = not _system.is_ready(fd, to_write=True)
+            begun = self.operation
+            self.is_connecting = begun.pending if begun else not _system.is_ready(fd, to_write=True)
             if self.is_connecting:
                 return True
         if self.has_ended or not self.is_counted:
             return False
         peer = self.peer
         is_ending = peer is not None and peer.is_counted and (peer.is_shut or peer.fd() < 0)
-        return (self.expected > 0 or is_ending) and not _system.is_ready(fd)
+        if self.expected <= 0 and not is_ending:
+            return False
+        operation = self.operation
+        return bool(operation.pending) if operation else not _system.is_ready(fd)
 
 
 class _Ledger:
@@ -125,17 +131,15 @@ class _Ledger:
 _ledger = _Ledger()
 
 
-def _port(sock: Any) -> int:
-    try:
-        return int(_NATIVE.getsockname(sock)[1])
-    except OSError:  # Windows, for a socket that is not bound
-        return 0
-
-
 def _local_port(address: Any) -> int:
     """The port of an address on loopback, or 0."""
     host = str(address[0]).removeprefix("::ffff:") if isinstance(address, tuple) and len(address) > 1 else "?"
     return address[1] if host.startswith("127.") or host in ("::1", "localhost", "", "0.0.0.0") else 0
+
+
+def _size(received: Any) -> int:
+    data = received[0] if isinstance(received, tuple) else received
+    return data if isinstance(data, int) else len(data)
 
 
 def _sender(name: str, address_at: int | None = None) -> Callable[..., Any]:
@@ -164,18 +168,14 @@ def _receiver(name: str, flags_at: int) -> Callable[..., Any]:
             _ledger.count_read(sock, 0)
             raise
         if not (args[flags_at] if len(args) > flags_at else kwargs.get("flags", 0)) & socket.MSG_PEEK:
-            size = result[0] if isinstance(result, tuple) else result
-            _ledger.count_read(sock, size if isinstance(size, int) else len(size))
+            _ledger.count_read(sock, _size(result))
         return result
 
     return recv
 
 
-def _audit(event: str, args: tuple[Any, ...]) -> None:
-    """Hears of each `connect` before it happens. A method would not: pytest-socket puts the native one back."""
-    if event != "socket.connect" or _system.delivers_inside_send():
-        return
-    sock, port = args[0], _local_port(args[1])
+def _before_connecting(sock: Any, address: Any) -> None:
+    port = 0 if _system.delivers_inside_send() else _local_port(address)
     with _ledger.lock:
         if not (port and isinstance(sock, _SOCKET) and (end := _ledger.end(sock))):
             return
@@ -183,6 +183,7 @@ def _audit(event: str, args: tuple[Any, ...]) -> None:
             _ledger.bind(sock)
         elif not end.peer_port:
             end.is_connecting = True
+            _system.refuse_promptly(sock)
             if (listener := _ledger.bound.get((True, port))) and listener.fd() >= 0:
                 # The listener may accept before `connect` returns, and then knows us by our port.
                 with suppress(OSError):
@@ -200,9 +201,17 @@ class _Counting:
     send, sendall, sendto = _sender("send"), _sender("sendall"), _sender("sendto", 1)
     recv, recvfrom = _receiver("recv", 1), _receiver("recvfrom", 1)
     recv_into, recvfrom_into = _receiver("recv_into", 2), _receiver("recvfrom_into", 2)
-    if hasattr(_NATIVE, "sendmsg"):
+    if _system.HAS_SENDMSG:
         sendmsg = _sender("sendmsg", 3)
         recvmsg, recvmsg_into = _receiver("recvmsg", 2), _receiver("recvmsg_into", 2)
+
+    def connect(self: Any, address: Any) -> None:
+        _before_connecting(self, address)
+        _NATIVE.connect(self, address)
+
+    def connect_ex(self: Any, address: Any) -> int:
+        _before_connecting(self, address)
+        return int(_NATIVE.connect_ex(self, address))
 
     def bind(self: Any, address: Any) -> None:
         _NATIVE.bind(self, address)
@@ -228,7 +237,10 @@ class _Counting:
 
 
 def _accept(original: Callable[..., Any], listener: Any) -> Any:
-    sock, address = original(listener)
+    return _accepted(*original(listener))
+
+
+def _accepted(sock: Any, address: Any) -> Any:
     with _ledger.lock:
         if end := _ledger.end(sock):
             end.port, end.peer_port = _port(sock), address[1]
@@ -239,23 +251,83 @@ def _accept(original: Callable[..., Any], listener: Any) -> Any:
     return sock, address
 
 
-def _hand_to_proactor(original: Callable[..., Any], proactor: object, sock: object) -> Any:
-    with _ledger.lock:
-        if isinstance(sock, _SOCKET) and sock is not proactor._loop._ssock and (end := _ledger.end(sock)):  # type: ignore[attr-defined]
-            end.is_counted = False
-    return original(proactor, sock)
+def _count_on_proactor(proactor: Any) -> None:
+    """Windows' default loop calls no method of a socket. It begins an operation, and later asks for the result."""
+
+    def begin(name: str, before: Callable[..., object] | None = None, after: Any = None) -> None:
+        original = getattr(proactor, name)
+
+        def method(self: Any, sock: Any, *args: Any, **kwargs: Any) -> Any:
+            if not isinstance(sock, _SOCKET):  # a pipe
+                return original(self, sock, *args, **kwargs)
+            with _ledger.lock:
+                if before:
+                    before(sock, *args, **kwargs)
+                return original(_Registering(self, after) if after else self, sock, *args, **kwargs)
+
+        setattr(proactor, name, method)
+
+    def sending(sock: Any, data: Any, flags: int = 0, addr: Any = None) -> None:
+        if sock.type != socket.SOCK_STREAM:
+            _ledger.bind(sock)
+        _ledger.count_sent(sock, memoryview(data).nbytes, addr)
+
+    def sending_file(sock: Any, file: object, offset: int, count: int) -> None:
+        _ledger.count_sent(sock, count)
+
+    def connected(sock: Any, _: object) -> None:
+        if end := _ledger.of.get(sock):
+            end.is_connecting = False
+
+    begin("connect", _before_connecting, connected)
+    begin("accept", after=lambda _, result: result and _accepted(*result))
+    begin("send", sending)
+    begin("sendto", sending)
+    begin("sendfile", sending_file)
+    for name in ("recv", "recv_into", "recvfrom", "recvfrom_into"):
+        begin(name, after=lambda sock, result: _ledger.count_read(sock, _size(result or 0)))
+
+
+class _Registering:
+    """A proactor that calls `after` with the result of the operation that it begins, or with None if that fails."""
+
+    def __init__(self, proactor: Any, after: Callable[[Any, Any], object]) -> None:
+        self._proactor, self._after = proactor, after
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._proactor, name)
+
+    def _register(self, operation: Any, sock: Any, finish: Callable[..., Any]) -> Any:
+        end = _ledger.of.get(sock)
+
+        def finish_and_count(*args: Any) -> Any:
+            result = None
+            try:
+                return (result := finish(*args))
+            finally:
+                with _ledger.lock:
+                    self._after(sock, result)
+                    if end and end.operation is operation:
+                        end.operation = None
+
+        if end:
+            end.operation = operation
+        return self._proactor._register(operation, sock, finish_and_count)
 
 
 def start() -> None:
     """Count from now on, if this system needs it."""
     if _system.delivers_inside_send() or _Counting in _SOCKET.__bases__:
         return
-    sys.addaudithook(_audit)
+    # pytest-socket has noted the method that it found, calls that, and puts it back after each test.
+    if tool := sys.modules.get("pytest_socket"):
+        vars(tool)["_true_connect"] = _Counting.connect
+    if isinstance(vars(_SOCKET).get("connect"), MethodDescriptorType):
+        del _SOCKET.connect
     _SOCKET.__bases__ = (_Counting, socket.SocketType)
     _SOCKET.accept = functools.partialmethod(functools.partial(_accept, _SOCKET.accept))
-    if proactor := getattr(asyncio, "IocpProactor", None):
-        register = functools.partial(_hand_to_proactor, proactor._register_with_iocp)
-        proactor._register_with_iocp = functools.partialmethod(register)
+    if _system.PROACTOR:
+        _count_on_proactor(_system.PROACTOR)
 
 
 def wait(has_work: Callable[[], object], among: Container[Any] | None = None) -> None:

@@ -1,4 +1,4 @@
-"""Makes a function of the `time` module call one of ours, whatever name it is called by.
+"""Makes a built-in function, such as those of `time`, call one of ours, whatever name it is called by.
 
 Replacing `time.monotonic` would miss `from time import monotonic`, and default arguments such as the
 `timer=time.monotonic` of cachetools. So the function object itself is changed, much as time-machine does for
@@ -16,7 +16,11 @@ from typing import Any
 
 from .._errors import UsageError
 
-_CALLS = {0x4: "PyObject_CallObject", 0x8: "PyObject_CallOneArg"}  # by METH_NOARGS and METH_O
+# By METH_VARARGS, METH_NOARGS and METH_O.
+_CALLS = {0x1: "PyObject_CallObject", 0x4: "PyObject_CallObject", 0x8: "PyObject_CallOneArg"}
+_NEW_FUNCTION = ctypes.PYFUNCTYPE(ctypes.py_object, *[ctypes.c_void_p] * 3)(
+    ("PyCFunction_NewEx", ctypes.pythonapi)
+)
 
 
 class _MethodDef(ctypes.Structure):
@@ -30,6 +34,41 @@ class _MethodDef(ctypes.Structure):
     ]
 
 
+class Redirection:
+    """A way from one built-in function to a handler, which can be turned on and off.
+
+    `original` does what the function did before. Raises `TypeError` for a function that can't be redirected.
+    """
+
+    def __init__(self, function: Any, handler: Callable[..., Any], **attributes: object) -> None:
+        if not isinstance(function, BuiltinFunctionType):
+            raise TypeError(f"{function!r} is not built in")
+        self._function = function
+        # m_ml and m_self
+        self._fields: Any = (ctypes.c_void_p * 2).from_address(id(function) + object.__basicsize__)
+        self._before = self._fields[:]
+        if (
+            self._before[1] != id(function.__self__)
+            or _MethodDef.from_address(self._before[0]).flags not in _CALLS
+        ):
+            raise TypeError(f"{function!r} is built in an unknown way")
+        self.original: Callable[..., Any] = _NEW_FUNCTION(*self._before, None)
+        definition = _MethodDef.from_buffer_copy(_MethodDef.from_address(self._before[0]))
+        definition.call = ctypes.cast(ctypes.pythonapi[_CALLS[definition.flags]], ctypes.c_void_p)
+        # A module, so that the function is still printed and pickled under its name.
+        module = type("module", (ModuleType,), {"__call__": staticmethod(handler), **attributes})
+        target = module(function.__module__)
+        for kept in definition, target:
+            ctypes.pythonapi.Py_IncRef(ctypes.py_object(kept))
+        self._ours = [ctypes.addressof(definition), id(target)]
+
+    def on(self) -> None:
+        self._fields[:] = self._ours
+
+    def off(self) -> None:
+        self._fields[:] = self._before
+
+
 def built_in(name: str) -> Any:
     """The function that the `time` module began with, also while freezegun has put its own there."""
     return getattr(sys.modules.get("freezegun.api"), f"real_{name}", None) or getattr(time, name)
@@ -40,16 +79,10 @@ def redirect(name: str, handler: Callable[..., Any], **attributes: object) -> No
     function = built_in(name)
     if not isinstance(function, BuiltinFunctionType) or type(function.__self__).__call__ is handler:
         return
-    fields: Any = (ctypes.c_void_p * 2).from_address(id(function) + object.__basicsize__)  # m_ml and m_self
-    if fields[1] != id(function.__self__) or _MethodDef.from_address(fields[0]).flags not in _CALLS:
+    try:
+        Redirection(function, handler, **attributes).on()
+    except TypeError:
         raise UsageError(
             f"the test clock can't replace time.{name} on this Python ({platform.python_version()}): "
             "upgrade fakelan, or use TestClock(process_time=False)"
-        )
-    definition = _MethodDef.from_buffer_copy(_MethodDef.from_address(fields[0]))
-    definition.call = ctypes.cast(ctypes.pythonapi[_CALLS[definition.flags]], ctypes.c_void_p)
-    # A module, so that the function is still printed and pickled as `time.<name>`.
-    target = type("module", (ModuleType,), {"__call__": staticmethod(handler), **attributes})("time")
-    for kept in definition, target:
-        ctypes.pythonapi.Py_IncRef(ctypes.py_object(kept))
-    fields[:] = [ctypes.addressof(definition), id(target)]
+        ) from None

@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from .. import _system
 from .._net.addresses import is_for_many, is_loopback
 from .endpoints import NATIVE, Endpoints
 from .guard import Blocked
@@ -50,16 +51,22 @@ class Calls:
         place = self._router.route(kind, target) if kind == _STREAM else self._datagram_peer(sock, target)
         if place is None:
             return self._connect_to_self(sock, target)
-        if place != target:
-            endpoint = self._endpoints.of(sock)
-            endpoint.peer = endpoint.apparent_addresses[place] = target
+        self.before_connecting(sock, target, place)
         is_device = self._router.ports.is_local_port(kind, place)
         # pytest-socket's list of hosts can't know the devices' addresses. For all others, it holds.
         if is_device and getattr(call, "__module__", "") == "pytest_socket":
-            call = NATIVE.connect
+            call = _connect_beneath
         if is_device or kind != _STREAM:
             return call(sock, as_sockaddr(sock, place, address))
         return self._connect_elsewhere(call, sock, as_sockaddr(sock, place, address), target)
+
+    def before_connecting(self, sock: socket.socket, target: Target, place: Target) -> None:
+        """For a socket that asked for `target`, and is about to be connected to `place`."""
+        if place != target:
+            endpoint = self._endpoints.of(sock)
+            endpoint.peer = endpoint.apparent_addresses[place] = target
+        if sock.type == _STREAM and is_loopback(place[0]):
+            _system.refuse_promptly(sock)
 
     def _connect_elsewhere(self, call: Call, sock: socket.socket, address: Any, target: Target) -> Any:
         """To a port that is no device's. If that is refused, now or later, the report will say so."""
@@ -103,10 +110,9 @@ class Calls:
 
         It is connected to itself, so that address is loopback, and not even a write from C gets out.
         """
-        host, port = NATIVE.getsockname(sock)[:2]
-        if not port:
+        if not _system.bound_port(sock):
             NATIVE.bind(sock, ("", 0))
-            port = NATIVE.getsockname(sock)[1]
+        host, port = NATIVE.getsockname(sock)[:2]
         NATIVE.connect(
             sock, as_sockaddr(sock, (loopback_like(target[0]) if host in WILDCARDS else host, port))
         )
@@ -218,7 +224,10 @@ class Calls:
     def recvfrom(self, call: Call, sock: socket.socket, *args: Any, **kwargs: Any) -> Any:
         """The test clock knows a blocked read by this function's name."""
         __tracebackhide__ = True
-        result = call(sock, *args, **kwargs)
+        return self.with_apparent_sender(sock, call(sock, *args, **kwargs))
+
+    def with_apparent_sender(self, sock: socket.socket, result: Any) -> Any:
+        """What a socket has received, whose last item is the sender."""
         if on_lan_thread() or not isinstance(result[-1], tuple) or not isinstance(result[-1][0], str):
             return result
         place, endpoint = as_target(result[-1]), self._endpoints.known.get(sock)
@@ -226,6 +235,10 @@ class Calls:
             place
         )
         return (*result[:-1], as_sockaddr(sock, apparent)) if apparent else result
+
+
+def _connect_beneath(sock: socket.socket, address: Any) -> None:
+    super(socket.socket, sock).connect(address)
 
 
 def _is_for_many(sock: socket.socket, address: str) -> bool:

@@ -6,17 +6,14 @@ from typing import Any
 from weakref import WeakKeyDictionary, ref
 
 from .._net.addresses import is_loopback
+from .._system import socket_options as _options
 from .multicast import Endpoint, MulticastEmulator
+from .native import check_frames
 from .patches import Call, Patches
 from .router import Router, on_lan_thread
 from .sockaddr import INTERNET, WILDCARDS, Target, as_sockaddr, text
 
 NATIVE = socket.SocketType
-
-
-def _options(level: int, *names: str) -> set[tuple[int, int]]:
-    return {(level, getattr(socket, name)) for name in names if hasattr(socket, name)}
-
 
 _V4, _V6 = socket.IPPROTO_IP, socket.IPPROTO_IPV6
 _REUSE = _options(socket.SOL_SOCKET, "SO_REUSEADDR", "SO_REUSEPORT")
@@ -52,7 +49,10 @@ class Endpoints:
 
     def target(self, sock: socket.socket, address: Any) -> Target | None:
         """None for what is not ours to judge: another family, an allowed name, or a malformed address."""
-        if not isinstance(address, tuple) or len(address) < 2 or (family := sock.family) not in INTERNET:
+        if not isinstance(address, tuple) or len(address) < 2:
+            return None
+        if (family := sock.family) not in INTERNET:
+            check_frames(self._router, family, address)
             return None
         name = text(address[0])
         if name is None or not hasattr(address[1], "__index__"):

@@ -4,18 +4,14 @@ import _socket
 import os
 import socket
 import ssl
-import struct
-import sys
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from .. import _system
 from .._net.addresses import join
 from .patches import Call, Patches
 from .router import Router
 from .sockaddr import INTERNET, Target, as_target, numeric
-
-# From struct tcp_info in linux/tcp.h: notsent_bytes, bytes_sent and bytes_retrans.
-_WRITE_COUNTS = struct.Struct("144xI52xQQ")
 
 
 class _Connection(NamedTuple):
@@ -40,13 +36,11 @@ class HeldConnections:
 
     def find(self, patches: Patches) -> bool:
         """To be called as a test starts. If it gives true, each plain write must go through `check_write`."""
-        try:
-            descriptors = os.listdir("/dev/fd")
-        except OSError:  # as on Windows, where every write is judged
-            descriptors, self._is_complete = [], False
+        descriptors = _system.open_descriptors()
+        self._is_complete = descriptors is not None  # or else every write is judged
         self._held = {
             descriptor: found
-            for descriptor in map(int, descriptors)
+            for descriptor in descriptors or ()
             if (found := _connection(descriptor)) and self._is_forbidden(found)
         }
         if self._is_complete and not self._held:
@@ -114,14 +108,6 @@ def _describe(sock: _socket.socket) -> _Connection | None:
         return None
     try:
         peer, own = _socket.socket.getpeername(sock), _socket.socket.getsockname(sock)
-        return _Connection(sock.type, as_target(own), as_target(peer), _written(sock))
+        return _Connection(sock.type, as_target(own), as_target(peer), _system.bytes_written(sock))
     except OSError:
         return None
-
-
-def _written(sock: _socket.socket) -> int | None:
-    if sys.platform != "linux" or sock.type != socket.SOCK_STREAM:
-        return None
-    counts = sock.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, _WRITE_COUNTS.size)
-    waiting, sent, repeated = _WRITE_COUNTS.unpack(counts.ljust(_WRITE_COUNTS.size, b"\0"))
-    return int(waiting + sent - repeated)

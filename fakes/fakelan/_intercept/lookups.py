@@ -2,9 +2,11 @@
 
 import _socket
 import socket
+from contextlib import suppress
 from types import BuiltinFunctionType
 from typing import Any
 
+from .._clock.redirect import Redirection
 from .patches import Call, Patches
 from .router import Router
 from .sockaddr import as_target, numeric, text
@@ -20,16 +22,35 @@ class Lookups:
 
     def __init__(self, router: Router) -> None:
         self._router = router
+        self._handlers: dict[str, Call] = {
+            "gethostbyname": self._gethostbyname,
+            "gethostbyname_ex": self._gethostbyname,
+            "gethostbyaddr": self._gethostbyaddr,
+            "getnameinfo": self._getnameinfo,
+        }
+        self._redirections: dict[str, Redirection] = {}
+        for name in self._handlers:
+            with suppress(TypeError):  # then only calls through the module are seen
+                self._redirections[name] = self._redirection(name)
+
+    def _redirection(self, name: str) -> Redirection:
+        """Of the function object itself, so that it holds for `from socket import gethostbyname` too."""
+        made: Redirection = Redirection(
+            getattr(_socket, name), lambda *args: self._handlers[name](made.original, *args)
+        )
+        return made
 
     def install(self, patches: Patches) -> None:
         # socket.getaddrinfo may be a test's own stand-in, so the guard is on the function beneath it.
         # `from socket import getaddrinfo` reaches that one too.
         patches.wrap(socket, "getaddrinfo", self._getaddrinfo_of_device)
         patches.wrap(_socket, "getaddrinfo", self._getaddrinfo)
-        patches.wrap(socket, "gethostbyname", self._gethostbyname)
-        patches.wrap(socket, "gethostbyname_ex", self._gethostbyname)
-        patches.wrap(socket, "gethostbyaddr", self._gethostbyaddr)
-        patches.wrap(socket, "getnameinfo", self._getnameinfo)
+        for name, handler in self._handlers.items():
+            if redirection := self._redirections.get(name):
+                redirection.on()
+                patches.on_undo(redirection.off)
+            if not redirection or not _is_native(getattr(socket, name)):
+                patches.wrap(socket, name, handler)
 
     def _getaddrinfo_of_device(self, call: Call, host: Any, port: Any, *args: Any, **kwargs: Any) -> Any:
         if not self._router.device_address(text(host) or "", port):

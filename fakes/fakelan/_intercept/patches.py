@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable
 from functools import cache
 from importlib import import_module
+from types import MethodDescriptorType
 from typing import Any
 
 Call = Callable[..., Any]
@@ -32,6 +33,7 @@ class Patches:
         self._lock = threading.Lock()
         self._made: dict[tuple[Any, str], tuple[Call, Call, Any]] = {}
         self._variables: dict[str, str | None] = {}
+        self._undoing: list[Callable[[], None]] = []
 
     def wrap(self, owner: Any, name: str, handler: Call) -> None:
         """Does nothing if the platform has no such function, or it is wrapped already."""
@@ -49,13 +51,19 @@ class Patches:
                 self._made[owner, name] = handler, wrapper, vars(owner).get(name, _INHERITED)
                 setattr(owner, name, wrapper)
 
+    def on_undo(self, undo: Callable[[], None]) -> None:
+        """For a change that was made in some other way."""
+        self._undoing.append(undo)
+
     def set_variable(self, name: str, value: str) -> None:
         self._variables.setdefault(name, os.environ.get(name))
         os.environ[name] = value
 
     def renew(self, owner: Any, name: str) -> None:
         """Wrap again what another tool has set back to the base class's method."""
-        if (owner, name) in self._made and getattr(owner, name) is getattr(owner.__base__, name, None):
+        method = getattr(owner, name)
+        is_reset = isinstance(method, MethodDescriptorType) or method is getattr(owner.__base__, name, None)
+        if is_reset and (owner, name) in self._made:
             self.wrap(owner, name, self._made.pop((owner, name))[0])
 
     def undo(self) -> None:
@@ -70,6 +78,8 @@ class Patches:
                 else:
                     setattr(owner, name, before)
             self._made.clear()
+            while self._undoing:
+                self._undoing.pop()()
             while self._variables:  # last first, since Windows takes two spellings for one name
                 name, value = self._variables.popitem()
                 if value is None:

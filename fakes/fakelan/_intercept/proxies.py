@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from urllib.parse import urlsplit
 
+NO_PROXY = ("no_proxy", "NO_PROXY")
 _VARIABLES = ("http_proxy", "https_proxy", "all_proxy", "ws_proxy", "wss_proxy")
 _SPELLINGS = [*_VARIABLES, *map(str.upper, _VARIABLES)]
 # For a URL with no port. 1080 is what curl and SOCKS clients take.
@@ -19,7 +20,7 @@ def bypassing(environment: Mapping[str, str], hosts: Iterable[str]) -> dict[str,
     if not proxy_urls(environment):
         return {}
     listed = dict.fromkeys(filter(None, [environment.get("no_proxy") or environment.get("NO_PROXY"), *hosts]))
-    return dict.fromkeys(("no_proxy", "NO_PROXY"), "*" if "*" in listed else ",".join(listed))
+    return dict.fromkeys(NO_PROXY, "*" if "*" in listed else ",".join(listed))
 
 
 def proxy_addresses(urls: Iterable[str]) -> Iterator[tuple[str, int]]:

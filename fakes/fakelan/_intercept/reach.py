@@ -5,10 +5,9 @@ import socket
 import threading
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from functools import cached_property
 
+from .. import _system
 from .ares import Ares
-from .audit import Audit
 from .calls import Calls
 from .endpoints import Endpoints
 from .guard import Guard, Policy
@@ -16,9 +15,11 @@ from .held import HeldConnections
 from .lan_map import LanMap
 from .lookups import Lookups
 from .multicast import MulticastEmulator
+from .native import NativeSockets
 from .patches import Patches
 from .port_map import PortMap
-from .proxies import bypassing, proxy_addresses, proxy_urls
+from .proactor import Proactor
+from .proxies import NO_PROXY, proxy_addresses, proxy_urls
 from .router import Router
 from .trust import Trust
 from .uv import Uvloop
@@ -38,13 +39,11 @@ class _Interceptor:
         endpoints = Endpoints(router, self.emulator)
         self.held = HeldConnections(router)
         self._calls = calls = Calls(router, self.emulator, endpoints, self.held)
-        self._parts = Lookups(router), Ares(router), Uvloop(router), Trust(self.ports), endpoints, calls
+        loops = Uvloop(router), Proactor(router, endpoints, calls, self.held)
+        sockets = endpoints, calls, NativeSockets(router)
+        self._parts = Lookups(router), Ares(router), *loops, Trust(self.ports), *sockets
         self.patches = Patches()
         self.lent: Guard | None = None
-
-    @cached_property
-    def _audit(self) -> Audit:
-        return Audit(self.router)
 
     def hold(self, guard: Guard) -> None:
         """A guard that is held twice must be released twice."""
@@ -53,13 +52,12 @@ class _Interceptor:
             self.patches = Patches()
             for part in self._parts:
                 part.install(self.patches)
-            self._audit.is_on = True
         if is_new:
             self.held.check()  # what was written before now is not this guard's
         self.policy.guards = [*self.policy.guards, guard]
-        if urls := proxy_urls(os.environ):
-            for name, value in bypassing(os.environ, ["*"]).items():
-                self.patches.set_variable(name, value)
+        if (urls := proxy_urls(os.environ)) or _system.has_proxy_settings():
+            for name in NO_PROXY:
+                self.patches.set_variable(name, "*")
         self.router.set_proxies(proxy_addresses(urls))
         if is_new and self.held.find(self.patches):
             self._calls.watch_writes()
@@ -70,7 +68,6 @@ class _Interceptor:
         guards.remove(guard)
         self.policy.guards = guards
         if not guards:
-            self._audit.is_on = False
             self.patches.undo()
             self.held.forget()
             self.emulator.tidy()

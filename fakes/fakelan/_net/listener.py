@@ -77,7 +77,7 @@ class Listener:
         """A socket can't stop listening, so one that is only bound takes over the port."""
         if not self._listening:
             return
-        shared = getattr(socket, "SO_REUSEPORT", None)
+        shared = _system.REUSE_PORT
         if shared is None or not _system.bound_port_refuses():
             self.close()
             self._sock = bind(self.host, self.port, socket.SOCK_STREAM)

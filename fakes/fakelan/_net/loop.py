@@ -1,7 +1,6 @@
 """The background thread whose event loop serves all the devices of one LAN."""
 
 import asyncio
-import selectors
 import sys
 import threading
 import traceback
@@ -25,7 +24,7 @@ class Loop:
 
     def __init__(self, clock: Clock, on_error: Callable[[BaseException | str], None]) -> None:
         _system.raise_descriptor_limit()
-        self._selector = selectors.DefaultSelector()
+        self._selector = _system.new_selector()
         self.aio = asyncio.SelectorEventLoop(self._selector)
         self.aio.set_debug(False)
         self.aio.time = real.monotonic  # type: ignore[method-assign]  # freezegun would stop the loop's own

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any, cast
 
+from ..._clock import delivery
 from ..._clock.timeout import real_timeout
 from ..._clock.units import Duration, seconds
 from ..._errors import UsageError
@@ -72,18 +73,24 @@ async def ask(name: str, address: str, port: int, timeout: float) -> list[Record
     records: list[Record] = []
     with socket_towards(address) as sock:
 
-        def read() -> None:
-            with suppress(OSError):
-                for _ in range(10_000):
+        def read() -> bool:
+            """Whether there was anything."""
+            for count in range(10_000):
+                try:
                     if (packet := packets.parse(sock.recv(65536))) and not packet.is_query:
                         records.extend(packet.records)
+                except OSError:
+                    return count > 0
+            return False
 
         try:
             sock.sendto(packets.query(name), (address, port))
         except (OSError, OverflowError) as error:
             raise UsageError(f"can't ask {address} port {port}: {error}") from None
         answered = asyncio.Event()
-        loop.add_reader(sock.fileno(), read)
+        # Windows' default loop can't watch a socket. There the answers wait in its buffer, which is wide.
+        with suppress(NotImplementedError):
+            loop.add_reader(sock.fileno(), read)
         try:
             for lan in _open:
                 _tell_when_answered(lan, (address, port), partial(loop.call_soon_threadsafe, answered.set))
@@ -92,8 +99,12 @@ async def ask(name: str, address: str, port: int, timeout: float) -> list[Record
         except TimeoutError:
             pass
         finally:
-            loop.remove_reader(sock.fileno())
-        read()
+            with suppress(NotImplementedError):
+                loop.remove_reader(sock.fileno())
+        for _ in range(1000):
+            delivery.wait(bool, among={sock.fileno()})
+            if not read():
+                break
     return records
 
 

@@ -1,0 +1,99 @@
+"""What each system tells about threads and child processes, and how it signals them."""
+
+import os
+import re
+import signal
+import subprocess
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from . import which
+
+# The signal that interrupts a blocking read. It is ignored by default, so a late one does no harm.
+INTERRUPT: signal.Signals | None = getattr(signal, "SIGURG", None)
+# What asks a command to stop. On Windows SIGTERM can't be sent, and another process sends Ctrl-Break.
+STOP_SIGNALS = (signal.SIGINT, getattr(signal, "SIGBREAK", signal.SIGTERM))
+# Arguments of `Popen` for a child that must not get the Ctrl-C or signal that is sent to this process's group.
+OWN_GROUP: dict[str, Any] = {
+    "start_new_session": True,
+    "creationflags": getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+}
+
+_THREAD_STATUS = re.compile(rb"\nState:\s+(\w).*\nvoluntary_ctxt_switches:\s+(\d+)", re.DOTALL)
+
+
+def interrupt(thread: int) -> None:
+    """Send `INTERRUPT` to a thread of this process."""
+    if sys.platform != "win32":
+        signal.pthread_kill(thread, signal.SIGURG)
+
+
+def after_fork(in_child: Callable[[], object]) -> None:
+    """Have a function called in each forked child. Windows has none."""
+    if sys.platform != "win32":
+        os.register_at_fork(after_in_child=in_child)
+
+
+def has_namespaces() -> bool:
+    return which.NAME == "linux"
+
+
+def shows_threads() -> bool:
+    """Whether `threads_of` and `times_blocked` work here."""
+    return which.NAME == "linux" and os.path.isdir("/proc/self/task")
+
+
+def threads_of(pid: int) -> list[int]:
+    """The ids of a process's threads, also those that Python didn't start."""
+    try:
+        return [int(name) for name in os.listdir(f"/proc/{pid}/task")]
+    except OSError:
+        return []
+
+
+def children_of(thread: int) -> list[int]:
+    """The ids of the processes that a thread has started."""
+    return [int(pid) for pid in _about(thread, "children").split()]
+
+
+def times_blocked(thread: int) -> int | None:
+    """How often a thread of any process has blocked. None while it runs, or waits for a core or the disk."""
+    status = _THREAD_STATUS.search(_about(thread, "status"))
+    if status is None:  # it has ended
+        return -1
+    return None if status[1] in b"RD" else int(status[2])
+
+
+def _about(thread: int, name: str) -> bytes:
+    try:
+        with open(f"/proc/{thread}/task/{thread}/{name}", "rb", buffering=0) as file:
+            return file.read(65536)
+    except OSError:
+        return b""
+
+
+def has_ended(child: subprocess.Popen[Any]) -> bool:
+    """Unlike `poll`, this leaves the exit status to whoever waits for it."""
+    if sys.platform == "win32":
+        return child.poll() is not None
+    try:
+        return child.returncode is not None or _peek(child.pid)
+    except ChildProcessError:
+        return True
+
+
+def may_have_children() -> bool:
+    """False only if it is certain that this process has no child."""
+    try:
+        _peek(None)
+    except ChildProcessError:
+        return False
+    return True
+
+
+def _peek(pid: int | None) -> bool:
+    if sys.platform == "win32" or not hasattr(os, "waitid"):  # macOS has it from Python 3.13
+        return False
+    kind = os.P_ALL if pid is None else os.P_PID
+    return os.waitid(kind, pid or 0, os.WEXITED | os.WNOHANG | os.WNOWAIT) is not None
