@@ -55,6 +55,8 @@ async def test_nodes_work_on_other_threads_takes_no_time(clock, node):
         import { promisify } from "node:util";
         import { Worker } from "node:worker_threads";
         import { gzip } from "node:zlib";
+        import { register } from "node:module";
+        register("data:text/javascript,");  // starts a thread for module hooks, as tsx does
         const start = Date.now();
         setInterval(() => {}, 1).unref();
         await promisify(pbkdf2)("a", "b", 50_000, 32, "sha256");
@@ -191,7 +193,7 @@ async def test_a_program_behind_a_shell_script_follows(clock, start_program):
 @pytest.mark.parametrize(
     ("code", "text"),
     [
-        ("os.read(os.pipe()[0], 1)", r"busy program: python.*MainThread is at .*main\.py:3"),
+        ("open(os.pipe()[0]).read()", r"busy program: python.*MainThread is at .*main\.py:3"),
         (
             "subprocess.Popen(['sleep', '60']).wait()",
             r"it has started process \d+, and one runs in real time",
@@ -215,3 +217,17 @@ def test_the_projects_own_sitecustomize_and_node_options_still_apply(clock, tmp_
         node("console.log(process.title)", env={"NODE_OPTIONS": "--title=customized"}),
     ]
     assert [(each.wait(), each.output) for each in programs] == [(0, ["customized"])] * 2
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_the_workers_of_multiprocessing_follow(clock, python, method):
+    program = python(f"""
+        import multiprocessing, time
+        if __name__ == "__main__":
+            start = time.time()
+            worker = multiprocessing.get_context("{method}").Process(target=time.sleep, args=[50])
+            worker.start()
+            worker.join()
+            print(time.time() - start)
+    """)
+    assert (program.wait(), program.output) == (0, ["50.0"])

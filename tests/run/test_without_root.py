@@ -1,22 +1,13 @@
 """The private network, for a user with no privileges."""
 
 import json
-import os
-import shutil
 import subprocess
-import sys
-import sysconfig
-import tempfile
-from importlib import metadata
-from pathlib import Path
 
 import pytest
-from packaging.requirements import Requirement
 
-import fakelan
 from support import needs
+from support.unprivileged import NOBODY, without_root
 
-NOBODY = 65534
 BROWSE = """
 import { Bonjour } from "bonjour-service";
 const bonjour = new Bonjour();
@@ -29,49 +20,10 @@ bonjour.find({ type: "wled" }, ({ host, port, addresses, referer }) => {
 """
 
 
-def installed_with(name):
-    yield (distribution := metadata.distribution(name))
-    for each in map(Requirement, distribution.requires or ()):
-        if not each.marker or each.marker.evaluate({"extra": ""}):
-            yield from installed_with(each.name)
-
-
-def copy_python(home):
-    """The interpreter and the checkout may be in root's own folders. Gives the copy, and its environment."""
-    library = Path(sysconfig.get_path("stdlib"))
-    unused = shutil.ignore_patterns("site-packages", "test", "idlelib", "config-*", "*.opt-?.pyc")
-    shutil.copytree(library, home / library.relative_to(sys.base_prefix), ignore=unused)
-    for shared in Path(sys.base_prefix).glob("lib/libpython*.so*"):
-        shutil.copy(shared, home / "lib")
-    packages = home / "packages"
-    shutil.copytree(Path(fakelan.__file__).parent, packages / "fakelan")
-    for distribution in {each.name: each for each in installed_with("fakelan")}.values():
-        for file in distribution.files:
-            if ".." not in file.parts and file.suffix != ".pth" and file.locate().exists():
-                (packages / file).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copy(file.locate(), packages / file)
-    environment = {"PYTHONHOME": home, "PYTHONPATH": packages, "LD_LIBRARY_PATH": home / "lib"}
-    return shutil.copy(Path(sys.executable).resolve(), home / "python"), environment
-
-
 @pytest.fixture
 def as_user(example):
-    """Runs fakelan without root, in a folder that has the example's packages."""
-    needs.isolation()
-    if Path("/proc/self/uid_map").read_text().split()[2] == "1":
-        # The suite is run by such a user already, and is root only in the namespace around it.
-        prefix = [needs.tool("unshare"), f"--map-user={NOBODY}", f"--map-group={NOBODY}", sys.executable]
-        yield prefix, {"cwd": example}
-        return
-    with tempfile.TemporaryDirectory() as name:
-        home = Path(name)
-        python, environment = copy_python(home)
-        shutil.copytree(example / "node_modules", home / "node_modules")
-        shutil.copy(needs.tool("node"), home)
-        for path in [home, *home.rglob("*")]:
-            os.chown(path, NOBODY, NOBODY)
-        environment["PATH"] = f"{home}:{os.defpath}"
-        yield [python], {"cwd": home, "env": environment, "user": NOBODY, "group": NOBODY, "extra_groups": []}
+    with without_root(example) as python_and_options:
+        yield python_and_options
 
 
 def test_bonjour_service_finds_devices_and_curl_reaches_them_on_port_80(as_user):

@@ -6,7 +6,6 @@ last answer, and the processes that it has `spawned`. Whatever it sent before th
 the clock checks. A question may also tell it to `fire` its timer, or that a `signal` is on its way.
 """
 
-import asyncio
 import json
 import socket
 import struct
@@ -35,6 +34,7 @@ class _Follower:
 
     def __init__(self, sock: socket.socket, hello: dict[str, Any]) -> None:
         self.id, self.parent, self.name = hello["id"], hello["parent"], hello["name"]
+        self._pid, self._ppid, self._thread = hello["pid"], hello["ppid"], hello.get("thread")
         self.sock = sock
         self.answer: dict[str, Any] = {}
         self.question: dict[str, bool] = {}  # what the next one will say
@@ -58,6 +58,13 @@ class _Follower:
             return False
         return "busy" not in self.answer
 
+    def strangers(self, descendants: list["_Follower"]) -> list[str]:
+        """What it has spawned that is none of `descendants`, and no shell that has started one of them."""
+        known = [f"thread {each._thread}" if each._thread else f"process {each._pid}" for each in descendants]
+        others = [each for each in self.answer["spawned"] if each not in known]
+        behind_shells = sum(not each._thread and each._ppid != self._pid for each in descendants)
+        return others if len(others) > behind_shells else []
+
     def _receive(self) -> None:
         while not self._received.endswith(b"\n"):
             if not (part := self.sock.recv(65536)):
@@ -73,13 +80,14 @@ class Followers(Participant):
     `awaits_end` is set while they are being killed, which takes no time on the clock.
     """
 
-    def __init__(self, name: str, folder: Path, loop: asyncio.AbstractEventLoop) -> None:
+    def __init__(self, name: str, folder: Path) -> None:
         self.name = self._program = name
         self.time_file = folder / "time"
         self.marker = folder / "followed"  # a process makes this file before its own code runs
         self.awaits_first = self.awaits_end = False
         self.on_add: Callable[[], None] = lambda: None
-        self._loop = loop
+        self.was_busy = False  # at the clock's last look, for the reason that `name` then gives
+        self._is_new = True
         self._members: list[_Follower] = []
         self._peers = [self]
         self._time = self.time_file.open("wb", buffering=0)
@@ -98,6 +106,7 @@ class Followers(Participant):
 
     def add(self, sock: socket.socket, hello: dict[str, Any]) -> None:
         self._members = [*self._members, _Follower(sock, hello)]
+        self._is_new = False
         self.on_add()
 
     def expect_signal(self) -> None:
@@ -110,6 +119,10 @@ class Followers(Participant):
             member.sock.close()
 
     def busy(self) -> bool:
+        self.was_busy = self._is_busy()
+        return self.was_busy
+
+    def _is_busy(self) -> bool:
         # One process may have sent to another that had answered already, so all must answer without acting.
         everyone = [(peer, member) for peer in self._peers for member in peer._members]
         for _ in range(_ROUNDS):
@@ -125,13 +138,13 @@ class Followers(Participant):
 
     def _has_strangers(self) -> bool:
         """Whether a process runs that doesn't follow the clock. Time waits until it does, or has ended."""
-        if self.awaits_first and all(member.parent for member in self._members):
+        is_connecting = self._is_new and self.marker.exists()
+        if is_connecting or (self.awaits_first and all(member.parent for member in self._members)):
             self.name = f"{self._program}, which runs in real time"
             return True
         for member in self._members:
-            spawned = member.answer["spawned"]
-            if len(spawned) > sum(each.parent == member.id for each in self._members):
-                self.name = f"{member.name}: it has started {', '.join(spawned)}, and one runs in real time"
+            if strangers := member.strangers([each for each in self._members if each.parent == member.id]):
+                self.name = f"{member.name}: it has started {', '.join(strangers)}, and one runs in real time"
                 return True
         return False
 
@@ -145,7 +158,6 @@ class Followers(Participant):
     def fire(self) -> None:
         if first := self._first():
             first.question["fire"] = True
-        self._loop.call_soon_threadsafe(int)  # as the loop falls asleep again, the clock asks
 
     def _first(self) -> _Follower | None:
         timed = [member for member in self._members if member.answer.get("next") is not None]

@@ -170,7 +170,8 @@ class Program:
         try:
             if self._follows:
                 await self._until_it_follows(process, search)
-            await self._until(lambda: is_ready() or process.ended, f"print {_shown(self._ready)}")
+            what = f"print {_shown(self._ready)}" if self._ready else "start"
+            await self._until(lambda: is_ready() or process.ended, what)
             if process.error:
                 raise ProgramError(f"can't run {self._command[0]}: {process.error}")
             if not is_ready():
@@ -255,6 +256,8 @@ class Program:
                     await self._when(condition)
         except TimeoutError as error:
             cause = str(error) or f"{limit:g} s of real time have passed"
+            if self._relay.followers.was_busy and not str(error):
+                cause += f", and the clock waits for {self._relay.followers.name}"
             raise WaitTimeout(f"{self.name} did not {what}: {cause}; {self._output.tail()}") from None
 
     async def _when(self, condition: Callable[[], bool]) -> None:
@@ -318,8 +321,8 @@ def _checked(pattern: Pattern, name: str) -> Pattern:
     return pattern
 
 
-def _shown(pattern: Pattern | None) -> str:
-    return repr(pattern.pattern if isinstance(pattern, re.Pattern) else pattern or "anything")
+def _shown(pattern: Pattern) -> str:
+    return repr(pattern.pattern if isinstance(pattern, re.Pattern) else pattern)
 
 
 def _signal(number: int) -> str:

@@ -46,7 +46,7 @@ class Relay:
             lambda _, report: self.errors.append(f"a bug in fakelan: {report.get('exception') or report!r}")
         )
         folder = Path(self._undo.enter_context(tempfile.TemporaryDirectory(prefix="fakelan-")))
-        self.followers = Followers(name, folder, self.loop)
+        self.followers = Followers(name, folder)
         self._undo.callback(self.followers.close)
         self._settings: dict[str, Any] = {"token": secrets.token_hex(), "parent": None}
         self._settings |= {"time": str(self.followers.time_file), "marker": str(self.followers.marker)}

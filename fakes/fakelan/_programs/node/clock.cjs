@@ -16,7 +16,7 @@ module.exports = function followClock(settings, open) {
   const timers = new Timers(require("./time.cjs")(settings.time));
   const { setImmediate } = globalThis; // before a test's own fake timers
   const resources = new WeakSet(); // those whose callbacks count as the program's work
-  const jobs = new Map(); // work on other threads, each with a test of whether it is under way
+  const jobs = new Set(); // work that is under way on other threads
   const children = new Map();
   let callbacks = 0;
   let answered = 0; // `callbacks` at the last answer
@@ -25,12 +25,31 @@ module.exports = function followClock(settings, open) {
 
   function watch(type, resource) {
     if (type === "Timeout") timers.adopt(resource);
+    else if (type === "Immediate") ignoreIfUnrefed(resource);
     else if (type === "PROCESSWRAP") children.set(resource, () => resource.pid && `process ${resource.pid}`);
-    else if (type === "WORKER") children.set(resource, () => "a worker thread");
-    else if (type === "ZLIB") {
-      const { write } = resource;
-      resource.write = (...args) => (jobs.set(resource, () => true), write.apply(resource, args));
-    } else if (type.endsWith("REQUEST")) jobs.set(resource, () => resource.ondone); // crypto's, unless synchronous
+    else if (type === "WORKER") children.set(resource, () => `thread ${resource.threadId}`);
+    else if (type === "ZLIB") watchCalls(resource, "write", () => true);
+    else if (type.endsWith("REQUEST") && resource.run) watchCalls(resource, "run", () => resource.ondone); // crypto
+  }
+
+  /** Node's own thread for module hooks polls for ever with such immediates, which never keep a loop awake. */
+  function ignoreIfUnrefed(immediate) {
+    const { unref } = immediate;
+    immediate.unref = () => (resources.delete(immediate), unref.call(immediate));
+  }
+
+  /** Each call of a method is a job until the promise that it gives settles, or until its owner's callback. */
+  function watchCalls(owner, name, callsBack) {
+    const real = owner[name];
+    owner[name] = (...args) => {
+      const result = real.apply(owner, args);
+      if (result instanceof Promise) {
+        jobs.add(result);
+        return result.finally(() => count(result));
+      }
+      if (callsBack()) jobs.add(owner);
+      return result;
+    };
   }
 
   function count(resource) {
@@ -45,7 +64,6 @@ module.exports = function followClock(settings, open) {
     ours = true;
     setImmediate(() => {
       if (callbacks !== seen) return look(); // again, after another poll
-      for (const [job, isRunning] of jobs) if (!isRunning()) jobs.delete(job);
       waiting = jobs.size > 0 || process._getActiveRequests().some((each) => !WRITES.has(each.constructor.name));
       if (!waiting) answer();
     });
@@ -80,14 +98,7 @@ module.exports = function followClock(settings, open) {
   }).enable();
 
   // fetch compiles its parser this way, on a thread that no hook tells of.
-  for (const name of globalThis.WebAssembly ? ["compile", "instantiate"] : []) {
-    const real = WebAssembly[name];
-    WebAssembly[name] = (...args) => {
-      const job = real(...args);
-      jobs.set(job, () => true);
-      return job.finally(() => count(job));
-    };
-  }
+  for (const name of globalThis.WebAssembly ? ["compile", "instantiate"] : []) watchCalls(WebAssembly, name, () => false);
 
   // Nagle's algorithm would keep bytes back, in real time, where neither side can see them.
   const { prototype } = require("node:net").Socket;

@@ -2,6 +2,7 @@
 "use strict";
 const { randomUUID } = require("node:crypto");
 const net = require("node:net");
+const { threadId } = require("node:worker_threads");
 
 const settings = JSON.parse(process.env.FAKELAN_RELAY ?? "null");
 
@@ -26,7 +27,8 @@ if (settings) {
   const name = ["node", ...process.argv.slice(1, 2)].join(" ");
   process.env.FAKELAN_RELAY = JSON.stringify({ ...settings, parent: id });
   if (settings.clock) {
-    require("./clock.cjs")(settings, (receive) => open(settings.clock, { id, name, parent: settings.parent }, receive));
+    const hello = { id, name, parent: settings.parent, pid: process.pid, ppid: process.ppid, thread: threadId };
+    require("./clock.cjs")(settings, (receive) => open(settings.clock, hello, receive));
   }
   if (settings.network) {
     require("./network.cjs")((receive) => open(settings.network, { name }, receive), [settings.clock, settings.network]);

@@ -64,7 +64,7 @@ module.exports = class Timers {
     } finally {
       if (!this.#pending.has(timer) && !timer._destroyed) {
         clear(timer);
-        Object.assign(timer, { _onTimeout: callback, _idleTimeout: NEVER }); // it may yet be refreshed
+        Object.assign(timer, { _onTimeout: callback, _timerArgs: args, _idleTimeout: NEVER }); // it may yet be refreshed
       }
     }
   }

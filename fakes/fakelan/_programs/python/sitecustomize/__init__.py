@@ -24,6 +24,11 @@ def _follow(text: str) -> None:
         network.install(settings)
 
 
+def _is_resource_tracker() -> bool:
+    """Whether this is the helper of multiprocessing, which blocks for its whole life where the clock can't see."""
+    return "multiprocessing.resource_tracker" in " ".join(getattr(sys, "orig_argv", ()))
+
+
 def _run_the_hidden_sitecustomize() -> None:
     ours = os.path.dirname(os.path.dirname(__file__))
     spec = importlib.machinery.PathFinder.find_spec(
@@ -34,6 +39,6 @@ def _run_the_hidden_sitecustomize() -> None:
 
 
 if __name__ == "sitecustomize":
-    if "FAKELAN_RELAY" in os.environ:
+    if "FAKELAN_RELAY" in os.environ and not _is_resource_tracker():
         _follow(os.environ["FAKELAN_RELAY"])
     _run_the_hidden_sitecustomize()

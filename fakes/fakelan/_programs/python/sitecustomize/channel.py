@@ -14,11 +14,18 @@ from typing import Any
 NAME = " ".join(["python", *getattr(sys, "orig_argv", [])[1:3]])[:80]
 
 
+class _Socket(_socket.socket):
+    """A socket that may stay open to the end of the process. The warning for that would crash Python 3.9."""
+
+    def __del__(self) -> None:
+        self.close()
+
+
 class Channel:
     """Made from `_socket`, which nothing here patches. If the test's process has gone, this one ends."""
 
     def __init__(self, port: int, hello: dict[str, Any]) -> None:
-        self.sock = _socket.socket()
+        self.sock = _Socket()
         self.sock.settimeout(None)
         self.sock.connect(("127.0.0.1", port))
         send_at_once(self.sock)

@@ -17,7 +17,7 @@ from . import times, waits
 from .channel import Channel, wraps
 from .threads import THREADS, Wait
 
-_spawned: dict[int, Any] = {}  # the Popen of each child process, or None for a fork
+_spawned: dict[int, Any] = {}  # the Popen of each child process, or None if it has none
 _awaited: set[int] = set()
 
 
@@ -32,9 +32,8 @@ def install(settings: dict[str, Any]) -> None:
         if "channel" in settings:  # of the process that this one was forked from
             settings.pop("channel").sock.close()
         id = os.urandom(16).hex()
-        channel = Channel(
-            settings["clock"], {"token": settings["token"], "id": id, "parent": settings["parent"]}
-        )
+        family = {"id": id, "parent": settings["parent"], "pid": os.getpid(), "ppid": os.getppid()}
+        channel = Channel(settings["clock"], {"token": settings["token"], **family})
         settings["parent"] = id
         os.environ["FAKELAN_RELAY"] = json.dumps(settings)
         settings["channel"] = channel
@@ -98,6 +97,14 @@ def _watch_children() -> None:
         real(process, *args, **kwargs)
         if not kwargs.get("start_new_session"):
             _spawned[process.pid] = process
+
+    # multiprocessing starts its processes with this, and not with Popen.
+    @wraps(sys.modules.get("_posixsubprocess"), "fork_exec")
+    def fork_exec(real: Any, command: Any, *args: Any) -> Any:
+        pid = real(command, *args)
+        if "--multiprocessing-fork" in command and hasattr(os, "waitid"):
+            _spawned[pid] = None
+        return pid
 
     @wraps(os, "fork")
     def fork(real: Any) -> Any:

@@ -48,15 +48,15 @@ class Wait:
 
     def wake(self) -> None:
         self.woken = True
-        with suppress(OSError):
-            _Native.send(self._bell, b".")
+        if self._bell:
+            with suppress(OSError):
+                _Native.send(self._bell, b".")
 
 
 class Threads:
     """The threads of this process, and the waits that they are in."""
 
     def __init__(self) -> None:
-        self.lock = _thread.RLock()
         self.reset()
 
     def reset(self) -> None:

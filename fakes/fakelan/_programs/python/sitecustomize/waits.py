@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import os
 import queue
 import select
 import selectors
+import signal
 import socket
 import sys
 import threading
@@ -13,7 +15,7 @@ from contextlib import suppress
 from typing import Any
 
 from .channel import send_at_once, wraps
-from .threads import THREADS, Lock, ready
+from .threads import THREADS, Lock, Wait, ready
 
 
 def install() -> None:
@@ -26,6 +28,17 @@ def install() -> None:
     @wraps(time, "sleep")
     def sleep(real: Any, seconds: float) -> None:
         THREADS.wait(bool, seconds) if seconds > 0 else real(seconds)
+
+    @wraps(signal, "pause")
+    def pause(real: Any) -> None:
+        with THREADS.resting(Wait((), (), None, None)):
+            real()
+
+    @wraps(os if sys.platform != "win32" else None, "read")
+    def read(real: Any, fd: int, size: int) -> Any:
+        if os.get_blocking(fd):
+            THREADS.wait(lambda: ready([fd]), None, [fd])
+        return real(fd, size)
 
 
 def _threads() -> None:
