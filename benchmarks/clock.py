@@ -15,6 +15,7 @@ import multiprocessing
 import os
 import statistics
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from unittest import mock
 
@@ -99,7 +100,7 @@ def spin(parent: int) -> None:
         sum(range(100_000))
 
 
-def exact_days_under_load(days: int, on_macos: bool) -> int:
+def exact_days_under_load(days: int, on_macos: bool, day: Callable[[int], tuple] = day_on_fakelan) -> int:
     """Each core runs one worker and one busy loop."""
     cores = os.cpu_count() or 1
     processes = multiprocessing.get_context("spawn")
@@ -108,7 +109,7 @@ def exact_days_under_load(days: int, on_macos: bool) -> int:
         spinner.start()
     try:
         with processes.Pool(cores, as_macos if on_macos else None) as pool:
-            return sum(exact for _, _, exact in pool.imap_unordered(day_on_fakelan, range(days)))
+            return sum(exact for _, _, exact in pool.imap_unordered(day, range(days)))
     finally:
         for spinner in spinners:
             spinner.terminate()

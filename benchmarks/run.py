@@ -15,7 +15,17 @@ import sys
 from html import escape
 from pathlib import Path
 
-NAMES = ["replies", "many_rules", "messages", "starting", "clock", "captures", "growth", "control"]
+NAMES = [
+    "replies",
+    "many_rules",
+    "messages",
+    "starting",
+    "clock",
+    "programs",
+    "captures",
+    "growth",
+    "control",
+]
 DOCS = Path(__file__).parents[1] / "docs"
 
 

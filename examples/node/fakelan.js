@@ -1,19 +1,26 @@
 // All that a suite needs to steer fakelan. Copy it into your own.
+import { once } from "node:events";
+import { request } from "node:http";
+import { text } from "node:stream/consumers";
+
 const { env } = process;
 
 if (!env.FAKELAN_CONTROL_URL) throw new Error("run these tests with `fakelan run`, as `npm test` does");
 
 /** Calls the control API, as in control("POST", "/devices/wled/offline"). */
 export async function control(method, path, body) {
-  const response = await fetch(`${env.FAKELAN_CONTROL_URL}/api${path}`, {
-    method,
-    headers: env.FAKELAN_CONTROL_TOKEN ? { Authorization: `Bearer ${env.FAKELAN_CONTROL_TOKEN}` } : {},
-    body: body && JSON.stringify(body),
-  });
-  if (response.status === 401) throw new Error("set FAKELAN_CONTROL_TOKEN to the server's token");
-  if (!response.ok) throw new Error(`${method} ${path}: ${(await response.json()).error}`);
-  return response.status === 204 ? undefined : response.json();
+  // Not fetch: under --clock, its limit of five minutes would pass while the call moves time.
+  const headers = env.FAKELAN_CONTROL_TOKEN ? { Authorization: `Bearer ${env.FAKELAN_CONTROL_TOKEN}` } : {};
+  const call = request(`${env.FAKELAN_CONTROL_URL}/api${path}`, { method, headers, agent: false });
+  const [response] = await once(call.end(body && JSON.stringify(body)), "response");
+  const answer = JSON.parse((await text(response)) || "null");
+  if (response.statusCode === 401) throw new Error("set FAKELAN_CONTROL_TOKEN to the server's token");
+  if (response.statusCode >= 400) throw new Error(`${method} ${path}: ${answer.error}`);
+  return answer;
 }
+
+/** Moves time, under `fakelan run --clock`. All test files share the clock, so run them one at a time. */
+export const advance = (seconds) => control("POST", "/clock/advance", { seconds });
 
 /**
  * Adds a device that only the test `t` uses, and removes it afterwards. Test files run in parallel on one

@@ -24,6 +24,7 @@ from .._lan.lan import Lan
 from .._limits import CONTROL_BYTES
 from . import guard, shapes
 from .catalog import Catalog, NotOffered
+from .clock import ClockRoutes
 from .devices import DeviceRoutes
 from .edits import Conflict
 from .feed import Feed
@@ -128,7 +129,9 @@ def _application(catalog: Catalog, token: str | None, is_local: bool) -> web.App
         return _json(description())
 
     timeline = TimelineRoutes(catalog)
-    routes = routes_of(DeviceRoutes(catalog, timeline.clear), JournalRoutes(catalog.lan), timeline)
+    routes = routes_of(
+        DeviceRoutes(catalog, timeline.clear), JournalRoutes(catalog.lan), timeline, ClockRoutes(catalog.lan)
+    )
     description = cache(partial(describe, routes, bool(token)))
     app = web.Application(middlewares=[admit], client_max_size=CONTROL_BYTES)
     app.on_response_prepare.append(add_headers)
