@@ -54,6 +54,13 @@ class Dialect:
         """The answer when a rule has crashed, so that the client need not wait. `text` says what happened."""
         return ()
 
+    def bad_replies(self, request: Message | None, reply: Reply) -> Mapping[str, Reply]:
+        """What a device in trouble may send in place of `reply`, for the sweep to try. Each has a short name.
+
+        A push has no `request`. The sweep tries the faults, and spoils a body, without being told.
+        """
+        return {}
+
     def shown(self, reply: Reply) -> Reply:
         """The reply as a journal shows it, with the fields that the protocol implies."""
         return reply

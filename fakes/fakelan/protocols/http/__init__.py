@@ -1,8 +1,9 @@
 """HTTP/1.0 and 1.1."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
+from http import HTTPStatus
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta
@@ -34,6 +35,7 @@ from .shared_headers import in_replies, with_headers
 Status = Annotated[int, Meta(ge=100, le=999)]
 _ONE_REPLY = "an HTTP request has one reply; for a new one each time, use a sequence"
 _EMPTY = (Reply(),)
+_LOGIN_PAGE = "<!DOCTYPE html><html><body><h1>Please log in</h1></body></html>"
 
 
 class HttpSection(Section):
@@ -116,6 +118,11 @@ class Http(WithRequestLine):
 
     def failure(self, request: Message, text: str) -> Sequence[Reply]:
         return [Reply(status=500, text=f"{text}\n")]
+
+    def bad_replies(self, request: Message | None, reply: Reply) -> Mapping[str, Reply]:
+        statuses = (HTTPStatus(number) for number in (503, 500, 404, 401) if number != reply.status)
+        errors = {str(each.value): Reply(status=each.value, text=each.phrase) for each in statuses}
+        return {**errors, "html": Reply(text=_LOGIN_PAGE, headers={"Content-Type": "text/html"})}
 
     def shown(self, reply: Reply) -> Reply:
         if reply.raw:

@@ -86,6 +86,9 @@ class WebSocket(WithRequestLine):
         if len(reply.get("reason", "").encode()) > 123:
             raise UsageError("a close reason has at most 123 bytes")
 
+    def bad_replies(self, request: Message | None, reply: Reply) -> Mapping[str, Reply]:
+        return {"close 1011": Reply(close=1011), "close 1000": Reply(close=1000)}
+
     def describe(self, reply: Reply) -> str:
         close = "" if not reply.close else "close" if reply.close is True else f"close {reply.close}"
         return f"{reply.preview_body(80)} {close}".strip()
