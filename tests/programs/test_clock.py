@@ -1,5 +1,6 @@
 """Node and Python programs follow the test clock."""
 
+import asyncio
 import sys
 from datetime import UTC, datetime
 
@@ -173,6 +174,13 @@ async def test_a_start_and_a_stop_move_time_as_far_as_they_need(clock, node):
     assert clock.elapsed == 2
     assert await program.stop() == 7
     assert clock.elapsed == 5
+
+
+async def test_programs_start_side_by_side(clock, python):
+    code = "import signal, time; time.sleep({}); print('up'); signal.pause()"
+    programs = await asyncio.gather(*(python(code.format(delay), ready="up") for delay in (3, 3)))
+    assert [each.output for each in programs] == [["up"], ["up"]]
+    assert clock.elapsed in (3, 6)  # the second may start once the first is ready
 
 
 def test_one_that_ignores_sigterm_is_killed_after_ten_seconds(clock, python):

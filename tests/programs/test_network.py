@@ -1,5 +1,7 @@
 """Node and Python programs get the LAN's names, real ports, discovery and guard."""
 
+import re
+
 import pytest
 
 from fakelan import TrafficError
@@ -84,8 +86,9 @@ def test_a_certificate_is_trusted_under_hostnames_only(lan, fetch):
         ("http://vendor.example/", "a look-up of vendor.example"),
     ],
 )
-def test_the_guard_blocks_the_rest_and_fails_the_test(lan, fetch, url, text):
+def test_the_guard_blocks_the_rest_and_fails_the_test(lan, language, fetch, url, text):
     assert fetch(url)[0].startswith("failed")
+    assert re.search(rf"{language}[\d.]* fakelan blocked {text}", lan.report())
     with pytest.raises(TrafficError, match=f"blocked {text}"):
         lan.check()
 

@@ -9,7 +9,7 @@ from .port_map import PortMap
 from .router import plain_name
 
 # A store with this many authorities is a bundle of public ones, such as certifi's, and not a client's own choice.
-_BUNDLE = 20
+BUNDLE = 20
 
 
 class Trust:
@@ -47,7 +47,7 @@ def _trusting(authority: str) -> ssl.SSLContext:
 
 def _is_default(context: ssl.SSLContext) -> bool:
     """Whether it trusts public authorities. One that trusts only its vendor's must still refuse the fake."""
-    if context.cert_store_stats()["x509_ca"] >= _BUNDLE:
+    if context.cert_store_stats()["x509_ca"] >= BUNDLE:
         return True
     own, default_file = set(context.get_ca_certs(True)), ssl.get_default_verify_paths().cafile
     # Where the system has only a folder of certificates, they are read on demand, so a default store looks empty.

@@ -13,8 +13,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+from .._errors import FakelanError
 from .._intercept.router import Router
-from .._intercept.trust import _BUNDLE, Trust
+from .._intercept.trust import BUNDLE, Trust
 
 _FAMILIES = {0: socket.AF_UNSPEC, 4: socket.AF_INET, 6: socket.AF_INET6}
 _NAME_CALLS = ("gethostbyname", "gethostbyname_ex", "gethostbyaddr", "getnameinfo")
@@ -24,7 +25,10 @@ _SOCKET_CALLS = ("connect_ex", "getpeername", "getsockname", "send", "sendall", 
 class Questions:
     """The questions of one process. Each gets one answer, with a `result` or an `error`, unless it is `silent`."""
 
-    def __init__(self, router: Router, send: Callable[[dict[str, Any]], None]) -> None:
+    def __init__(
+        self, router: Router, send: Callable[[dict[str, Any]], None], log: Callable[[str], None]
+    ) -> None:
+        self._log = log
         self._router = router
         self._send = send
         self._loop = asyncio.get_running_loop()
@@ -38,6 +42,8 @@ class Questions:
             is_lookup = isinstance(error, socket.gaierror | socket.herror)
             code = "ENOTFOUND" if is_lookup else errno.errorcode.get(getattr(error, "errno", 0), "EINVAL")
             message = getattr(error, "strerror", None) or str(error)
+            if isinstance(error, FakelanError):
+                self._log(message)  # so that the report shows whose call was blocked, and when
             answer = {"error": {"code": code.removeprefix("WSA"), "message": message}}
         if not question.get("silent"):
             self._send(answer)
@@ -58,7 +64,7 @@ class Questions:
             case {"ask": "query", "host": host}:  # None means that a name server may be asked
                 return self._router.resolve(host)
             case {"ask": "authority", "host": host}:  # which default trust stores accept under this name
-                is_own_choice = 0 < question.get("authorities", 0) < _BUNDLE
+                is_own_choice = 0 < question.get("authorities", 0) < BUNDLE
                 return None if is_own_choice else Trust(self._router.ports).authority_for(host)
             case {"ask": "name", "call": call, "args": args} if call in _NAME_CALLS:
                 return await asyncio.to_thread(getattr(socket, call), *map(_decode, args))

@@ -20,6 +20,7 @@ from .files import write_files
 from .output import Output, Pattern, Search
 from .process import Process
 from .relay import Relay
+from .run_until import run_until
 
 _GRACE_SECONDS = 10
 
@@ -293,24 +294,6 @@ class Program:
         return f"{self.name} " + (
             f"exited with code {code}" if code >= 0 else f"was ended by {_signal(-code)}"
         )
-
-
-async def run_until(clock: TestClock, wait: Callable[[], Coroutine[Any, Any, None]], limit: float) -> None:
-    """Like `clock.run(wait())`, with `limit` for its stall timeout. While another call moves time, it only waits."""
-    task = asyncio.create_task(wait())
-    try:
-        while clock._scheduler.advance is not None and not task.done():
-            with suppress(TimeoutError):
-                async with real_timeout(0.01):
-                    await asyncio.shield(task)
-        if clock._scheduler.advance is None:
-            before, clock.stall_timeout = clock.stall_timeout, max(clock.stall_timeout, limit + 1)
-            try:
-                await clock.run(task)
-            finally:
-                clock.stall_timeout = before
-    finally:
-        task.cancel()
 
 
 def _checked(pattern: Pattern, name: str) -> Pattern:

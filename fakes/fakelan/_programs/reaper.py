@@ -58,13 +58,13 @@ else:
         child.kill()
 
     def _kill_the_rest(child: "subprocess.Popen[bytes]") -> None:
-        from fakelan._sandbox.supervisor import _descendants
+        from fakelan._sandbox.supervisor import descendants
 
         _kill(child)
         with suppress(ChildProcessError):
             while True:  # a process may start another as it is killed
                 os.waitpid(-1, os.WNOHANG)
-                for process in _descendants():
+                for process in descendants():
                     with suppress(ProcessLookupError):
                         os.kill(process, signal.SIGKILL)
                 os.wait()

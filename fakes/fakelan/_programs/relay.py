@@ -6,6 +6,7 @@ see `followers`. On the second the process asks where its traffic may go: see `n
 """
 
 import asyncio
+import contextvars
 import json
 import os
 import secrets
@@ -15,6 +16,7 @@ import threading
 from collections.abc import Callable, Coroutine, Mapping
 from concurrent.futures import Future
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -39,7 +41,7 @@ class Relay:
     def __init__(self, name: str, lan: Lan | None, clock: TestClock | None, *, follow: bool = True) -> None:
         self.loop = asyncio.SelectorEventLoop()
         self.errors: list[str] = []
-        self._reach = lan._reach if lan else None
+        self._name, self._lan = name, lan
         self._undo = ExitStack()
         self._undo.callback(self.loop.close)
         self.loop.set_exception_handler(
@@ -55,7 +57,7 @@ class Relay:
             self._undo.callback(self.followers.join(clock))
         self._tasks: set[asyncio.Task[Any]] = set()
         self._settings["clock"] = self._listen(self._take_follower) if clock and follow else None
-        self._settings["network"] = self._listen(self._answer_questions) if self._reach else None
+        self._settings["network"] = self._listen(self._answer_questions) if lan and lan._reach else None
         self._thread = threading.Thread(target=self.loop.run_forever, name="fakelan-program", daemon=True)
         self._thread.start()
 
@@ -71,7 +73,8 @@ class Relay:
         return variables
 
     def submit(self, work: Coroutine[Any, Any, T]) -> "Future[T]":
-        return asyncio.run_coroutine_threadsafe(work, self.loop)
+        """Run `work` on the loop, apart from the caller's context: a leak check there must not claim the program."""
+        return contextvars.Context().run(asyncio.run_coroutine_threadsafe, work, self.loop)
 
     def close(self) -> None:
         """Stop. A process that is still connected ends itself."""
@@ -124,14 +127,15 @@ class Relay:
                 unless_taken.pop_all()
 
     async def _answer_questions(self, sock: socket.socket) -> None:
-        assert self._reach
+        assert self._lan
+        assert self._lan._reach
         reader, writer = await asyncio.open_connection(sock=sock, limit=_LINE_BYTES)
 
         def send(message: dict[str, Any]) -> None:
             if not writer.is_closing():
                 writer.write(json.dumps(message).encode() + b"\n")
 
-        questions = Questions(self._reach.router, send)
+        questions = Questions(self._lan._reach.router, send, partial(self._lan.log, self._name))
         try:
             with suppress(ConnectionError, asyncio.IncompleteReadError, asyncio.LimitOverrunError):
                 hello = self._greeting(await reader.readuntil())

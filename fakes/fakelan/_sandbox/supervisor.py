@@ -83,7 +83,7 @@ class Supervisor:
             _send(-guard.pid, signal.SIGTERM)
         while (waited := time.monotonic() - start) < _GRACE_SECONDS + _KILL_SECONDS:
             _reap()
-            left = _descendants() - {guard and guard.pid}
+            left = descendants() - {guard and guard.pid}
             if not left:
                 break
             for process in left if waited > _GRACE_SECONDS else left - asked:
@@ -129,7 +129,7 @@ def _reap() -> dict[int, int]:
     return codes
 
 
-def _descendants() -> set[int]:
+def descendants() -> set[int]:
     """Empty where there is no /proc."""
     children: dict[int, list[int]] = {}
     for path in Path("/proc").glob("[0-9]*"):
