@@ -1,7 +1,8 @@
 format: 1
 description: A Philips Hue bridge, with TLS, an application key and an event stream
-origin: {written: "from version 2 of the CLIP API, as aiohue uses it"}
+origin: {written: "from version 2 of the CLIP API, as aiohue uses it, and version 1 as node-hue-api does"}
 ports: {https: 443, http: 80}
+certificate: {subject: "{{ (state.resources | find(type='bridge')).bridge_id }}"}  # clients compare the two
 
 state:
   key: fakelan
@@ -19,33 +20,40 @@ http:
   auth:
     scheme: key
     header: hue-application-key
-    tokens: "{{ state.key }}"
-    open: [GET /api/config, GET /api/0/config, POST /api]
-    reply: {status: 403, json: {errors: [{description: unauthorized user}], data: []}}
+    # API v2 is only behind TLS, unless the bridge was added with tls=False. On the plain port it is not found.
+    tokens: "{{ state.key if peer.secure or 'https' not in device.ports else [] }}"
+    open: [{path: {$regex: ^/api(/|$)}}]  # API v1 has the key in its paths
+    reply:
+      status: "{{ 403 if peer.secure or 'https' not in device.ports else 404 }}"
+      json:
+        errors: [{description: "{{ 'unauthorized user' if peer.secure or 'https' not in device.ports else 'Not Found' }}"}]
+        data: []
   rules:
-    # What is left of API v1: who the bridge is, and pairing.
+    # API v1: who the bridge is, pairing, lights and groups.
 
-    - when: {method: GET, path: {$regex: ^/api(/0)?/config$}}
+    - when: {method: GET, path: {$regex: '^/api(/[^/]+)?/config$'}}
+      handler: config
+
+    - when: {method: POST, path: &pairing {$regex: ^/api/?$}, json: {devicetype: {$present: true}}}
       let:
-        bridge: "{{ state.resources | find(type='bridge') }}"
-        owner: "{{ state.resources | find(id=bridge.owner.rid) }}"
-        mac: "{{ bridge.bridge_id[:6] ~ bridge.bridge_id[-6:] }}"  # the id is the MAC address around fffe
-        version: "{{ owner.product_data.software_version | split('.') | list }}"
-      reply:
-        json:
-          name: "{{ owner.metadata.name }}"
-          bridgeid: "{{ bridge.bridge_id | upper }}"
-          mac: "{{ mac | batch(2) | map('join') | join(':') }}"
-          modelid: "{{ owner.product_data.model_id }}"
-          swversion: "{{ version | last }}"
-          apiversion: "{{ version[:2] | join('.') }}.0"
-
-    - when: {request: POST /api, json: {devicetype: {$present: true}}}
+        streaming: "{{ {'clientkey': (state.key | sha256)[:32] | upper} if request.json.get('generateclientkey') else {} }}"
       reply:
         - if: state.link_button
-          json: [{success: {username: "{{ state.key }}"}}]
+          json: [{success: "{{ streaming | merge({'username': state.key}) }}"}]
         - if: not state.link_button
           json: [{error: {type: 101, address: "", description: link button not pressed}}]
+
+    - when: {method: POST, path: *pairing}
+      reply: {json: [{error: {type: 5, address: /, description: invalid/missing parameters in body}}]}
+
+    - when: {path: {$regex: '^/api/(?P<key>[^/]+)(?P<rest>.*)'}, if: request.params.key != state.key}
+      reply: {json: [{error: {type: 1, address: "{{ request.params.rest or '/' }}", description: unauthorized user}}]}
+
+    - when: {method: GET, path: {$regex: '^/api/[^/]+(/(lights|groups)(/\d+)?)?/?$'}}
+      handler: v1_get
+
+    - {when: "PUT /api/{key}/lights/{number}/state", handler: v1_put}
+    - {when: "PUT /api/{key}/groups/{number}/action", handler: v1_put}
 
     # Listing and adding resources.
 
@@ -56,6 +64,11 @@ http:
       let:
         found: "{{ state.resources | selectattr('type', 'eq', request.params.type) | list }}"
       reply: {json: {errors: [], data: "{{ found }}"}}
+
+    - when:
+        method: {$regex: ^(POST|DELETE)$}
+        path: {$regex: '^/clip/v2/resource/(light|grouped_light|bridge|button|motion|temperature)(/|$)'}
+      reply: {status: 405, json: {errors: [{description: Method Not Allowed}], data: []}}
 
     # aiohue adds a geofence client after a minute, and renames it to keep the event stream alive.
     - when:
@@ -78,76 +91,18 @@ http:
 
     - when: GET /clip/v2/resource/{type}/{id}
       let:
-        target: &target "{{ state.resources | find(id=request.params.id) }}"
+        target: "{{ state.resources | find(id=request.params.id) }}"
       reply: {json: {errors: [], data: ["{{ target }}"]}}
 
     - when: DELETE /clip/v2/resource/{type}/{id}
       delete: resources[id={{ request.params.id }}]
-      reply: &done
+      reply:
         json: {errors: [], data: [{rid: "{{ request.params.id }}", rtype: "{{ request.params.type }}"}]}
 
-    # Recalling a scene applies each of its actions whose light still exists.
-    - when:
-        request: PUT /clip/v2/resource/{type}/{id}
-        json: {recall: {}}
-        if: request.params.type == 'scene'
-      let:
-        scene: *target
-        recall: "{{ request.json.recall }}"
-        ids: "{{ state.resources | map(attribute='id') | list }}"
-      each: "{{ scene.actions | selectattr('target.rid', 'in', ids) | list }}"
-      merge:
-        resources[id={{ item.target.rid }}]: >-
-          {{ item.action | pick('on', 'dimming', 'color', 'color_temperature') | merge(recall | pick('dimming')) }}
-        resources[id={{ scene.id }}].status:
-          active: "{{ 'dynamic_palette' if recall.get('action') == 'dynamic_palette' else 'static' }}"
-      reply: *done
-
-    - when:
-        request: PUT /clip/v2/resource/{type}/{id}
-        json: {recall: {action: {$present: true}}}
-        if: request.params.type == 'smart_scene'
-      set:
-        resources[id={{ request.params.id }}].state: >-
-          {{ 'active' if request.json.recall.action == 'activate' else 'inactive' }}
-      reply: *done
-
-    # A grouped light passes the command on: a zone lists its lights, and a room the devices that own them.
     - when:
         request: PUT /clip/v2/resource/{type}/{id}
         json: {}
-        if: request.params.type == 'grouped_light'
-      let:
-        # The command, with what a light then reports: whether it shows a white, and which effect runs.
-        asked: &asked >-
-          {{ request.json
-             | merge({'color_temperature': {'mirek_valid': true}} if 'color_temperature' in request.json
-                     else {'color_temperature': {'mirek_valid': false, 'mirek': none}} if 'color' in request.json
-                     else {})
-             | merge({'effects': {'status': request.json.effects.effect}} if 'effects' in request.json else {}) }}
-        target: *target
-        group: "{{ state.resources | find(id=target.owner.rid) }}"
-        members: "{{ group.children | map(attribute='rid') | list if group else [] }}"
-        lights: "{{ state.resources | selectattr('type', 'eq', 'light') | list }}"
-        in_zone: "{{ lights | selectattr('id', 'in', members) | list }}"
-        in_room: "{{ lights | selectattr('owner.rid', 'in', members) | list }}"
-      each: "{{ in_zone + in_room }}"
-      merge:
-        resources[id={{ target.id }}]: "{{ asked | pick('on', 'dimming') }}"
-        resources[id={{ item.id }}]: "{{ asked | pick(*(item | list)) }}"  # the features that this light has
-      # Transitions and alerts are accepted, and leave no state.
-      ignore: &not_stored [id, type, dynamics, alert, identify, signaling, dimming_delta, color_temperature_delta]
-      reply: *done
-
-    # Any other resource takes the features that it has.
-    - when:
-        request: PUT /clip/v2/resource/{type}/{id}
-        json: {}
-      let: {asked: *asked, target: *target}
-      merge:
-        resources[id={{ target.id }}]: "{{ asked | pick(*(target | list)) }}"
-      ignore: *not_stored
-      reply: *done
+      handler: put
 
     - when: PUT /clip/v2/resource/{type}/{id}
       reply: {status: 400, json: {errors: [{description: JSON parse error}], data: []}}
