@@ -1,6 +1,7 @@
 import asyncio
 from contextlib import asynccontextmanager
 from datetime import timedelta
+from xml.etree import ElementTree
 
 import pytest
 import requests
@@ -115,12 +116,74 @@ async def test_client_subscribes_again_after_a_reboot(lan):
     assert speaker.state["subscriptions"] == {}
 
 
-@pytest.mark.parametrize(("action", "code", "unmatched"), [("SetVolume", 402, 0), ("Explode", 401, 1)])
-def test_errors_are_soap_faults(lan, action, code, unmatched):
-    speaker = lan.add("upnp")
+def act(speaker, service, action, **arguments):
+    """The action's error code, or None."""
+    kind = f"urn:schemas-upnp-org:service:{service}:1"
+    inner = "".join(f"<{name}>{value}</{name}>" for name, value in arguments.items())
+    body = f'<Envelope><Body><u:{action} xmlns:u="{kind}">{inner}</u:{action}></Body></Envelope>'
+    headers = {"SOAPAction": f'"{kind}#{action}"'}
+    response = requests.post(f"{speaker.url}/upnp/control/{service}1", body, headers=headers)
+    code = ElementTree.fromstring(response.content).findtext(".//{*}errorCode")
+    assert response.status_code == (500 if code else 200)
+    return code and int(code)
+
+
+@pytest.mark.parametrize(
+    ("service", "action", "arguments", "code"),
+    [
+        ("RenderingControl", "SetVolume", {"Channel": "Master", "DesiredVolume": 101}, 601),
+        ("RenderingControl", "SetVolume", {"Channel": "Master", "DesiredVolume": 0.5}, 402),
+        ("RenderingControl", "SetMute", {"Channel": "LF", "DesiredMute": 1}, 600),
+        ("RenderingControl", "SelectPreset", {"PresetName": "Loud"}, 701),
+        ("RenderingControl", "ListPresets", {"InstanceID": 1}, 702),
+        ("AVTransport", "Stop", {"InstanceID": 1}, 718),
+        ("AVTransport", "Pause", {}, 701),
+        ("AVTransport", "Play", {"Speed": 2}, 717),
+        ("AVTransport", "Seek", {"Unit": "TRACK_NR", "Target": 1}, 710),
+        ("AVTransport", "Seek", {"Unit": "REL_TIME", "Target": 42}, 711),
+        ("AVTransport", "SetPlayMode", {"NewPlayMode": "INTRO"}, 712),
+        ("AVTransport", "Explode", {}, 401),
+    ],
+)
+def test_a_refused_action_is_a_soap_fault_and_changes_nothing(lan, service, action, arguments, code):
+    speaker = lan.add("upnp", state={"AVTransport": {"TransportState": "STOPPED"}})
     lan.expect_unmatched()
-    headers = {"SOAPAction": f'"urn:schemas-upnp-org:service:RenderingControl:1#{action}"'}
-    body = "<a><DesiredVolume>101</DesiredVolume></a>"
-    response = requests.post(f"{speaker.url}/upnp/control/RenderingControl1", body, headers=headers)
-    assert (response.status_code, len(speaker.journal.unmatched)) == (500, unmatched)
-    assert f"<errorCode>{code}</errorCode>" in response.text
+    before = speaker.state.copy()
+    assert act(speaker, service, action, **{"InstanceID": 0, **arguments}) == code
+    assert (speaker.state, len(speaker.journal.unmatched)) == (before, code == 401)
+
+
+async def test_each_action_is_refused_without_each_of_its_arguments(lan):
+    speaker, tried = lan.add("upnp"), 0
+    device = await UpnpFactory(AiohttpRequester()).async_create_device(f"{speaker.url}/device.xml")
+    for service in device.all_services:
+        for action in service.actions.values():
+            variables = {each.name: each.related_state_variable for each in action.in_arguments()}
+            good = {name: min(each.allowed_values, default=0) for name, each in variables.items()}
+            for missing in good:
+                rest = {name: value for name, value in good.items() if name != missing}
+                assert act(speaker, service.service_type.split(":")[3], action.name, **rest) == 402
+                tried += 1
+    assert tried > 30
+
+
+async def test_the_factory_preset_restores_the_sound(lan):
+    speaker = lan.add("upnp", state={"RenderingControl": {"Volume": 70, "Mute": 1}})
+    async with subscribed(f"{speaker.url}/device.xml") as (client, until):
+        await until(lambda: client.preset_names == ["FactoryDefaults"])
+        await client.async_select_preset("FactoryDefaults")
+        await until(lambda: client.volume_level == 0.25 and not client.is_volume_muted)
+
+
+def test_a_subscription_ends_unless_it_is_renewed(lan, clock):
+    speaker, listener = lan.add("upnp"), lan.add({"http": [{"when": {"method": "NOTIFY"}}]})
+
+    def subscribe(**headers):
+        return requests.request("SUBSCRIBE", f"{speaker.url}/upnp/event/RenderingControl1", headers=headers)
+
+    sid = subscribe(NT="upnp:event", CALLBACK=f"<{listener.url}/>").headers["SID"]
+    for seconds, status, events in [(1799, 200, 2), (1799, 200, 3), (1800, 412, 3)]:
+        clock.advance(seconds)
+        speaker.state["RenderingControl"]["Volume"] += 1
+        clock.advance(0)
+        assert (subscribe(SID=sid).status_code, len(listener.journal)) == (status, events)

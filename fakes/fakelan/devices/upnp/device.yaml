@@ -6,8 +6,15 @@ ports: {http: 49152}
 state:
   description: {file: device.xml}
   first_volume: {file: action_GetVolume.xml}  # a file, so that a real device's answer can replace it
+  # What each service's actions take.
+  AVTransport_description: {file: AVTransport_1.xml}
+  RenderingControl_description: {file: RenderingControl_1.xml}
+  ConnectionManager_description: {file: ConnectionManager_1.xml}
   # Each service's variables. A change is sent to the service's subscribers.
-  RenderingControl: {Volume: "{{ (state.first_volume | xml).CurrentVolume | int }}", Mute: 0}
+  RenderingControl:
+    Volume: "{{ (state.first_volume | xml).CurrentVolume | int }}"
+    Mute: 0
+    PresetNameList: FactoryDefaults
   AVTransport:
     TransportState: NO_MEDIA_PRESENT
     TransportStatus: OK
@@ -26,6 +33,7 @@ state:
     CurrentConnectionIDs: "0"
   position: 0:00:00  # UPnP sends no event for it
   subscriptions: {}
+  expiry: {}  # of each subscription, in seconds since the device started
 
 fleet:  # another UDN and another name
   description: >-
@@ -55,7 +63,22 @@ http:
     # A service's actions share one URL, and the SOAPAction header tells them apart.
     # Each rule names its `out` arguments, and response.xml wraps them.
 
-    # Volume and mute.
+    - when:
+        method: POST
+        path: &control {$regex: '^/upnp/control/(?P<service>AVTransport|RenderingControl|ConnectionManager)1$'}
+        headers: &action {SOAPAction: {$regex: '#(?P<action>\w+)"'}}
+      handler: check
+
+    - when: {method: POST, path: *control, headers: *action, connection: {error.0: 402}}
+      reply: {status: 500, file: action_GetVolumeError.xml}
+
+    - when: {method: POST, path: *control, headers: *action, if: connection.error}
+      reply:
+        status: 500
+        file: fault.xml  # which holds the error 401, Invalid Action
+        replace: {"401": "{{ connection.error[0] }}", Invalid Action: "{{ connection.error[1] }}"}
+
+    # Volume, mute and presets.
 
     - when:
         request: POST /upnp/control/RenderingControl1
@@ -66,7 +89,6 @@ http:
     - when:
         request: POST /upnp/control/RenderingControl1
         headers: {SOAPAction: {$regex: '#SetVolume"'}}
-        xml: {DesiredVolume: {$regex: '^(\d\d?|100)$'}}
       set: {RenderingControl.Volume: "{{ request.xml.DesiredVolume | int }}"}
       reply: {file: action_SetVolume.xml}
 
@@ -79,15 +101,22 @@ http:
     - when:
         request: POST /upnp/control/RenderingControl1
         headers: {SOAPAction: {$regex: '#SetMute"'}}
-        xml: {DesiredMute: {$present: true}}
       let: {out: {}}
       set: {RenderingControl.Mute: "{{ 1 if request.xml.DesiredMute | lower in ['1', 'true', 'yes'] else 0 }}"}
       reply: {template: response.xml}
 
     - when:
         request: POST /upnp/control/RenderingControl1
-        headers: {SOAPAction: {$regex: '#Set(Volume|Mute)"'}}
-      reply: {status: 500, file: action_GetVolumeError.xml}  # 402, Invalid Args
+        headers: {SOAPAction: {$regex: '#ListPresets"'}}
+      let: {out: {CurrentPresetNameList: "{{ state.RenderingControl.PresetNameList }}"}}
+      reply: {template: response.xml}
+
+    - when:
+        request: POST /upnp/control/RenderingControl1
+        headers: {SOAPAction: {$regex: '#SelectPreset"'}}
+      let: {out: {}}
+      merge: {RenderingControl: {Volume: "{{ (state.first_volume | xml).CurrentVolume | int }}", Mute: 0}}
+      reply: {template: response.xml}
 
     # Choosing the media and playing it.
 
@@ -119,10 +148,12 @@ http:
     - when:
         request: POST /upnp/control/AVTransport1
         headers: {SOAPAction: {$regex: '#(Play|Pause|Stop|Seek|Next|Previous)"'}}
-        state: {AVTransport.TransportState: NO_MEDIA_PRESENT}
+        if: >-
+          state.AVTransport.TransportState == 'NO_MEDIA_PRESENT'
+          or state.AVTransport.TransportState == 'STOPPED' and '#Pause' in request.headers.soapaction
       reply:
         status: 500
-        file: fault.xml  # which holds the error 401, Invalid Action
+        file: fault.xml
         replace: {"401": "701", Invalid Action: Transition not available}
 
     - when:
@@ -150,13 +181,14 @@ http:
     - when:
         request: POST /upnp/control/AVTransport1
         headers: {SOAPAction: {$regex: '#Seek"'}}
+        xml: {Target: {$regex: '^\+?\d+:[0-5]?\d:[0-5]?\d(\.[\d/]+)?$'}}
       let: {out: {}}
       set: {position: "{{ request.xml.Target }}"}
       reply: {template: response.xml}
 
     - when:
         request: POST /upnp/control/AVTransport1
-        headers: {SOAPAction: {$regex: '#(Next|Previous)"'}}  # there is one track
+        headers: {SOAPAction: {$regex: '#(Seek|Next|Previous)"'}}  # there is one track
       reply:
         status: 500
         file: fault.xml
@@ -275,13 +307,14 @@ http:
         sid: "uuid:{{ '%08d' | format(count) }}-0000-4000-8000-{{ device.mac | replace(':', '') }}"
         service: "{{ request.params.service }}"
         values: "{{ state[service] }}"
-      set: {"subscriptions.{{ sid }}": "{{ request.params.url }}"}
+      set: {"subscriptions.{{ sid }}": "{{ request.params.url }}", "expiry.{{ sid }}": &end "{{ device.uptime + 1800 }}"}
       subscribe:
         to: "{{ request.params.url }}"
         id: "{{ sid }}"
         channel: "{{ service }}"
         connection: {sid: "{{ sid }}"}
         push: &notify
+          if: device.uptime < state.expiry[connection.sid]
           method: NOTIFY
           headers:
             NT: upnp:event
@@ -292,14 +325,18 @@ http:
       reply: {headers: {SID: "{{ sid }}", TIMEOUT: Second-1800}}
 
     # A renewal.
-    - when: {method: SUBSCRIBE, path: *events, if: request.headers.sid in state.subscriptions}
+    - when:
+        method: SUBSCRIBE
+        path: *events
+        if: request.headers.sid in state.subscriptions and device.uptime < state.expiry[request.headers.sid]
+      set: {"expiry.{{ request.headers.sid }}": *end}
       reply: {headers: {SID: "{{ request.headers.sid }}", TIMEOUT: Second-1800}}
 
     - when: {method: UNSUBSCRIBE, path: *events, if: request.headers.sid in state.subscriptions}
-      delete: subscriptions.{{ request.headers.sid }}
+      delete: ["subscriptions.{{ request.headers.sid }}", "expiry.{{ request.headers.sid }}"]
       unsubscribe: "{{ request.headers.sid }}"
 
-    # After a reboot, a client renews a subscription that the device has forgotten.
+    # A subscription that has expired, or that a reboot made the device forget.
     - when: {method: {$regex: SUBSCRIBE$}, path: *events, headers: {SID: {$present: true}}}
       reply: {status: 412}
 

@@ -9,7 +9,7 @@
   {%- set document -%}
     <Event xmlns="urn:schemas-upnp-org:metadata-1-0/{{ 'RCS' if is_sound else 'AVT' }}/"><InstanceID val="0">
     {%- for name, value in values | items -%}
-      <{{ name }}{% if is_sound %} channel="Master"{% endif %} val="{{ value }}"/>
+      <{{ name }}{% if name in ['Volume', 'Mute'] %} channel="Master"{% endif %} val="{{ value }}"/>
     {%- endfor -%}
     </InstanceID></Event>
   {%- endset %}
