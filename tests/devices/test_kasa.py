@@ -1,7 +1,8 @@
 from contextlib import asynccontextmanager
 from datetime import timedelta
 
-from kasa import Device, DeviceConfig, Discover, Module
+import pytest
+from kasa import Device, DeviceConfig, Discover, KasaException, Module
 
 from support import needs
 
@@ -58,3 +59,43 @@ async def test_time_follows_the_clock(lan, clock):
         await clock.advance(3630)
         await client.update()
         assert (client.time - before, client.on_since) == (timedelta(seconds=3630), since)
+
+
+RULE = {"name": "Tea", "enable": 1, "wday": [1] * 7, "repeat": 1, "sact": 1, "stime_opt": 0, "smin": 420}
+
+
+async def test_rules_are_added_edited_and_deleted(lan):
+    async with connected(lan.add("kasa")) as client:
+        schedule = client.modules[Module.IotSchedule]
+        first, second = [(await schedule.call("add_rule", RULE))["id"] for _ in range(2)]
+        await schedule.call("edit_rule", RULE | {"id": second, "smin": 480})
+        await schedule.set_enabled(False)
+        await client.update()
+        assert [(rule.id, rule.smin) for rule in schedule.rules] == [(first, 420), (second, 480)]
+        assert schedule.data["get_rules"]["enable"] == 0
+
+        await schedule.delete_rule(gone := schedule.rules[0])
+        with pytest.raises(KasaException, match="entry not exist"):
+            await schedule.delete_rule(gone)
+        await client.update()
+        assert [rule.id for rule in schedule.rules] == [second]
+        await schedule.delete_all_rules()
+        await client.update()
+        assert schedule.rules == []
+
+
+async def test_a_factory_reset_forgets_what_the_owner_set(lan):
+    plug = lan.add("kasa")
+    modules = plug.state["modules"]
+    async with connected(plug) as client:
+        await client.wifi_join("home", "hunter22")
+        await client.modules[Module.IotCloud].call("bind", {"username": "me", "password": "hunter22"})
+        await client.modules[Module.IotSchedule].call("add_rule", RULE)
+        assert (modules["netif"]["get_stainfo"]["ssid"], modules["cnCloud"]["get_info"]["binded"]) == (
+            "home",
+            1,
+        )
+        await client.factory_reset()
+        await client.update()
+        assert (client.alias, client.modules[Module.IotSchedule].rules) == ("TP-LINK_Smart Plug_0007", [])
+    assert modules["cnCloud"]["get_info"]["binded"] == 0
