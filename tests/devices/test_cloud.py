@@ -31,7 +31,9 @@ async def grant(api, grant_type="client_credentials", **form):
 
 async def test_a_token_expires_on_the_clock_and_refreshes_once(clock, api):
     assert (await api.get("/v1/devices")).status_code == 401
-    first = await grant(api)
+    query = {"response_type": "code", "client_id": "fakelan", "redirect_uri": "app:/"}
+    code = httpx.URL((await api.get("/oauth/authorize", params=query)).headers["Location"]).params["code"]
+    first = await grant(api, "authorization_code", code=code, redirect_uri="app:/")
     await clock.advance(first["expires_in"] - 1)
     assert (await api.get("/v1/devices")).status_code == 200
     await clock.advance(1)
@@ -58,8 +60,8 @@ async def test_a_code_works_once_and_for_its_redirect(api):
         assert (
             "access_token" in await grant(api, "authorization_code", code=code, redirect_uri=uri)
         ) == works
-    for form in ({"code": answer["code"], "redirect_uri": back}, {}, {"code": "guess"}):
-        assert await grant(api, "authorization_code", **form) == {"error": "invalid_grant"}
+    again = await grant(api, "authorization_code", code=answer["code"], redirect_uri=back)
+    assert again == {"error": "invalid_grant"}
 
 
 async def test_token_refusals(api):
@@ -68,7 +70,24 @@ async def test_token_refusals(api):
     for bad in (form, {**form, "client_secret": "wrong"}):
         assert (await api.post("/oauth/token", data=bad)).json() == {"error": "invalid_client"}
     assert await grant(api, "password") == {"error": "unsupported_grant_type"}
-    assert await grant(api, "refresh_token") == {"error": "invalid_grant"}
+    for grant_type in ("", "refresh_token", "authorization_code", ["client_credentials"] * 2):
+        assert await grant(api, grant_type) == {"error": "invalid_request"}
+    assert (await api.post("/oauth/token", auth=CLIENT)).json() == {"error": "invalid_request"}
+    assert await grant(api, client_secret="fakelan") == {"error": "invalid_request"}
+
+
+async def test_client_credentials_get_no_refresh_token(cloud, api):
+    assert (await grant(api)).keys() == {"token_type", "access_token", "expires_in"}
+    assert cloud.state["refresh_tokens"] == {}
+
+
+@pytest.mark.parametrize(("sent", "status"), [("a+b%2Bc%3A%25", 200), ("a b+c:%", 200), ("a+b+c:%", 401)])
+async def test_a_basic_secret_may_be_form_encoded(cloud, api, sent, status):
+    cloud.state["client"]["secret"] = "a b+c:%"
+    response = await api.post(
+        "/oauth/token", data={"grant_type": "client_credentials"}, auth=("fakelan", sent)
+    )
+    assert response.status_code == status
 
 
 async def test_pages(api):

@@ -49,10 +49,11 @@ async def test_battery_settings_make_it_a_mini(lan):
         assert (settings.bypass, settings.energy_saving.enabled) == (True, True)
 
 
-def test_a_bad_body_is_refused_and_unmatched(lan):
+@pytest.mark.parametrize("body", ["{", '{"lights": {"on": 1}}'])
+def test_a_bad_body_is_refused_and_unmatched(lan, body):
     light = lan.add("elgato")
     lan.expect_unmatched()
-    assert requests.put(f"{light.url}/elgato/lights", data="{").status_code == 400
+    assert requests.put(f"{light.url}/elgato/lights", data=body).status_code == 400
     assert len(light.journal.unmatched) == 1
 
 

@@ -85,3 +85,14 @@ def test_errors_follow_the_protocol(lan):
     }
     assert ask(bulb, b"{")["error"]["code"] == -32700
     assert len(bulb.journal.unmatched) == 2
+
+
+@pytest.mark.parametrize("params", [{"dimming": 255}, {"dimming": "50"}, {"temp": 370}, {"temp": 12001}])
+def test_a_value_out_of_range_is_refused(lan, params):
+    bulb = lan.add("wiz")
+    before = bulb.state.copy()
+    with socket.socket(type=socket.SOCK_DGRAM) as client:
+        client.settimeout(20)
+        client.sendto(json.dumps({"method": "setPilot", "params": params}).encode(), (bulb.host, bulb.port))
+        assert json.loads(client.recv(999))["error"]["code"] == -32602
+    assert bulb.state == before

@@ -38,17 +38,11 @@ http:
         headers: {Location: "{{ back }}{{ '&' if '?' in back else '?' }}{{ answer | urlencode }}"}
 
     - when: GET /oauth/authorize
-      reply: {status: 400, json: {error: invalid_request}}
+      reply: &invalid {status: 400, json: {error: invalid_request}}
 
-    # A client proves itself in the form, or by Basic authentication.
-    - when:
-        request: POST /oauth/{endpoint}
-        if: >-
-          [request.form.get('client_id'), request.form.get('client_secret')] != [state.client.id, state.client.secret]
-          and request.headers.get('authorization') != 'Basic ' ~ (state.client.id ~ ':' ~ state.client.secret) | base64
-      reply: {status: 401, headers: {WWW-Authenticate: Basic realm="fakelan"}, json: {error: invalid_client}}
+    - {when: "POST /oauth/{endpoint}", handler: authenticate}
 
-    # A code and a refresh token each work once.
+    # A code and a refresh token each work once. A client that acts for itself gets no refresh token.
     - when:
         request: POST /oauth/token
         if: >-
@@ -56,20 +50,29 @@ http:
           or request.form.grant_type == 'refresh_token' and request.form.refresh_token in state.refresh_tokens
           or request.form.grant_type == 'authorization_code' and request.form.code in state.codes
              and state.codes[request.form.code] == request.form.redirect_uri
-      let: {serial: "{{ device.number }}-{{ count }}"}
+      let:
+        serial: "{{ device.number }}-{{ count }}"
+        refresh: "{{ [] if request.form.grant_type == 'client_credentials' else ['refresh-' ~ serial] }}"
+      each: "{{ refresh }}"
       delete:
         - refresh_tokens.{{ request.form.get('refresh_token') }}
         - codes.{{ request.form.get('code') }}
       set:
         access_tokens.access-{{ serial }}: "{{ now + state.token_seconds }}"
-        refresh_tokens.refresh-{{ serial }}: true
+        refresh_tokens.{{ item }}: true
       reply:
-        headers: {Cache-Control: no-store}
-        json:
-          token_type: Bearer
-          access_token: access-{{ serial }}
-          refresh_token: refresh-{{ serial }}
-          expires_in: "{{ state.token_seconds }}"
+        headers: {Cache-Control: no-store, Pragma: no-cache}
+        json: >-
+          {{ {'token_type': 'Bearer', 'access_token': 'access-' ~ serial, 'expires_in': state.token_seconds}
+             | merge({'refresh_token': refresh[0]} if refresh else {}) }}
+
+    - when:
+        request: POST /oauth/token
+        if: >-
+          not request.form.grant_type
+          or request.form.grant_type == 'refresh_token' and not request.form.refresh_token
+          or request.form.grant_type == 'authorization_code' and not (request.form.code and request.form.redirect_uri)
+      reply: *invalid
 
     - when: {request: POST /oauth/token, form: {grant_type: {$regex: ^(refresh_token|authorization_code)$}}}
       reply: {status: 400, json: {error: invalid_grant}}
@@ -80,6 +83,8 @@ http:
     - when: {request: POST /oauth/revoke, form: {token: {$present: true}}}
       delete: ["access_tokens.{{ request.form.token }}", "refresh_tokens.{{ request.form.token }}"]
 
+    - {when: POST /oauth/revoke, reply: *invalid}
+
     - when: {path: "/v1/{*rest}", if: now < state.window.ends and state.window.used >= state.limit.requests}
       reply:
         status: 429
@@ -87,7 +92,7 @@ http:
         json: {error: rate_limited}
 
     - when: {request: GET /v1/devices, query: {page: {$regex: '^(?![1-9]\d{0,8}$)'}}}  # not a number from 1
-      reply: &invalid {status: 400, json: {error: invalid_request}}
+      reply: *invalid
 
     - when: GET /v1/devices
       let:

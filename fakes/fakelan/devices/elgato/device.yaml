@@ -38,7 +38,7 @@ http:
       delete: [lights.lights.0.hue, lights.lights.0.saturation]
 
     - <<: *change
-      when: {request: PUT /elgato/lights, json: {lights: {$present: true}}}
+      when: {request: PUT /elgato/lights, json: {lights: [{}]}}
       delete: []
 
     - when: GET /elgato/lights/settings

@@ -34,6 +34,14 @@ udp:
         json: *echo
         set: {env: pro, result: "{{ state.pilot.result }}", result.mac: &mac "{{ state.system.result.mac }}"}
 
+    - when:
+        json: {method: {$regex: ^set(Pilot|State)$}, params: {}}
+        if: >-
+          request.json.params.get('dimming', 0) is not number or request.json.params.get('dimming', 0) > 100
+          or request.json.params.get('temp', 1000) is not number
+          or not 1000 <= request.json.params.get('temp', 1000) <= 12000
+      reply: {json: *echo, set: {env: pro, error: {code: -32602, message: Invalid params}}}
+
     # A bulb shows a colour, a white or a scene. It reports only the one that it shows.
     - when: {json: {method: {$regex: ^set(Pilot|State)$}, params: {}}}
       let:
