@@ -89,6 +89,7 @@ def test_refuses_uvloop():
 
 
 @pytest.mark.parametrize("use", [lambda clock: clock.advance(1), lambda clock: clock.after(1, print)])
+@pytest.mark.wine_defect("Trio needs SIO_BASE_HANDLE and its kin")
 def test_refuses_trio(use):
     async def main():
         use(TestClock())
@@ -97,6 +98,7 @@ def test_refuses_trio(use):
         trio.run(main)
 
 
+@pytest.mark.posix_only("poll")
 def test_refuses_a_poll_selector():
     loop = asyncio.SelectorEventLoop(selectors.PollSelector())
     with pytest.raises(UsageError, match="PollSelector"):

@@ -140,7 +140,13 @@ def test_a_loop_that_tests_share_gets_real_time_back(pytester):
 
 
 @pytest.mark.parametrize(
-    ("backend", "refusal"), [("trio", "trio"), (("asyncio", {"use_uvloop": True}), "uvloop.Loop")]
+    ("backend", "refusal"),
+    [
+        pytest.param("trio", "trio", marks=pytest.mark.wine_defect("Trio needs SIO_BASE_HANDLE and its kin")),
+        pytest.param(
+            ("asyncio", {"use_uvloop": True}), "uvloop.Loop", marks=pytest.mark.posix_only("uvloop")
+        ),
+    ],
 )
 def test_other_loops_are_refused_before_the_first_line(pytester, backend, refusal):
     library(refusal.partition(".")[0])

@@ -117,6 +117,7 @@ def test_a_forked_child_goes_on_in_real_time(clock):
     assert child.exitcode == 0
 
 
+@pytest.mark.posix_only("on Windows, pytest-timeout ends the whole process")
 def test_pytest_and_its_timeouts_keep_real_time(pytester):
     pytester.makeconftest("""
         def pytest_runtest_logreport(report):

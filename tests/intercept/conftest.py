@@ -22,6 +22,8 @@ def udp():
     def make(*options, bind=None, family=socket.AF_INET, group=None):
         made.append(sock := socket.socket(family, socket.SOCK_DGRAM))
         sock.settimeout(10)
+        if family == socket.AF_INET6:  # as Linux and macOS have it by default
+            sock.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, 0)
         for option in options:
             sock.setsockopt(socket.SOL_SOCKET, option, 1)
         if bind:

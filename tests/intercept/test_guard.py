@@ -45,15 +45,33 @@ async def test_clients_get_their_usual_errors(lan, server):
     fails(lan, OUTSIDE)
 
 
+async def send_with_the_loop(sock, to):
+    sock.setblocking(False)
+    await asyncio.get_running_loop().sock_sendto(sock, b"on", to)
+
+
+async def connect_and_send_with_the_loop(sock, to):
+    sock.setblocking(False)
+    await asyncio.get_running_loop().sock_connect(sock, to)
+    await asyncio.get_running_loop().sock_sendall(sock, b"on")
+
+
 @pytest.mark.parametrize(
     "send",
     [
         lambda sock, to: sock.sendto(b"on", to),
         lambda sock, to: sock.sendto(b"on", 0, to),
-        lambda sock, to: sock.sendmsg([b"on"], [], 0, to),
+        pytest.param(
+            lambda sock, to: sock.sendmsg([b"on"], [], 0, to), marks=pytest.mark.posix_only("sendmsg")
+        ),
         lambda sock, to: sock.connect(to) or sock.send(b"on"),
         lambda sock, to: sock.connect(to) or sock.sendall(b"on"),
-        lambda sock, to: sock.connect(to) or sock.sendmsg([b"on"]),
+        pytest.param(
+            lambda sock, to: sock.connect(to) or sock.sendmsg([b"on"]),
+            marks=pytest.mark.posix_only("sendmsg"),
+        ),
+        lambda sock, to: asyncio.run(send_with_the_loop(sock, to)),
+        lambda sock, to: asyncio.run(connect_and_send_with_the_loop(sock, to)),
     ],
 )
 def test_a_datagram_is_blocked_and_fails_the_test(lan, udp, send):
@@ -119,6 +137,7 @@ def test_binding_to_a_name_asks_no_name_server(lan, udp):
     fails(lan, "blocked a look-up of nas.example")
 
 
+@pytest.mark.linux_only("it mounts a resolv.conf")
 def test_a_name_server_on_loopback_is_blocked_unless_it_is_allowed(tmp_path):
     (conf := tmp_path / "resolv.conf").write_text("# a stub\nnameserver 127.0.0.53\n")
     script = """

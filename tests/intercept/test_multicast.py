@@ -129,6 +129,7 @@ async def test_a_transport_that_is_connected_to_a_group_sends_to_it(lan, udp):
     loop = asyncio.get_running_loop()
     transport, _ = await loop.create_datagram_endpoint(asyncio.DatagramProtocol, remote_addr=(GROUP, 6666))
     transport.sendto(b"hello")
+    await asyncio.sleep(0)  # Windows' loop never closes a connected transport that is still writing
     transport.close()
     assert member.recv(99) == b"hello"
 

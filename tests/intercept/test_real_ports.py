@@ -29,6 +29,7 @@ async def test_wled_at_its_host(lan):
     assert strip.state["json"]["state"]["bri"] == 17
 
 
+@pytest.mark.linux_only("elsewhere, low ports need no root")
 def test_wled_as_a_user_who_is_not_root():
     script = """
 import asyncio, os, socket, fakelan, pytest, wled
@@ -105,6 +106,7 @@ def test_the_peer_is_what_the_client_dialled(lan):
         assert sock.connect_ex((strip.host, 80)) == 0
         assert sock.getpeername() == (strip.host, 80)
     with socket.socket(socket.AF_INET6) as sock:
+        sock.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, 0)
         sock.connect((f"::ffff:{strip.host}", 80))
         assert sock.getpeername()[:2] == (f"::ffff:{strip.host}", 80)
     with socket.socket() as sock:
@@ -117,11 +119,24 @@ def test_a_reply_comes_from_the_port_that_was_written_to(lan, udp):
     for port in (38899, bulb.port, 38899):
         assert sock.sendto(GET_PILOT, (bulb.host, port)) == len(GET_PILOT)
         assert sock.recvfrom(999)[1] == (bulb.host, port)
-        sock.sendmsg(iter([GET_PILOT]), [], 0, (bulb.host, port))
-        assert sock.recvmsg(999)[3] == (bulb.host, port)
+        if hasattr(sock, "sendmsg"):
+            sock.sendmsg(iter([GET_PILOT]), [], 0, (bulb.host, port))
+            assert sock.recvmsg(999)[3] == (bulb.host, port)
     sock.connect((bulb.host, 38899))
     sock.send(GET_PILOT)
     assert sock.recvfrom_into(bytearray(999))[1] == (bulb.host, 38899)
+
+
+async def test_a_loop_sees_the_peer_that_was_dialled(lan, udp):
+    strip, bulb, sock, loop = lan.add("wled"), lan.add("wiz"), udp(), asyncio.get_running_loop()
+    _, writer = await asyncio.open_connection(strip.host, 80)
+    assert writer.get_extra_info("peername") == (strip.host, 80)
+    writer.close()
+    await writer.wait_closed()
+    sock.setblocking(False)
+    for receive, room in (loop.sock_recvfrom, 999), (loop.sock_recvfrom_into, bytearray(999)):
+        await loop.sock_sendto(sock, GET_PILOT, (bulb.host, 38899))
+        assert (await receive(sock, room))[1] == (bulb.host, 38899)
 
 
 async def test_pywizlight_at_its_default_port(lan):

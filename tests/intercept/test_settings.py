@@ -1,12 +1,11 @@
 """Whole suites, each in a process of its own."""
 
-import subprocess
-
 import pytest
 
-pytestmark = pytest.mark.usefixtures("_address")
+from support.outside import OUTSIDE
 
-OUTSIDE = "192.0.2.61"
+pytestmark = pytest.mark.usefixtures("outside")
+
 HEAD = f"""
 import socket, pytest
 from urllib.request import build_opener, ProxyHandler
@@ -17,13 +16,6 @@ def leave():
     with socket.create_server(("{OUTSIDE}", 0)) as server, socket.socket() as client:
         return client.connect_ex(server.getsockname()) == 0
 """
-
-
-@pytest.fixture
-def _address(_isolated):
-    subprocess.run(["ip", "address", "add", OUTSIDE, "dev", "lo"], check=True)
-    yield
-    subprocess.run(["ip", "address", "delete", OUTSIDE, "dev", "lo"], check=True)
 
 
 @pytest.fixture
@@ -48,7 +40,7 @@ def late():
     yield
     assert not leave()
     with socket.socket() as sock, pytest.raises(OSError, match="fakelan blocked"):
-        sock.connect(("192.0.2.61", 1))
+        sock.connect(("192.0.2.60", 1))
 
 def test_call(lan):
     assert not leave()
@@ -59,7 +51,7 @@ def test_teardown(late, lan): pass
 def test_without_lan():
     assert leave()
 
-@pytest.mark.fakelan(allow="192.0.2.61")
+@pytest.mark.fakelan(allow="192.0.2.60")
 def test_allowed(lan):
     assert leave()
 
@@ -83,7 +75,7 @@ import contextlib, fakelan, httpx, os
 
 @pytest.fixture(scope="session", autouse=True)
 def held():
-    with socket.create_server(("192.0.2.61", 0)) as outside, socket.create_server(("127.0.0.1", 0)) as proxy:
+    with socket.create_server(("192.0.2.60", 0)) as outside, socket.create_server(("127.0.0.1", 0)) as proxy:
         os.environ["http_proxy"] = "http://127.0.0.1:%d" % proxy.getsockname()[1]
         with socket.create_connection(outside.getsockname()) as sock, httpx.Client(verify=False) as client:
             with fakelan.Lan(reach=True):
@@ -141,7 +133,7 @@ def test_without_lan():
 
 @pytest.mark.enable_socket
 def test_nothing_is_left_over():
-    assert socket.socket.connect is socket.SocketType.connect
+    assert socket.socket.connect is socket.socket.__base__.connect
     assert socket.getaddrinfo.__module__ == "socket"
 """
     run(tests, option).assert_outcomes(passed=4)

@@ -1,10 +1,10 @@
-"""Waits for SIGINT or SIGTERM."""
+"""Waits for a signal to stop."""
 
 import signal
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 
-SIGNALS = (signal.SIGINT, signal.SIGTERM)
+from .._system import STOP_SIGNALS as SIGNALS
 
 
 class Stop:

@@ -1,6 +1,7 @@
 """Ends a blocking read that waits for a reply which a frozen clock will never release."""
 
 import signal
+import socket
 import sys
 import threading
 import traceback
@@ -9,7 +10,7 @@ from contextlib import contextmanager
 from types import FrameType
 from typing import NoReturn
 
-from .._system import INTERRUPT
+from .._system import INTERRUPT, interrupt_read
 from .callers import THREADING, is_debugger, keeps_real_time, names_in, outside, package_of
 from .scheduler import Scheduler
 from .stall import stalled_read
@@ -24,15 +25,11 @@ _WAITS = {"get", "acquire", "select", "poll"}
 def watching_reads(scheduler: Scheduler, fail: Callable[[str], NoReturn]) -> Iterator[None]:
     """Call `fail` on the main thread if it sits in one blocking read while timers are pending.
 
-    Only a signal interrupts a read. Where there is none for that, or the program handles it, or off the
-    main thread, nothing is watched.
+    Only a signal interrupts a read. Where the program handles that one, or off the main thread,
+    nothing is watched.
     """
     main = threading.main_thread()
-    if (
-        INTERRUPT is None
-        or threading.current_thread() is not main
-        or signal.getsignal(INTERRUPT) is not signal.SIG_DFL
-    ):
+    if threading.current_thread() is not main or signal.getsignal(INTERRUPT) is not signal.SIG_DFL:
         yield
         return
     ident, over, stuck = threading.get_ident(), threading.Event(), threading.Event()
@@ -46,7 +43,7 @@ def watching_reads(scheduler: Scheduler, fail: Callable[[str], NoReturn]) -> Ite
             elif watchdog.expired():
                 watchdog.reset()
                 stuck.set()
-                signal.pthread_kill(ident, INTERRUPT)
+                interrupt_read(_sockets_in(place[0]))
 
     def interrupt(number: int, frame: FrameType | None) -> None:
         __tracebackhide__ = True
@@ -63,6 +60,10 @@ def watching_reads(scheduler: Scheduler, fail: Callable[[str], NoReturn]) -> Ite
         over.set()
         watcher.join()
         signal.signal(INTERRUPT, signal.SIG_DFL)
+
+
+def _sockets_in(frame: FrameType) -> Iterator[int]:
+    return (each.fileno() for each in dict(frame.f_locals).values() if isinstance(each, socket.SocketType))
 
 
 def _reading(thread: int) -> tuple[FrameType, int] | None:

@@ -5,7 +5,6 @@ between tests they give the real time plus the lead that the clocks have gained.
 """
 
 import math
-import os
 import sys
 import threading
 from collections.abc import Callable
@@ -13,6 +12,7 @@ from contextlib import ExitStack
 from types import CodeType, FrameType, SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
+from .. import _system
 from .._errors import UsageError
 from . import real, stall
 from .callers import THREADING, is_tool, keeps_real_time, outside, package_of
@@ -153,5 +153,4 @@ def _leave_in_child() -> None:
         active.waits.is_open = False
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_leave_in_child)
+_system.after_fork(_leave_in_child)

@@ -1,9 +1,6 @@
 """Tells whether I/O is waiting for a loop that is asleep."""
 
-import select
-import selectors
 import socket
-import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -21,12 +18,7 @@ class Sockets:
         self.selector = selector
         self._select = selector.select
         self._active: set[int] = set()
-        self._epoll = None
-        if sys.platform == "linux" and isinstance(selector, selectors.EpollSelector):
-            # epoll_wait with no timeout may miss an event that another thread is collecting at that moment.
-            # Polling the epoll descriptor takes the kernel's lock, and does not.
-            self._epoll = select.poll()
-            self._epoll.register(selector.fileno(), select.POLLIN)
+        self._has_events = _system.event_check(selector)
 
     def before_sleep(self) -> None:
         """Called on the loop's thread, before it counts as asleep."""
@@ -38,7 +30,7 @@ class Sockets:
         return events
 
     def ready(self) -> bool:
-        return bool(self._epoll.poll(0) if self._epoll else self._select(0))
+        return bool(self._has_events(0))
 
     def descriptors(self) -> list[int] | None:
         """All that the loop waits for, if that can be known."""
@@ -65,6 +57,9 @@ class ProactorSockets(Sockets):
         # A copy, because the loop takes an operation out of its table before it schedules the callback.
         table = self.selector._cache.values()
         self._operations = [operation for _, operation, on, _ in table if isinstance(on, socket.SocketType)]
+
+    def wait(self, timeout: float | None) -> Any:
+        return self._select(timeout)
 
     def ready(self) -> bool:
         return not all(operation.pending for operation in self._operations)

@@ -57,7 +57,12 @@ class Lookups:
             return call(host, port, *args, **kwargs)
         found = self._getaddrinfo(_socket.getaddrinfo, host, port, *args, **kwargs)
         return [
-            (socket.AddressFamily(family), socket.SocketKind(kind), *rest) for family, kind, *rest in found
+            (
+                socket.AddressFamily(family),
+                kind and socket.SocketKind(kind),
+                *rest,
+            )  # Windows may give no kind
+            for family, kind, *rest in found
         ]
 
     def _getaddrinfo(

@@ -2,12 +2,12 @@
 
 import hashlib
 import os
-import sys
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from .. import _system
 from .._errors import UsageError
 
 _STAGED = ".saving"
@@ -56,14 +56,7 @@ def locked(folder: Path) -> Iterator[None]:
     path = Path(tempfile.gettempdir(), f"fakelan-{name}.lock")
     with path.open("ab") as stream:
         try:
-            if sys.platform == "win32":
-                import msvcrt
-
-                msvcrt.locking(stream.fileno(), msvcrt.LK_NBLCK, 1)
-            else:
-                import fcntl
-
-                fcntl.flock(stream, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            _system.lock(stream)
         except OSError:
             raise UsageError(f"{folder} is already being recorded") from None
         try:

@@ -1,17 +1,23 @@
 """What each system tells about threads and child processes, and how it signals them."""
 
+import _thread
 import os
 import re
 import signal
 import subprocess
 import sys
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from . import which
 
-# The signal that interrupts a blocking read. It is ignored by default, so a late one does no harm.
-INTERRUPT: signal.Signals | None = getattr(signal, "SIGURG", None)
+if sys.platform == "win32":
+    from . import winsock
+
+# The signal that interrupts a blocking read. A late one does no harm: SIGURG is ignored by default, and on
+# Windows, which never sends SIGTERM, it is only simulated.
+INTERRUPT: signal.Signals = getattr(signal, "SIGURG", signal.SIGTERM)
 # What asks a command to stop. On Windows SIGTERM can't be sent, and another process sends Ctrl-Break.
 STOP_SIGNALS = (signal.SIGINT, getattr(signal, "SIGBREAK", signal.SIGTERM))
 # Arguments of `Popen` for a child that must not get the Ctrl-C or signal that is sent to this process's group.
@@ -23,10 +29,14 @@ OWN_GROUP: dict[str, Any] = {
 _THREAD_STATUS = re.compile(rb"\nState:\s+(\w).*\nvoluntary_ctxt_switches:\s+(\d+)", re.DOTALL)
 
 
-def interrupt(thread: int) -> None:
-    """Send `INTERRUPT` to a thread of this process."""
-    if sys.platform != "win32":
-        signal.pthread_kill(thread, signal.SIGURG)
+def interrupt_read(sockets: Iterable[int]) -> None:
+    """Have the main thread, which is blocked on one of these sockets, handle `INTERRUPT`."""
+    if sys.platform == "win32":
+        _thread.interrupt_main(INTERRUPT)
+        for handle in sockets:
+            winsock.cancel_calls(handle)
+    else:
+        signal.pthread_kill(threading.main_thread().ident or 0, INTERRUPT)
 
 
 def after_fork(in_child: Callable[[], object]) -> None:

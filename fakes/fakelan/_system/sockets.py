@@ -8,6 +8,7 @@ import selectors
 import socket
 import struct
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -35,6 +36,17 @@ def new_selector() -> selectors.BaseSelector:
     if sys.platform == "win32":
         return winsock.Selector()
     return selectors.DefaultSelector()
+
+
+def event_check(selector: Any) -> Callable[[float], Any]:
+    """A `select` for another thread to call while the selector's own thread waits."""
+    if sys.platform == "linux" and isinstance(selector, selectors.EpollSelector):
+        # epoll_wait with no timeout may miss an event that another thread is collecting at that moment.
+        # Polling the epoll descriptor takes the kernel's lock, and does not.
+        poll = select.poll()
+        poll.register(selector.fileno(), select.POLLIN)
+        return poll.poll
+    return selector.select  # type: ignore[no-any-return]
 
 
 def bound_port(sock: _socket.socket) -> int:
@@ -103,8 +115,8 @@ def is_ready(fd: int, *, to_write: bool = False) -> bool:
 
 
 def allow_rebinding(sock: socket.socket, allowed: bool) -> None:
-    """Whether closed connections in TIME_WAIT are overlooked. On Windows the option would share the port."""
-    if sys.platform != "win32":
+    """Whether closed connections in TIME_WAIT are overlooked. On Windows the option would share a stream's port."""
+    if sys.platform != "win32" or sock.type == socket.SOCK_DGRAM:
         sock.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, allowed)
 
 

@@ -23,6 +23,11 @@ def connect_only_once(handle: int) -> None:
     _WINSOCK.WSAIoctl(ctypes.c_size_t(handle), code, _ONE_SYN, len(_ONE_SYN), None, 0, returned, None, None)
 
 
+def cancel_calls(handle: int) -> None:
+    """End the calls in which any thread is blocked on a socket."""
+    ctypes.WinDLL("kernel32").CancelIoEx(ctypes.c_size_t(handle), None)
+
+
 class Selector(selectors.SelectSelector):
     """Python's `select` takes 512 sockets. Winsock's takes any number, since its set is a count and an array."""
 
