@@ -1,6 +1,5 @@
 """With little memory and little time, input far past each limit is refused, and large input is served."""
 
-import resource
 import subprocess
 import sys
 from pathlib import Path
@@ -121,7 +120,12 @@ LARGE = {
 }
 
 
+pytestmark = pytest.mark.linux_only("no other system enforces RLIMIT_DATA")
+
+
 def cap():
+    import resource
+
     resource.setrlimit(resource.RLIMIT_DATA, (2**30, 2**30))
     resource.setrlimit(resource.RLIMIT_CPU, (15, 15))
 

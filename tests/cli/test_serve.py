@@ -1,6 +1,5 @@
 import json
 import os
-import resource
 import signal
 import socket
 import ssl
@@ -17,7 +16,7 @@ import requests
 from fakelan._control.catalog import Catalog
 from fakelan._control.server import Control
 from support import needs
-from support.cli import COMMAND, fakelan, serving
+from support.cli import COMMAND, fakelan, serving, stop
 from support.control import FILES, PLUG, server
 
 
@@ -42,14 +41,14 @@ def test_the_json_line_has_each_address(plug, folder):
 def test_it_says_what_to_try_and_stops_on_an_interrupt(plug):
     with subprocess.Popen([*COMMAND, "serve", plug], stdout=subprocess.PIPE, text=True) as process:
         text = "".join(takewhile(lambda line: line != "Ctrl-C stops.\n", process.stdout))
-        process.send_signal(signal.SIGINT)
+        stop(process) if sys.platform == "win32" else process.send_signal(signal.SIGINT)
         assert process.wait(20) == 0
     assert "Dashboard:  http://127.0.0.1:" in text
     assert f"Try:  curl {text.split()[1]}/status" in text
 
 
 def test_the_line_to_try_runs_where_fakelan_is_not_on_the_path():
-    options = {"text": True, "env": {"PATH": "/nowhere"}}
+    options = {"text": True, "env": {**os.environ, "PATH": "/nowhere"}}
     with subprocess.Popen([*COMMAND, "serve", "wled"], stdout=subprocess.PIPE, **options) as process:
         try:
             line = next(line for line in process.stdout if " discover " in line)
@@ -75,7 +74,7 @@ def test_a_log_that_nobody_reads_blocks_nothing(plug):
             url = json.loads(process.stdout.readline())["devices"][0]["url"]
             for _ in range(40):
                 assert requests.get(f"{url}/status?{'x' * 30_000}", timeout=10).ok
-            process.terminate()
+            stop(process)
             assert process.wait(10) == 0
         finally:
             process.kill()
@@ -158,7 +157,10 @@ def test_a_fleet_does_not_share_the_globals_of_its_code(folder):
         assert [requests.get(device["url"]).json() for device in ready["devices"] * 2] == [1, 1, 2, 2]
 
 
+@pytest.mark.posix_only("setrlimit")
 def test_the_descriptor_limit_is_raised_or_else_named(plug):
+    import resource
+
     def limit(soft, hard):
         return lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))
 
@@ -183,6 +185,7 @@ def test_what_a_device_prints_stays_out_of_the_json(folder):
         assert "loading" in served.wait_for_line("answering")
 
 
+@pytest.mark.posix_only("preexec_fn")
 def test_without_standard_error_the_log_goes_to_no_other_descriptor(tmp_path):
     # The file stands for any socket that is given the free number.
     script = f"""
@@ -200,6 +203,7 @@ main(["serve", "wled", "--json"])
     assert (process.returncode, (tmp_path / "other").read_text()) == (0, "")
 
 
+@pytest.mark.posix_only("SIGTERM")
 @pytest.mark.parametrize(("verb", "rest"), [("serve", []), ("run", ["--", "true"])])
 def test_a_signal_ends_a_start_that_is_blocked(folder, verb, rest):
     code = "import sys, threading; print('stuck', file=sys.stderr); threading.Event().wait()"

@@ -1,7 +1,6 @@
 import asyncio
 import gc
 import os
-import resource
 import socket
 import subprocess
 import sys
@@ -85,7 +84,10 @@ def test_a_taken_port_is_named_and_nothing_is_left_running(lan):
     assert lan.add(BUSY, ports={"udp": port}).ports["udp"] == port
 
 
+@pytest.mark.posix_only("setrlimit")
 def test_running_out_of_descriptors_is_a_clear_error():
+    import resource
+
     script = "import fakelan\nwith fakelan.Lan() as lan: [lan.add() for _ in range(100)]"
 
     def limit():

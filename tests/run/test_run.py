@@ -5,7 +5,7 @@ import signal
 import socket
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import pytest
 
@@ -27,7 +27,8 @@ print(connection.getresponse().read().decode())
 sys.exit(int(sys.argv[2]))
 """
 ENVIRONMENT = [sys.executable, "-c", "import json, os; print(json.dumps(dict(os.environ)))"]
-linux = pytest.mark.skipif(sys.platform != "linux", reason="only Linux lets a process adopt orphans")
+linux = pytest.mark.linux_only("no other system lets a process adopt orphans")
+signals = pytest.mark.posix_only("signals and terminals")
 
 
 @pytest.fixture
@@ -62,8 +63,8 @@ def terminal(request):
         os.close(end)
 
 
-def has_no_writer_left(pipe, seconds=0):
-    return bool(select.select([pipe], [], [], seconds)[0]) and pipe.read() == ""
+def has_no_writer_left(pipe):
+    return bool(select.select([pipe], [], [], 0)[0]) and pipe.read() == ""
 
 
 def test_the_command_is_told_where_everything_is(lamp, folder):
@@ -113,7 +114,7 @@ def test_the_exit_code_and_output_are_the_commands(lamp, code):
 
 
 def test_arguments_and_input_arrive_untouched(lamp):
-    words = ["--help", "--", "$HOME; *", ""]
+    words = ["--help", "--", "$HOME; *", "%PATH% & ^", ""]
     code = "import sys; print(sys.argv[1:], input())"
     done = fakelan("run", lamp, "-q", "--", sys.executable, "-c", code, *words, input="typed\n")
     assert (done.stdout, done.stderr) == (f"{words} typed\n", "")
@@ -149,8 +150,8 @@ def test_a_datagram_sent_just_before_the_end_counts(lamp):
         ([], 2, "name a command after --"),
         (["--"], 2, "name a command after --"),
         (["echo", "hello"], 2, "name a command after --"),
-        (["--", "./absent"], 127, "can't run ./absent: No such file or directory"),
-        (["--", "./device.yaml"], 126, "can't run ./device.yaml: Permission denied"),
+        (["--", "./absent"], 127, "can't run ./absent: "),
+        (["--", "./device.yaml"], 126, "can't run ./device.yaml: "),
         (["absent", "--", "echo", "ran"], 1, "no device 'absent'"),
     ],
 )
@@ -161,8 +162,10 @@ def test_mistakes_are_explained(lamp, words, code, text):
     assert "Traceback" not in done.stderr
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
-def test_a_signal_reaches_the_command_and_devices_outlast_it(lamp, terminal, number):
+@signals
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
+def test_a_signal_reaches_the_command_and_devices_outlast_it(lamp, terminal, name):
+    number = signal.Signals[name]
     code = f"import signal\nsignal.pthread_sigmask(signal.SIG_BLOCK, [{number}])\nprint(flush=True)\n"
     code += f"signal.sigwait([{number}])\n{GET}"
     with running(lamp, sys.executable, "-c", code, "/status", "9", terminal=terminal[1]) as process:
@@ -171,6 +174,7 @@ def test_a_signal_reaches_the_command_and_devices_outlast_it(lamp, terminal, num
         assert (process.wait(30), process.stdout.read()) == (9, "lit\n")
 
 
+@signals
 def test_death_by_a_signal_is_128_plus_its_number(lamp):
     with running(lamp, "sh", "-c", "echo; exec sleep 100") as process:
         process.stdout.readline()
@@ -178,6 +182,7 @@ def test_death_by_a_signal_is_128_plus_its_number(lamp):
         assert process.wait(30) == 128 + signal.SIGTERM
 
 
+@signals
 @pytest.mark.parametrize("terminal", ["terminal"], indirect=True)
 def test_the_command_reads_the_keyboard_and_gets_ctrl_c_once(lamp, terminal):
     keyboard, program = terminal
@@ -212,10 +217,25 @@ def test_what_ignores_sigterm_is_killed(lamp):
 
 
 def test_the_command_does_not_outlive_a_killed_fakelan(lamp):
-    with running(lamp, "sh", "-c", "sleep 100 & echo; wait") as process:
-        process.stdout.readline()
-        process.kill()
-        assert has_no_writer_left(process.stdout, 30)
+    code = "import subprocess, sys; subprocess.run([sys.executable, '-c', sys.argv[1]])"
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        held = f"import socket; socket.create_connection({server.getsockname()}).recv(1)"
+        with running(lamp, sys.executable, "-c", code, held) as process, server.accept()[0] as grandchild:
+            process.kill()
+            grandchild.settimeout(30)
+            with suppress(ConnectionResetError):
+                assert grandchild.recv(1) == b""
+
+
+@pytest.mark.windows_only("batch files")
+def test_a_batch_file_is_found_and_its_arguments_stay_text(lamp, tmp_path):
+    (tmp_path / "show.cmd").write_text(f'@"{sys.executable}" -c "import sys; print(sys.argv[1:])" %*\n')
+    path = {**os.environ, "PATH": f"{tmp_path};{os.environ['PATH']}"}
+    words = ["a&echo b", "c d\\", "5%", "--e=f"]
+    assert fakelan("run", lamp, "--", "show", *words, env=path).stdout == f"{words}\n"
+    refused = fakelan("run", lamp, "--", "show", "%PATH%", env=path)
+    assert (refused.returncode, refused.stdout) == (126, "")
+    assert "cmd.exe would change the argument '%PATH%'" in refused.stderr
 
 
 def test_the_command_does_not_ask_a_proxy_for_the_devices(lamp):
@@ -226,7 +246,13 @@ def test_the_command_does_not_ask_a_proxy_for_the_devices(lamp):
         refusing.bind(("127.0.0.1", 0))
         proxy = {"http_proxy": f"http://127.0.0.1:{refusing.getsockname()[1]}", "NO_PROXY": "nas.lan"}
         done = fakelan(
-            "run", lamp, "--", sys.executable, "-c", f"{code}; print(os.getenv('no_proxy'))", env=proxy
+            "run",
+            lamp,
+            "--",
+            sys.executable,
+            "-c",
+            f"{code}; print(os.getenv('no_proxy'))",
+            env={"SYSTEMROOT": os.environ.get("SYSTEMROOT", ""), **proxy},
         )
     assert done.stdout == "b'lit'\nnas.lan,127.0.0.1,.local\n"
 

@@ -1,12 +1,23 @@
 """Runs the command line as a user does: in a process of its own."""
 
+import ctypes
 import json
 import subprocess
 import sys
 import tempfile
 from contextlib import contextmanager
 
-COMMAND = [sys.executable, "-m", "fakelan"]
+from . import stoppable
+
+COMMAND = [sys.executable, *(["-P", stoppable.__file__] if sys.platform == "win32" else ["-m", "fakelan"])]
+
+
+def stop(process):
+    """Ask a process of `COMMAND` to end."""
+    if sys.platform == "win32":
+        ctypes.windll.kernel32.SetEvent(stoppable.event_of(process.pid))
+    else:
+        process.terminate()
 
 
 def fakelan(*arguments, **options):
@@ -26,7 +37,7 @@ def serving(*arguments, **options):
             if line := server.stdout.readline():
                 yield json.loads(line)
         finally:
-            server.terminate()
+            stop(server)
             code = server.wait(60)
             log.seek(0)
             traffic = log.read()

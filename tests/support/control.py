@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import httpx
 
-from .cli import COMMAND
+from .cli import COMMAND, stop
 
 PLUG = """
     description: A plug
@@ -74,7 +74,7 @@ def server(*arguments, **options):
                 with httpx.Client(base_url=f"{ready['control']}/api", timeout=30, trust_env=False) as api:
                     yield Server(process, ready, api, lines)
         finally:
-            process.terminate()
+            stop(process)
             try:
                 process.wait(20)
             finally:

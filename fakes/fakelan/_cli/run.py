@@ -2,8 +2,6 @@
 
 import os
 import re
-import signal
-import subprocess
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
@@ -24,6 +22,7 @@ from .._lan.lan import Lan
 from .._programs.relay import Relay
 from .._sandbox.namespace import Namespace
 from .._sandbox.private_lan import PrivateLan
+from .._system.commands import Supervisor
 from .._table import ServicePorts
 from .serving import Options, Served, serving, serving_options
 from .templates import rendered
@@ -53,19 +52,6 @@ def _variables(served: Served) -> dict[str, str]:
     hosts = ["127.0.0.1", ".local", *(device.host for device in served.lan.devices.values())]
     lan = served.lan
     return found | (lan.variables() if isinstance(lan, PrivateLan) else bypassing(os.environ, hosts))
-
-
-if sys.platform == "win32":
-
-    class Supervisor:
-        def pending_signal(self) -> int:
-            return 0
-
-        def run(self, command: Sequence[str], environment: Mapping[str, str]) -> int:
-            signal.signal(signal.SIGINT, lambda *_: None)  # the console tells the command too
-            return subprocess.call(command, env=environment, shell=True)
-else:
-    from .._sandbox.supervisor import Supervisor
 
 
 def _refuse(names: Sequence[str], other: str) -> None:

@@ -1,9 +1,8 @@
 """What the commands that serve devices share: their options, and starting and stopping it all."""
 
 import functools
-import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,6 +15,7 @@ from .._format.fixture import Fixture
 from .._lan.lan import Lan
 from .._lan.slots import real_ports, slots
 from .._limits import DEVICES
+from .._system import raise_descriptor_limit
 from .._table import ServicePorts
 from .traffic import TrafficLog
 
@@ -136,7 +136,7 @@ def serving(options: Options, make_lan: Callable[..., Lan] = Lan) -> Iterator[Se
         log = TrafficLog(lan)
         stack.callback(log.close)
         catalog = Catalog(lan, options.names, options.fixtures)
-        _raise_descriptor_limit()
+        raise_descriptor_limit(everywhere=True)
         control = Control(catalog, options.control_host, options.control_port, options.token)
         stack.callback(control.close)
         if not options.quiet:
@@ -170,14 +170,3 @@ def _counting_up(first: int | None) -> Callable[[Fixture], dict[str, int]]:
         return ports
 
     return next_ports
-
-
-def _raise_descriptor_limit() -> None:
-    if sys.platform != "win32":
-        import resource
-
-        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        # macOS reports no hard limit, yet refuses more than this.
-        most = 10_240 if hard == resource.RLIM_INFINITY else min(hard, 65_536)
-        with suppress(OSError, ValueError):
-            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, most), hard))

@@ -4,7 +4,6 @@ import asyncio
 import asyncio.proactor_events
 import heapq
 import platform
-import selectors
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -42,7 +41,7 @@ def check_loop(loop: asyncio.AbstractEventLoop) -> None:
     missing += [f"TimerHandle.{name}" for name in TIMER_NEEDS if not hasattr(asyncio.TimerHandle, name)]
     if missing:
         raise _unsupported(", ".join(missing))
-    if type(loop._selector) is getattr(selectors, "PollSelector", None):  # type: ignore[union-attr]
+    if type(loop._selector).__name__ == "PollSelector":  # type: ignore[union-attr]
         raise UsageError(
             "the test clock can't share a PollSelector between threads: use the default selector"
         )

@@ -141,7 +141,17 @@ class Calls:
     def _send(self, call: Call, sock: socket.socket, data: Any, *flags: Any) -> Any:
         __tracebackhide__ = True
         peer = self._intended_peer(sock)
-        return sock.sendto(data, flags[0] if flags else 0, peer) if peer else call(sock, data, *flags)
+        return self._send_as_intended(sock, data, peer) if peer else call(sock, data, *flags)
+
+    def _send_as_intended(self, sock: socket.socket, data: Any, peer: Any) -> int:
+        """For a socket that is connected to itself. It can hear no reply, so another may send in its stead."""
+        __tracebackhide__ = True
+        if _system.sends_elsewhere_while_connected():
+            return sock.sendto(data, peer)
+        with socket.socket(sock.family, sock.type) as other:
+            broadcast = socket.SOL_SOCKET, socket.SO_BROADCAST
+            other.setsockopt(*broadcast, sock.getsockopt(*broadcast))
+            return other.sendto(data, peer)
 
     def _sendall(self, call: Call, sock: socket.socket, *args: Any) -> None:
         __tracebackhide__ = True
@@ -155,7 +165,9 @@ class Calls:
 
     def _sendmsg(self, call: Call, sock: socket.socket, *args: Any) -> Any:
         __tracebackhide__ = True
-        address = (args[3] if len(args) > 3 else None) or self._intended_peer(sock)
+        address = args[3] if len(args) > 3 else None
+        if args and not address and (peer := self._intended_peer(sock)):
+            return self._send_as_intended(sock, b"".join(args[0]), peer)
         if not args or address is None:
             return call(sock, *args)
         buffers, rest = list(args[0]), (*args[1:3], *((), 0)[len(args) - 1 :])

@@ -14,6 +14,15 @@ def out_of_descriptors(error: OSError) -> str | None:
     return None
 
 
+def cause_of(error: OSError) -> str | None:
+    """Why a port can't be opened. Windows' own words for the usual cause are hard to recognise."""
+    return (
+        "Address already in use"
+        if error.errno == errno.EADDRINUSE
+        else out_of_descriptors(error) or error.strerror
+    )
+
+
 def bind(host: str, port: int, kind: socket.SocketKind) -> socket.socket:
     """A non-blocking socket that has the port to itself. With a reuse option, port 0 may give a shared one."""
     sock = None
@@ -32,7 +41,7 @@ def bind(host: str, port: int, kind: socket.SocketKind) -> socket.socket:
     except (OSError, OverflowError) as error:
         if sock:
             sock.close()
-        cause = isinstance(error, OSError) and (out_of_descriptors(error) or error.strerror)
+        cause = isinstance(error, OSError) and cause_of(error)
         name = "UDP" if kind == socket.SOCK_DGRAM else "TCP"
         raise UsageError(f"can't open {name} port {port} on {host}: {cause or error}") from None
 

@@ -6,7 +6,6 @@ that is not loopback, and can bind a port that a device also has. Linux only.
 
 import errno
 import os
-import sys
 import tempfile
 import time
 from collections.abc import Iterable
@@ -15,6 +14,7 @@ from ipaddress import IPv4Network
 from pathlib import Path
 
 from .._errors import UsageError
+from .._system import has_namespaces
 from . import linux
 from .netlink import LOOPBACK, Netlink
 
@@ -39,7 +39,7 @@ class Namespace:
     """
 
     def __init__(self) -> None:
-        if sys.platform != "linux":
+        if not has_namespaces():
             raise UsageError("a private network needs Linux")
         self._closing = ExitStack()
         self._replaced: dict[str, int] = {}

@@ -1,7 +1,6 @@
 """How each system's sockets behave."""
 
 import _socket
-import asyncio
 import os
 import select
 import selectors
@@ -15,9 +14,13 @@ from typing import Any
 from . import which
 
 if sys.platform == "win32":
-    from . import winsock
+    from asyncio import IocpProactor
 
-PROACTOR: Any = getattr(asyncio, "IocpProactor", None)  # what the default loop of Windows does its I/O with
+    from . import winsock
+else:
+    IocpProactor = None
+
+PROACTOR: Any = IocpProactor  # what the default loop of Windows does its I/O with
 HAS_SENDMSG = hasattr(socket.SocketType, "sendmsg")
 REUSE_PORT: int | None = getattr(socket, "SO_REUSEPORT", None)
 RAW_FRAMES: int | None = getattr(socket, "AF_PACKET", None)
@@ -55,6 +58,11 @@ def bound_port(sock: _socket.socket) -> int:
         return int(_socket.socket.getsockname(sock)[1])
     except OSError:
         return 0
+
+
+def sends_elsewhere_while_connected() -> bool:
+    """Whether a connected datagram socket can send to another address. On macOS that is EISCONN."""
+    return which.NAME != "darwin"
 
 
 def refuse_promptly(sock: _socket.socket) -> None:
