@@ -8,7 +8,7 @@ import fakelan
 ROOT = Path(__file__).parents[1]
 # A part may import only from the lines above its own.
 LAYERS = [
-    {"_errors", "_limits", "_table"},
+    {"_errors", "_limits", "_system", "_table"},
     {"_clock"},
     {"_engine"},
     {"_net"},

@@ -3,15 +3,14 @@
 import asyncio
 import codecs
 import json
-import os
-import signal
 import subprocess
 import sys
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import IO
+
+from .._system import CAN_SELECT_PIPES, OWN_GROUP, commands
 
 _REAPER = Path(__file__).with_name("reaper.py")
 
@@ -45,7 +44,7 @@ class Process:
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             bufsize=0,
-            start_new_session=True,  # so that Ctrl-C reaches only the test, which then stops it
+            **OWN_GROUP,  # so that Ctrl-C reaches only the test, which then stops it
         )
         self.reaper_pid = self._reaper.pid
         decoder = codecs.getincrementaldecoder("utf-8")("replace")
@@ -57,11 +56,8 @@ class Process:
 
     def terminate(self) -> None:
         """Ask it to end. Windows has no way to ask."""
-        if sys.platform == "win32" or self.pid is None:
+        if self.pid is None or (self.code is None and not commands.ask_to_end(self.pid)):
             self.kill()
-        elif self.code is None:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(self.pid, signal.SIGTERM)
 
     def kill(self) -> None:
         assert self._reaper.stdin
@@ -80,7 +76,7 @@ class Process:
         def arrived(data: bytes) -> None:
             if data:
                 return take(data)
-            if sys.platform != "win32":
+            if CAN_SELECT_PIPES:
                 self._loop.remove_reader(pipe)
             pipe.close()
             self._open_pipes -= 1
@@ -95,7 +91,7 @@ class Process:
             while data:
                 self._loop.call_soon_threadsafe(arrived, data := pipe.read(65536))
 
-        if sys.platform == "win32":  # which can't wait for a pipe among sockets
+        if not CAN_SELECT_PIPES:
             threading.Thread(target=read_in_thread, name="fakelan-output", daemon=True).start()
         else:
             self._loop.add_reader(pipe, lambda: arrived(pipe.read(65536)))

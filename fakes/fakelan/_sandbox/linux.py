@@ -5,7 +5,6 @@ import os
 
 NEW_MOUNTS, NEW_USERS, NEW_NETWORK = 0x20000, 0x10000000, 0x40000000
 _BIND, _RECURSIVE, _SLAVE = 0x1000, 0x4000, 0x80000
-_SET_CHILD_SUBREAPER = 36
 
 
 def _call(name: str, *arguments: int | bytes | None) -> None:
@@ -30,8 +29,3 @@ def keep_mounts_here() -> None:
 
 def bind_mount(source: str, target: str) -> None:
     _call("mount", os.fsencode(source), os.fsencode(target), None, _BIND, None)
-
-
-def adopt_orphans() -> None:
-    """Descendants that lose their parent become this process's children."""
-    _call("prctl", _SET_CHILD_SUBREAPER, 1, 0, 0, 0)

@@ -3,6 +3,7 @@
 from .files import lock, raise_descriptor_limit
 from .names import has_proxy_settings, hosts_rows, listed_name_servers
 from .processes import (
+    CAN_SELECT_PIPES,
     INTERRUPT,
     OWN_GROUP,
     STOP_SIGNALS,
@@ -40,6 +41,7 @@ from .sockets import (
 )
 
 __all__ = [
+    "CAN_SELECT_PIPES",
     "HAS_SENDMSG",
     "INTERRUPT",
     "OWN_GROUP",

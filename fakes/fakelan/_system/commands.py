@@ -1,10 +1,10 @@
-"""The `Supervisor` for this system, which runs a command to its end and leaves nothing of it running."""
+"""This system's way to run a command, and to leave nothing of it running."""
 
 import sys
 
 if sys.platform == "win32":
-    from .jobs import Supervisor
+    from .jobs import Supervisor, ask_to_end, kill, kill_the_rest, start
 else:
-    from .._sandbox.supervisor import Supervisor
+    from .supervisor import Supervisor, ask_to_end, kill, kill_the_rest, start
 
-__all__ = ["Supervisor"]
+__all__ = ["Supervisor", "ask_to_end", "kill", "kill_the_rest", "start"]

@@ -28,6 +28,19 @@ def start(
     return subprocess.Popen(_batch_line(words) if is_batch else words, env=environment, **options)
 
 
+def ask_to_end(pid: int) -> bool:
+    """Windows has no way to ask."""
+    return False
+
+
+def kill(child: "subprocess.Popen[bytes]") -> None:
+    child.kill()
+
+
+def kill_the_rest(child: "subprocess.Popen[bytes]") -> None:
+    """The job does that, when this process ends."""
+
+
 def _batch_line(words: Sequence[str]) -> str:
     """cmd.exe reads a batch file's arguments. Inside quotes it leaves all alone but these few."""
     for word in words:

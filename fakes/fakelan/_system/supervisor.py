@@ -1,5 +1,6 @@
 """Runs a command to its end: passes signals on to it, and ends whatever it leaves running. Not for Windows."""
 
+import ctypes
 import os
 import signal
 import subprocess
@@ -8,12 +9,46 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
+
+assert sys.platform != "win32"
 
 _FROM_KEYBOARD = {signal.SIGINT, signal.SIGQUIT}
 _PASSED_ON = {*_FROM_KEYBOARD, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2}
 _AWAITED = {*_PASSED_ON, signal.SIGCHLD}
 _GRACE_SECONDS = 2
 _KILL_SECONDS = 5
+_SET_CHILD_SUBREAPER = 36
+
+
+def start(
+    command: Sequence[str], environment: Mapping[str, str], **options: Any
+) -> "subprocess.Popen[bytes]":
+    """Start a program in a process group of its own. Raises OSError if it can't be started."""
+    _adopt_orphans()
+    return subprocess.Popen(command, env=environment, process_group=0, **options)
+
+
+def ask_to_end(pid: int) -> bool:
+    """For a program from `start`. Whether there is a way to ask."""
+    _send(-pid, signal.SIGTERM)
+    return True
+
+
+def kill(child: "subprocess.Popen[bytes]") -> None:
+    _send(-child.pid, signal.SIGKILL)
+    child.kill()
+
+
+def kill_the_rest(child: "subprocess.Popen[bytes]") -> None:
+    """Kill all that is left of this process's descendants."""
+    kill(child)
+    with suppress(ChildProcessError):
+        while True:  # a process may start another as it is killed
+            os.waitpid(-1, os.WNOHANG)
+            for process in descendants():
+                _send(process, signal.SIGKILL)
+            os.wait()
 
 
 class Supervisor:
@@ -39,10 +74,7 @@ class Supervisor:
         """Gives the exit code, or 128 plus the signal that ended it. Raises OSError if it can't be started."""
         if number := self.pending_signal():
             return 128 + number
-        if sys.platform == "linux":
-            from .linux import adopt_orphans
-
-            adopt_orphans()
+        _adopt_orphans()
         if not _has_terminal():
             self._guard = _start_guard()
         try:
@@ -92,6 +124,12 @@ class Supervisor:
             time.sleep(0.01)
         if guard:
             guard.communicate()
+
+
+def _adopt_orphans() -> None:
+    """On Linux, descendants that lose their parent become this process's children."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(*map(ctypes.c_ulong, (_SET_CHILD_SUBREAPER, 1, 0, 0, 0)))
 
 
 def _start_guard() -> subprocess.Popen[bytes]:
