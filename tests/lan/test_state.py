@@ -147,3 +147,19 @@ def test_a_number_finds_the_key_that_spells_it(lan, folder):
     assert registers[40000] == registers["40000"] == registers.get(40000) == 1
     registers[40002] = registers.pop(40001)
     assert (40002 in registers, registers) == (True, {"40000": 1, "40002": 2})
+
+
+def test_a_view_follows_a_value_that_a_handler_replaces(lan):
+    lamp = lan.add({"state": {"lights": [{"on": False}]}, "http": []})
+    light = lamp.state["lights"][0]
+
+    def swap(request):
+        old = request.device.state["lights"]
+        request.device.state["lights"] = [{"on": True}]
+        return fakelan.Reply(json=old)
+
+    lamp.on("GET /").call(swap)
+    assert requests.get(lamp.url).json() == [{"on": False}]
+    assert light == {"on": True}
+    light["on"] = "again"
+    assert lamp.state == {"lights": [{"on": "again"}]}

@@ -34,23 +34,29 @@ class Home:
 
 
 class DeviceHome(Home):
+    """A device's state. Handlers have a tree of views apart from the test's.
+
+    So to the test, a value that a handler replaces has been changed by the device, and its views follow.
+    """
+
     def __init__(self, server: DeviceServer) -> None:
         self._server = server
-        self._root: Callable[[], _Live | None] = lambda: None
+        self._roots: weakref.WeakValueDictionary[bool, _Live] = weakref.WeakValueDictionary()
         server.engine.on_state = self._show
 
     def root(self) -> Any:
         """The view of the whole state."""
+        is_handler = self._server.lan.loop.is_current
         with _tree:
-            if (view := self._root()) is None:
-                view = _LiveDict(self, None, self._server.engine.state)
-                self._root = weakref.ref(view)
+            if (view := self._roots.get(is_handler)) is None:
+                view = self._roots[is_handler] = _LiveDict(self, None, self._server.engine.state)
             return view
 
     def _show(self, state: dict[str, Any]) -> None:
         with _tree:
-            if (view := self._root()) is not None:
-                view._show(state)
+            for is_handler in (False, True):
+                if (view := self._roots.get(is_handler)) is not None:
+                    view._show(state)
 
     def settle(self) -> None:
         self._server.lan.loop.call(lambda: None)

@@ -45,13 +45,18 @@ class Loop:
                 task.cancel()
             self.aio.run_until_complete(asyncio.wait(tasks))
 
+    @property
+    def is_current(self) -> bool:
+        """Whether the caller is on the loop's thread."""
+        return threading.get_ident() == self._thread.ident
+
     def call(self, function: Callable[[], T], settle: bool = True) -> T:
         """Run `function` on the loop, from any thread, and give its result.
 
         With `settle`, whatever has already been sent to a device is handled first. Without that, a test that
         sends a datagram and reads the journal would usually read too early.
         """
-        if self._stopped or threading.get_ident() == self._thread.ident:
+        if self._stopped or self.is_current:
             return function()
         done = threading.Lock()
         done.acquire()
