@@ -104,10 +104,12 @@ def same(a: Any, b: Any) -> bool:
 
 def _position(items: Sequence[Any], step: Any) -> int | None:
     if type(step) is Select:
-        wanted = as_text(step.value)
+        key, kind, wanted = step.key, type(step.value), as_text(step.value)
         for number, item in enumerate(items):
-            if type(item) is dict and step.key in item and as_text(item[step.key]) == wanted:
-                return number
+            if type(item) is dict and key in item:
+                own = item[key]
+                if own == step.value if type(own) is kind and kind in (int, str) else as_text(own) == wanted:
+                    return number
         return None
     if type(step) is str and step.isascii() and step.isdigit():
         step = int(step)

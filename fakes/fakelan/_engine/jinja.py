@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import html
 import re
 import threading
 from collections.abc import Callable, Collection, Iterator, Mapping
@@ -69,12 +70,21 @@ def _date(when: float, form: str = "%Y-%m-%dT%H:%M:%SZ") -> str:
     return format_datetime(moment, usegmt=True) if form == "header" else moment.strftime(form)
 
 
+def _xml_text(value: Any) -> Any:
+    """Escapes only what the text of an element must, so a URL keeps its slashes."""
+    from minijinja import safe
+
+    return safe(html.escape(as_text(value), quote=False))
+
+
 _FILTERS: dict[str, Callable[..., Any]] = {
     "find": _find,
     "merge": lambda base, patch: Merge().into(plain(base), (), plain(patch)),
     "omit": _omit,
     "pick": _pick,
+    "json": decode,
     "xml": xml_leaves,
+    "xml_text": _xml_text,
     "base64": lambda value: base64.b64encode(_as_bytes(value)).decode(),
     "sha256": lambda value: hashlib.sha256(_as_bytes(value)).hexdigest(),
     "date": _date,

@@ -76,7 +76,7 @@ def _is_operator(pattern: Any) -> bool:
 
 
 def _leaf(pattern: Any, is_json: bool) -> Test:
-    found = list(conditions(("json" if is_json else "text",), pattern))
+    found = list(conditions(("json" if is_json else "text",), pattern, is_strict=True))
     return lambda value: all(each.holds(SimpleNamespace(text=value, document=value)) for each in found)
 
 

@@ -14,7 +14,7 @@ Test = Callable[[Any], bool]
 # Makes the test for a plain value, $regex, $exact or $present. It is told whether the value is JSON.
 Leaf = Callable[[Any, bool], Test]
 
-_LEAVES = ("$regex", "$exact", "$present")
+_LEAVES = ("$regex", "$exact", "$present", "$optional")
 OPERATORS = ("$all", "$any", "$not", "$includes", "$size", "$json", "$xml", "$keys", "$type")
 _TYPES = {"string": (str,), "number": (int, float), "boolean": (bool,), "list": (list,), "mapping": (dict,)}
 

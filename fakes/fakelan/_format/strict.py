@@ -5,6 +5,7 @@ from typing import Any
 
 from .._engine.data import MISSING, get
 from .._engine.match import Check, Condition
+from .._engine.message import Message
 from .._engine.template import Compiler, Fixed
 from .._errors import UsageError
 
@@ -39,6 +40,8 @@ def _is_mapping(pattern: Any) -> bool:
 
 
 def _fits(value: Any, pattern: Any) -> bool:
+    if isinstance(pattern, dict) and pattern.keys() == {"$json"}:
+        return _fits(Message(str(value).encode()).document, pattern["$json"])
     if isinstance(pattern, list):
         return isinstance(value, list) and all(map(_fits, value, pattern))
     if not _is_mapping(pattern):
@@ -50,6 +53,7 @@ def _fits(value: Any, pattern: Any) -> bool:
 
 def _names(pattern: Any, prefix: str) -> Iterator[str]:
     for key, inner in enumerate(pattern) if isinstance(pattern, list) else pattern.items():
+        inner = inner.get("$json", inner) if isinstance(inner, dict) else inner
         if inner and (_is_mapping(inner) or (isinstance(inner, list) and any(map(_is_mapping, inner)))):
             yield from _names(inner, f"{prefix}{key}.")
         else:

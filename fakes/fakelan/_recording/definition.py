@@ -80,9 +80,9 @@ def strings(value: Any) -> Iterator[str]:
 
 
 def rename_files(value: Any, names: Mapping[str, str]) -> None:
-    for key in ("file", "template"):
-        if isinstance(value, dict) and isinstance(name := value.get(key), str):
-            value[key] = names.get(name, name)
+    for kind in ("file", "template"):
+        if isinstance(value, dict) and isinstance(name := value.get(kind), str):
+            value[kind] = names.get(name, name)
     if isinstance(value, dict | list):
         for key, each in value.items() if isinstance(value, dict) else enumerate(value):
             if key != "when":

@@ -59,7 +59,10 @@ def _lesson(
     first = model.first
     for twin in model.twins:
         first = placed(first, twin, MISSING)
-    lesson.state = {name: _stored(name, value, files) for name, value in first.items()}
+    emptied = {twin[:1] for twin in model.twins if first.get(twin[0]) == {}}
+    lesson.state = {
+        name: _stored(name, value, files) for name, value in first.items() if (name,) not in emptied
+    }
     lesson.on_change, watched = watches(model, events, files) if may_watch else ([], set())
     writer, taken = Rules(model, watched, files), []
     for group in gather(model, events, literal):

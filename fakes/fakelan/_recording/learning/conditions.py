@@ -8,7 +8,7 @@ from .effects import opened
 from .groups import Group
 from .model import Model
 from .session import Spec
-from .trees import constant, expression, is_under, verbatim
+from .trees import constant, expression, id_of, is_json, is_under, verbatim
 from .words import NUMBER, SWITCH_WORDS, identifier
 
 _TYPES = {bool: "boolean", int: "number", float: "number", str: "string", list: "list"}
@@ -91,7 +91,9 @@ class Conditions:
         """Also by each field of the item that the address repeats, as /light/{id} does its type."""
         event, request = self._event, self._request
         assert event.item
-        *where, (key, _) = event.item
+        where, key = event.item[:-1], id_of(event.item).key
+        if not key:
+            return f"{self.subject} in {expression('state', where)}"
         fields = {key: self.subject}
         items = [get(self._model.before[each.time], each.item or ()) for each in self._group.events]
         for name, value in items[0].items() if type(items[0]) is dict else ():
@@ -105,7 +107,7 @@ class Conditions:
             ):
                 fields[name] = constant(value)
         arguments = ", ".join(f"{name}={value}" for name, value in fields.items())
-        return f"{expression('state', tuple(where))} | find({arguments})"
+        return f"{expression('state', where)} | find({arguments})"
 
     def _pattern(self, path: Path) -> Any:
         if path == self._event.id_path:
@@ -116,7 +118,7 @@ class Conditions:
                 return value
             return {"$exact": value} if value == {} else verbatim(value) if type(value) is list else value
         kind = self._kind(path)
-        if path[0] == "json" and kind in _PATTERNS and type(self._values(path)[0]) is str:
+        if is_json(path) and kind in _PATTERNS and type(self._values(path)[0]) is str:
             kind = _PATTERNS[kind]
         pattern = (
             kind
@@ -164,7 +166,8 @@ class Conditions:
                 pattern += _escaped(part + values[path])
                 continue
             kind = self._kind(path) if path in self._copies else "string"
-            text = '[^"<&]*' if part.endswith(('"', ">")) else "[^/]+" if field == ("path",) else r"\w+"
+            text = "[^/]+" if field == ("path",) else '[^"]*' if part.endswith('"') else r"\w+"
+            text = '[^"<&]*' if parts[0].startswith("<") else text
             inner = _PATTERNS.get(kind, text if kind == "string" else kind)
             pattern += f"{_escaped(part)}(?P<{self._captures[path]}>{inner})"
         return {"$regex": f"^{pattern}{_escaped(parts[-1])}$"}

@@ -6,13 +6,12 @@ later one that shows the same data, or a part of it, is mounted on that document
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 from ..._engine.data import MISSING, Path, get
 from .events import Event, Shown
 from .likeness import Catalogue, Document, Sample
-from .trees import differences, id_key, placed
+from .trees import id_key, union
 from .words import VERB_KEYS, identifier, is_id, words
 
 _PAYLOADS = ("result", "arguments", "params", "data")
@@ -58,12 +57,12 @@ class Documents:
         self.sightings.sort(key=lambda each: each.time)
 
     def _add_read(self, view: list[Sample]) -> None:
-        union = _union(view)
+        known = _union(view)
         at = _payload(view)
-        if path := self.catalogue.whole(view, at, get(union, at)):
-            self._see(view, at, path, get(union, at))
+        if path := self.catalogue.whole(view, at, get(known, at)):
+            self._see(view, at, path, get(known, at))
             return
-        shapes = _by_shape(view) if self.catalogue.may_hold(union) else []
+        shapes = _by_shape(view) if self.catalogue.may_hold(known) else []
         if not [each for each in shapes if self._mount(each, True)]:
             request = view[0].event.request
             numbers = (
@@ -73,9 +72,9 @@ class Documents:
             title = (
                 request.title().removesuffix(".json") if _is_path(view) else request.verb.rpartition(".")[2]
             )
-            self._add_document(view, union, " ".join([title, *numbers, *_telling(arguments)]))
+            self._add_document(view, known, " ".join([title, *numbers, *_telling(arguments)]))
 
-    def _add_document(self, view: list[Sample], union: Any, title: str) -> None:
+    def _add_document(self, view: list[Sample], known: Any, title: str) -> None:
         name = "_".join(word for word in identifier(title).split("_") if word not in _VERBS)
         name = name if name[:1].isalpha() and name != "connection" else f"status_{name}".strip("_")
         stem = name
@@ -83,8 +82,8 @@ class Documents:
             self._counts[stem] += 1
             name = f"{stem}_{self._counts[stem] + 1}"
         at = _payload(view)
-        self.catalogue.add(Document(name, view, at, get(union, at)))
-        self._see(view, at, (name,), get(union, at))
+        self.catalogue.add(Document(name, view, at, get(known, at)))
+        self._see(view, at, (name,), get(known, at))
 
     def _see(self, view: list[Sample], at: Path, path: Path, expected: Any, omit: Any = ()) -> None:
         for event, shown in view:
@@ -145,14 +144,7 @@ def _generality(view: list[Sample]) -> tuple[bool, bool, int]:
 
 
 def _union(view: list[Sample]) -> Any:
-    """Every key and item that the view ever has."""
-    root = {"": view[0].shown.body.tree}
-    for one, other in pairwise(view):
-        if (old := one.shown.body.tree) != (new := other.shown.body.tree):
-            for path, was, value in differences(old, new, ("",)):
-                if was in (MISSING, None) and get(root, path) in (MISSING, None):
-                    root = placed(root, path, value)
-    return root[""]
+    return union(list({id(each.shown.body): each.shown.body.tree for each in view}.values()))
 
 
 def _payload(view: list[Sample]) -> Path:

@@ -9,7 +9,7 @@ from ..._engine.data import MISSING, Path, Select
 from .events import Event
 from .history import NEVER, Change, History
 from .trees import absolute, common_start, is_under, relative
-from .words import STEPPING, SWITCH_WORDS, are_related, is_clock, is_telling
+from .words import STEPPING, SWITCH_WORDS, are_related, is_clock, is_telling, name_of, words
 from .writes import Add, Copy, Create, Effect, Flip, Set, Write
 
 _RELATIVES = 50
@@ -110,7 +110,7 @@ class Effects:
         return not opened(self._writes[event]) and (
             change.path in self._tied
             or bool(event.request.holding(change.new))
-            or are_related(" ".join(_said(event)), str(change.path[-1]))
+            or are_related(" ".join(_said(event)), name_of(change.path))
         )
 
     def _confirmations(self, key: Hashable, effect: Effect) -> int:
@@ -138,7 +138,7 @@ class Effects:
                 return None
         return self._history.outcome(event, place, effect.after(old))
 
-    def _nearness(self, event: Event, change: Change) -> tuple[bool, int, bool]:
+    def _nearness(self, event: Event, change: Change) -> tuple[bool, int, int]:
         """A push that follows a command tells of that command. Otherwise what it writes and says counts."""
         path = change.path
         is_pushed = event.time == change.time and any(
@@ -149,7 +149,7 @@ class Effects:
         return (
             is_pushed,
             max(len(common_start([each, path])) for each in targets),
-            are_related(said, str(path[-1])),
+            sum(are_related(said, word) for word in words(name_of(path))),
         )
 
     def _share(self, found: list[tuple[Hashable, Effect]]) -> None:

@@ -91,7 +91,7 @@ def _is_read(request: Request, is_safe: bool, answer: Any) -> bool:
         for key, each in fields.items()
     ):
         return False
-    return not READING.isdisjoint(said) or (is_safe and not _is_acknowledgement(answer))
+    return not _is_acknowledgement(answer) if is_safe else not READING.isdisjoint(said)
 
 
 def _is_acknowledgement(answer: Any) -> bool:

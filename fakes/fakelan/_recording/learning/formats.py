@@ -16,6 +16,7 @@ _INNER = re.compile(r"""&lt;(\w+)\s(?:(?!&[gl]t;).){0,200}?\bval=(?:"|&quot;)([^
 _PAIR = re.compile(r"(?<![\w.-])([A-Za-z_][\w.-]*)(?:=|: )([^\r\n&;,=]*)(?=[\r\n&;, ]|\Z)")
 _LABELLED = re.compile(r"\A(?:([A-Za-z_]+) )?([A-Za-z][A-Za-z _-]*)\s*\Z")
 _READING = re.compile(r"(?:(?<![A-Za-z_])([A-Za-z_]+)\W??)??(-?\d+(?:\.\d+)?|\b(?:on|off|ON|OFF)\b)")
+_SCALAR = re.compile(rb"0|-?[1-9]\d{0,17}|true|false")
 _INTEGER = re.compile(r"0|-?[1-9]\d{0,17}", re.ASCII)
 
 Hole = tuple[str, int, int]
@@ -38,7 +39,7 @@ class Body(NamedTuple):
 
 
 def read_body(data: bytes) -> Body:
-    if data.lstrip()[:1] in (b"{", b"[", b'"'):
+    if data.lstrip()[:1] in (b"{", b"[", b'"') or _SCALAR.fullmatch(data):
         try:
             return Body(decode(data))
         except (ValueError, UsageError):

@@ -9,7 +9,7 @@ from .effects import family, opened, shape
 from .events import Event
 from .model import Model
 from .subjects import route_of
-from .trees import absolute, id_key, is_under
+from .trees import absolute, id_key, is_json, is_under
 from .writes import SAME, Copy, Write
 
 
@@ -92,7 +92,7 @@ def _by_effects(model: Model, members: list[Group]) -> list[Group]:
     samples: dict[Path, list[Event]] = defaultdict(list)
     owners: dict[Path, set[frozenset[Write]]] = defaultdict(set)
     for group in members:
-        effects = frozenset(each for each in group.writes if not isinstance(each, Copy))
+        effects = frozenset[Write](each for each in group.writes if not isinstance(each, Copy))
         classes[effects].append(group)
         for source, events in group.samples.items():
             samples[source] += events
@@ -125,7 +125,7 @@ def _mirror(group: Group) -> tuple[Path, Path] | None:
     for size in range(min(len(source), len(target)) - 1, 0, -1):
         sent, held = source[:-size], target[:-size]
         rests = [each.source[len(sent) :] for each in copies]
-        if source[0] == "json" and all(
+        if is_json(sent) and all(
             each.source == (*sent, *rest) and each.target == (*held, *rest) and int not in map(type, rest)
             for each, rest in zip(copies, rests, strict=True)
         ):

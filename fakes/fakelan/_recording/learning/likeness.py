@@ -150,7 +150,9 @@ class Catalogue:
         has_id = key is not None and key in known
         is_wrapper = len(shared) == 1 and type(node[shared[0]]) in (dict, list) and len(known) > 1
         is_read = event.is_read and shown.is_answer and not event.request.is_greeting
-        is_at = self.is_at(view, path) and shown.is_answer and len(at) <= len(document.at)
+        is_at = self.is_at(view, path) and (
+            len(at) <= len(document.at) if shown.is_answer else event.is_command
+        )
         if not shared or is_wrapper or (key and has_id and known[key] != node[key]) or shared == [key]:
             return 0, 0
         if 2 * len(shared) < min(len(node), len(known) if is_read else len(node)) and not (is_at and is_read):
@@ -167,7 +169,7 @@ class Catalogue:
         )
         if is_read and not is_same and _are_siblings(event.request, document.request):
             return 0, 0
-        agrees, changes = _compare(view, at, document, path[1:])
+        agrees, changes = _compare(view, at, document, path[1:], is_read)
         if not agrees and not (is_same and len(str(node[key or ""])) > 7):
             return 0, 0
         is_twin = is_read and len(path) == 1 and node.keys() == known.keys()
@@ -208,19 +210,27 @@ def _are_siblings(one: Request, other: Request) -> bool:
     }
 
 
-def _compare(view: list[Sample], at: Path, document: Document, inner: Path) -> tuple[bool, int]:
-    """Whether the two agree when no command came between them, and the weight of the changes that both showed."""
+def _compare(
+    view: list[Sample], at: Path, document: Document, inner: Path, is_read: bool
+) -> tuple[bool, int]:
+    """Whether the two agree when no command came between them, and the weight of the changes that both showed.
+
+    For two reads, a change counts only if one command made it: two commands may have set two things alike.
+    """
     theirs, changes = document.view, 0
     for event, shown in view[:: max(1, len(view) // _SAMPLES)]:
         first = bisect_left(theirs, event.epoch, key=lambda each: each.event.epoch)
-        if first == len(theirs) or theirs[first].event.epoch != event.epoch:
+        if first == len(theirs):
             continue
         now = get(theirs[first].shown.body.tree, (*document.at, *inner))
         pairs = list(_pairs(get(shown.body.tree, at), now))
         unequal = [ours for _, ours, other in pairs if ours != other]
-        if 2 * len(unequal) > len(pairs) or any(type(each) is bool or _is_word(each) for each in unequal):
+        is_far_off = 2 * len(unequal) > len(pairs) or any(
+            type(each) is bool or _is_word(each) for each in unequal
+        )
+        if is_far_off and theirs[first].event.epoch == event.epoch:
             return False, 0
-        if first and theirs[first - 1].event.epoch == event.epoch - 1:
+        if first and not (is_read and theirs[first].event.epoch - theirs[first - 1].event.epoch > 1):
             before = get(theirs[first - 1].shown.body.tree, (*document.at, *inner))
             moved = [ours for path, ours, other in pairs if ours == other and get(before, path) != ours]
             changes += max((1 + is_telling(each) for each in moved), default=0)

@@ -17,6 +17,7 @@ from .templates import Case, Scope, Template
 from .trees import braces, relative, spelled, verbatim
 
 _INLINE_BYTES = 200
+_ONE_VALUE = re.compile(r"\{\{ \S+ \}\}")
 _KEPT = ("replace", "set")
 
 
@@ -40,7 +41,7 @@ class Files:
         return self.add(title, "json", msgspec.json.format(encode(value)) + b"\n")
 
 
-def signature(model: Model, shown: Shown, item: Path | None) -> Hashable:
+def signature(model: Model, shown: Shown, item: Path | None) -> tuple[Hashable, ...]:
     """Equal for the outputs that one template may give."""
     output, body = shown.output, shown.body
     keys = tuple(
@@ -112,8 +113,10 @@ def _recorded(shown: Shown, files: Files, title: str) -> Spec:
     is_json = tree is not MISSING and not layout
     if not data:
         return {}
-    if is_json and (len(data) <= _INLINE_BYTES and encode(tree) == data):
-        return {"json": verbatim(tree)}
+    if is_json and len(data) <= _INLINE_BYTES:
+        indent = _indent([shown])
+        if msgspec.json.format(encode(tree), indent=-1 if indent is None else indent) == data:
+            return {"json": verbatim(tree)} | ({} if indent is None else {"indent": indent})
     text = data.decode(errors="replace")
     if not is_json and len(data) <= _INLINE_BYTES and text.encode() == data and "\0" not in text:
         return {"text": verbatim(text) if is_template(text) else text}
@@ -143,7 +146,8 @@ def _holes(node: Any, path: Path) -> Iterator[tuple[Path, str]]:
     if type(node) is str and is_template(node):
         yield path, node
     elif type(node) is list or (type(node) is dict and "$exact" not in node):
-        for step, child in enumerate(node) if type(node) is list else node.items():
+        pairs: Any = node.items() if type(node) is dict else enumerate(node)
+        for step, child in pairs:
             yield from _holes(child, (*path, step))
 
 
@@ -160,8 +164,14 @@ def _text(template: Template, layout: Layout, shown: list[Shown], place: Path | 
     for number, (part, name) in enumerate(zip(layout.parts, layout.names, strict=False)):
         hole = template.of([each.body.tree[name] for each in shown], (name,), place and (*place, name))
         is_hole = type(hole) is str and is_template(hole)
+        if is_hole and layout.is_markup and part.endswith(">") and _is_lightly_escaped(shown, number):
+            hole = hole.removesuffix(" }}") + " | xml_text }}" if _ONE_VALUE.fullmatch(hole) else hole
         pieces += [_inert(part), hole if is_hole else _inert(shown[0].body.texts[number])]
     return "".join([*pieces, _inert(layout.parts[-1])])
+
+
+def _is_lightly_escaped(shown: list[Shown], number: int) -> bool:
+    return any(re.search("['\"/]", each.body.texts[number]) for each in shown)
 
 
 def _inert(text: str) -> str:

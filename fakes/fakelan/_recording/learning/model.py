@@ -147,6 +147,7 @@ def _first(
         if (
             event.item
             and any(isinstance(each, Create) for each in own)
+            and event.item in firsts
             and firsts[event.item].time >= event.time
         ):
             state = placed(state, event.item, MISSING)
@@ -168,6 +169,8 @@ def _simulate(model: Model, events: list[Event], sightings: list[Sighting]) -> s
         model.before.append(state)
         for write in model.writes.get(event, ()) if model.finds_item(event) else ():
             place = absolute(write.target, event.item)
+            if get(state, place[:-1]) is MISSING:
+                misses.add(place)
             state = placed(state, place, _written(write, event, get(state, place), model))
         model.after.append(state)
         for sighting in by_time.get(event.time, ()):

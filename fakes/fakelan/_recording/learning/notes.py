@@ -33,7 +33,7 @@ def learned(model: Model, taken: list[Event], on_change: list[Spec]) -> list[str
         if sent := opened(writes):
             others = (p for p, v in event.request.arguments() if p not in sent and type(v) in (int, float))
             fixed[name].update(dict.fromkeys(_place(p[1:]) for p in others if p != event.id_path))
-    lines = [f"learned the state {name}, which {_few(own)} shows" for name, own in readers.items()]
+    lines = [f"learned the state {name}, shown by {_few(own)}" for name, own in readers.items()]
     lines += [
         f"learned that {name} {_few(own).replace(', changes ', ', ')}" for name, own in changes.items() if own
     ]

@@ -8,7 +8,7 @@ from ..._engine.data import MISSING, Path, as_text, get
 from ..._engine.parts import parse_fields, xml_leaves
 from .formats import read_body
 from .session import Call
-from .trees import is_record
+from .trees import INNER, is_json, is_record
 from .words import NUMBER, VERB_KEYS, is_id, normal, words
 
 _TOKEN = re.compile(r"""((?<=")[^"]*(?="(?:\s|\Z))|[A-Za-z_]+|-?\d+(?:\.\d+)?)""")
@@ -95,11 +95,15 @@ class Request:
             return
         if type(literal) is dict and literal.keys() == {"$exact"}:
             literal = MISSING
+        is_field = len(path) == 2 and path[0] in ("query", "form") and type(value) is str and value[:1] == "{"
+        if is_field and type(inner := read_body(value.encode()).tree) is dict:
+            value, literal = {INNER: inner}, MISSING
+            self.tree[path[0]] = self.tree[path[0]] | {path[1]: value}
         steps: Any = ()
         if type(value) is dict:
             steps = value
         elif type(value) is list and (path[-1] in _ARGUMENTS or is_id(path[-1]) or is_record(value)):
-            steps = range(len(value)) if path[0] == "json" else ()
+            steps = range(len(value)) if is_json(path) else ()
         for step in steps:
             inner = MISSING if literal is MISSING else get(literal, (step,))
             is_ignored = inner is MISSING and literal is not MISSING
@@ -107,7 +111,7 @@ class Request:
             self._add((*path, step), value[step], {"$present": True} if is_ignored else inner)
         if steps:
             return
-        if path[0] != "json" and path[-1] in VERB_KEYS and type(value) is str and " " in value:
+        if not is_json(path) and path[-1] in VERB_KEYS and type(value) is str and " " in value:
             self._split(path, value)
         else:
             self.values[path] = value

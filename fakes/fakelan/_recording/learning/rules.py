@@ -115,8 +115,11 @@ class Rules:
         for write in group.writes:
             if isinstance(write, Create):
                 *where, (key, _) = write.target
-                step["merge"][spelled(tuple(where))] = [self._item(write, conditions, scope, events)]
-                step["lists"][where[-1]] = key
+                item = self._item(write, conditions, scope, events)
+                if key:
+                    step["merge"][spelled(tuple(where))], step["lists"][where[-1]] = [item], key
+                else:
+                    step["set"][spelled(write.target, scope.subject)] = item
             elif (value := _value(write, conditions, scope)) is MISSING:
                 step["delete"].append(spelled(write.target, scope.subject))
             elif not (is_merged and isinstance(write, Copy)):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from ..._engine.data import MISSING, Path, Select, delta, get
+from ..._engine.data import MISSING, Path, delta, get
 from .events import Event
 from .model import Model, State
 from .session import Spec
@@ -15,6 +15,7 @@ from .trees import (
     constant,
     expression,
     id_key,
+    id_of,
     is_record,
     is_under,
     items_by_id,
@@ -130,43 +131,44 @@ class Template:
 
     def _from_state(self, values: list[Any], at: Path, place: Path) -> str | None:
         scope, held = self._scope, self._held(place)
-        twins = [each for each in scope.model.twins if is_under(each, place) and each != place]
-        source = scope.place(place)
+        source: str | None = scope.place(place)
         if held != values:
-            if not (filters := self._changed(values, held, place) or self._selected(values, held, at, place)):
-                return None
-            source = filters.removeprefix("!") if filters[0] == "!" else f"{source}{filters.rstrip()}"
-        for twin in twins:
-            if all(get(value, twin[len(place) :]) is not MISSING for value in values):
-                self.sets[spelled((*at, *twin[len(place) :]))] = braces(scope.place(twin))
+            source = self._changed(values, held, at, place) or self._selected(values, held, at, place)
+        for twin in scope.model.twins if source else ():
+            rest = twin[len(place) :]
+            if rest and is_under(twin, place) and all(get(value, rest) is not MISSING for value in values):
+                self.sets[spelled((*at, *rest))] = braces(scope.place(twin))
         return source
 
-    def _changed(self, values: list[Any], held: list[Any], place: Path) -> str | None:
-        """The filters for a push that holds only what changed, beside some keys that it always has."""
+    def _changed(self, values: list[Any], held: list[Any], at: Path, place: Path) -> str | None:
+        """For a push that holds only what changed, beside some keys that it always has."""
         model = self._scope.model
         if place != self._scope.watched or any(type(each) is not dict for each in [*values, *held]):
             return None
-        places = [absolute(place, case.item) for case in self._cases]
-        times = [case.event.time for case in self._cases]
+        moments = [(case.event.time, absolute(place, case.item)) for case in self._cases]
         deltas = [
-            delta(get(model.before[t], p), get(model.after[t], p)) for t, p in zip(times, places, strict=True)
+            delta(get(model.before[time], path), get(model.after[time], path)) for time, path in moments
         ]
-        rows = list(zip(values, held, deltas, strict=True))
+        own = [key for key in values[0] if key not in held[0] and all(key in value for value in values)]
+        shown = [{key: each for key, each in value.items() if key not in own} for value in values]
+        rows = list(zip(shown, held, deltas, strict=True))
         fixed = list(dict.fromkeys(key for value, _, changed in rows for key in value if key not in changed))
-        is_steady = (
-            all(value.keys() == values[0].keys() for value in values) and fixed and not id_key(values[0])
-        )
+        is_steady = all(each.keys() == shown[0].keys() for each in shown) and fixed and not id_key(shown[0])
         if is_steady or any(key in changed for key in fixed for changed in deltas):
             return None
+        picked = f"{self._scope.place(place)} | pick({_listed(fixed)}"
         if all(value == _picked(state, fixed) | changed for value, state, changed in rows):
-            return f" | pick({_listed(fixed)}) | merge(change.delta)" if fixed else "!change.delta"
-        if all(value == _picked(state, [*fixed, *changed]) for value, state, changed in rows):
-            return f" | pick({_listed(fixed)}{', ' * bool(fixed)}*(change.delta | list))"
-        return None
+            source = f"{picked}) | merge(change.delta)" if fixed else "change.delta"
+        elif all(value == _picked(state, [*fixed, *changed]) for value, state, changed in rows):
+            source = f"{picked}{', ' * bool(fixed)}*(change.delta | list))"
+        else:
+            return None
+        self.sets |= {spelled((*at, key)): self._child(values, at, key, None) for key in own}
+        return source
 
     def _selected(self, values: list[Any], held: list[Any], at: Path, place: Path) -> str | None:
-        """The filters for a message that has some keys of a mapping, or of each item of a list."""
-        rows = list(zip(values, held, strict=True))
+        """For a message that has some keys of a mapping, or of each item of a list."""
+        rows, source = list(zip(values, held, strict=True)), self._scope.place(place)
         if all(
             type(value) is list and type(state) is list and len(value) == len(state) for value, state in rows
         ):
@@ -175,7 +177,7 @@ class Template:
             is_picked = keys and all(
                 type(state) is dict and value == _picked(state, keys) for value, state in items
             )
-            return f" | map('pick', {_listed(keys)}) | list" if is_picked else None
+            return f"{source} | map('pick', {_listed(keys)}) | list" if is_picked else None
         if any(type(value) is not dict or type(state) is not dict for value, state in rows):
             return None
         shown = list(dict.fromkeys(key for value in values for key in value))
@@ -191,8 +193,12 @@ class Template:
             self.sets[spelled((*at, key))] = self._child(values, at, key, (*place, key))
         kept = [key for key in shown if key not in own]
         if not hidden:
-            return " "
-        return f" | omit({_listed(hidden)})" if len(hidden) < len(kept) else f" | pick({_listed(kept)})"
+            return source
+        return (
+            f"{source} | omit({_listed(hidden)})"
+            if len(hidden) < len(kept)
+            else f"{source} | pick({_listed(kept)})"
+        )
 
     def _echo(self, values: list[Any], at: Path, name: str, varies: bool) -> str | None:
         """A value of the request, or the id of the item that it made."""
@@ -215,7 +221,7 @@ class Template:
             if path in requests[0].values or path in requests[0].loose:
                 yield path, source, [r.values.get(path, r.loose.get(path, MISSING)) for r in requests]
         if self._scope.subject and all(case.item and not case.event.id_path for case in self._cases):
-            yield ("id",), self._scope.subject, [(case.item or ())[-1].value for case in self._cases]
+            yield ("id",), self._scope.subject, [id_of(case.item or ()).value for case in self._cases]
 
     def _from_write(self, values: list[Any], name: str, varies: bool) -> str | None:
         """What a written place holds, or held."""
@@ -237,9 +243,7 @@ class Template:
 
     def with_id(self, values: list[Any]) -> str | None:
         """Text around the item's id, such as a link to it."""
-        ids = [
-            normal(case.item[-1].value) for case in self._cases if case.item and type(case.item[-1]) is Select
-        ]
+        ids = [normal(id_of(case.item).value) for case in self._cases if case.item]
         if not self._scope.subject or len(ids) < len(values) or any(type(each) is not str for each in values):
             return None
         texts = {

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 from ..._engine.data import MISSING, Path, Select
 from .events import Event
 from .history import NEVER, History
-from .trees import absolute, leaves, relative
-from .words import NUMBER, are_related, is_id, is_telling, normal
+from .trees import absolute, is_under, leaves, relative
+from .words import NUMBER, are_related, is_id, is_telling, name_of, normal
 from .writes import Conversion, Copy, conversions
 
 
@@ -50,7 +50,9 @@ def find_clues(history: History, skipped: set[Event]) -> list[list[Clue]]:
                 clues = [
                     Clue(event, source, path, value, change.since != NEVER)
                     for event, source in senders.get(normal(value), ())
-                    if event.time > change.since and not (len(path) > 1 and _is_own_id(path))
+                    if event.time > change.since
+                    and (change.since != NEVER or not _is_other_item(path, event))
+                    and not (len(path) > 1 and _is_own_id(path))
                 ]
                 found += [clues] if clues else []
     return found
@@ -59,6 +61,11 @@ def find_clues(history: History, skipped: set[Event]) -> list[list[Clue]]:
 def _selects(source: Path) -> bool:
     """An id says where to write. One with a longer name, such as sceneId, may be what is written."""
     return any(type(step) is str and step.lower() in ("id", "ids", "instanceid") for step in source[-2:])
+
+
+def _is_other_item(path: Path, event: Event) -> bool:
+    """An item that is first seen after a command may have had the value all along, or have been made later."""
+    return Select in map(type, path) and not (event.item and is_under(path, event.item))
 
 
 def _is_own_id(path: Path) -> bool:
@@ -80,7 +87,7 @@ class Ties:
             for source, _ in event.request.arguments():
                 self._uses[command, source].append(event)
         self._tried: dict[Hashable, _Tie | None] = {}
-        self.refuted: set[Event] = set()
+        self._doubted: set[tuple[Hashable, Path]] = set()
         for group in clues:
             self._weigh(group)
         by_source: dict[tuple[Hashable, Path], list[_Tie]] = defaultdict(list)
@@ -89,6 +96,7 @@ class Ties:
                 by_source[tie.command, tie.copy.source].append(tie)
         copies = {key: [each.copy for each in _believable(ties)] for key, ties in by_source.items()}
         self._add_siblings(copies)
+        self.refuted = {event for key in self._doubted if not copies.get(key) for event in self._uses[key]}
         self.of: dict[Event, list[Copy]] = defaultdict(list)
         for key, own in copies.items():
             for event in self._uses[key] if own else ():
@@ -130,9 +138,9 @@ class Ties:
             options = conversions(event.request.values[source], clue.shown)
             copy = next((c for each in options if (c := self._verified(command, source, target, each))), None)
             affinity = _affinity(event, source, target)
-            self._tried[key] = copy and _Tie(command, copy, affinity)
+            self._tried[key] = _Tie(command, copy, affinity) if copy else None
             if not copy and affinity and clue.is_change:
-                self.refuted.update(self._uses[command, source])
+                self._doubted.add((command, source))
         return self._tried[key]
 
     def _verified(self, command: Hashable, source: Path, target: Path, conversion: Conversion) -> Copy | None:
@@ -167,9 +175,7 @@ def _affinity(event: Event, source: Path, target: Path) -> int:
     """How much the names say that these are one value."""
     size = min(len(source), len(target))
     ending = next((n for n in range(size) if source[~n] != target[~n] or type(source[~n]) is int), size)
-    names = [step for step in target if type(step) is str]
-    name = names[-1] if names[-1].lower() not in ("value", "val") else " ".join(names[-2:])
-    return 2 * ending + are_related(event.request.name_of(source), name) + (ending > 0)
+    return 2 * ending + are_related(event.request.name_of(source), name_of(target)) + (ending > 0)
 
 
 def _believable(ties: list[_Tie]) -> Iterator[_Tie]:
@@ -184,7 +190,8 @@ def _believable(ties: list[_Tie]) -> Iterator[_Tie]:
         if (len(tie.values) > 1 and (tie.is_telling or tie.affinity or not best[1])) or is_long:
             yield tie
         elif tie.has_change:
-            if (tie.is_telling and (tie.affinity or not best[1])) or (tie.affinity and is_best):
+            is_elsewhere = all(each.copy.target[0] != tie.copy.target[0] for each in ties if each.affinity)
+            if (tie.is_telling and (tie.affinity or is_elsewhere)) or (tie.affinity and is_best):
                 yield tie
         elif tie.affinity and len(rivals[tie.copy.target[0], False, tie.affinity]) == 1:
             is_alone = sum((each.has_change, each.affinity) == best for each in ties) == 1

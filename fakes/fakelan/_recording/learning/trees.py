@@ -6,6 +6,7 @@ from typing import Any
 
 from ..._engine.data import MISSING, Path, Select, as_text, get, put
 
+INNER = "$json"  # the step into JSON that is sent as the text of a field
 ID_KEYS = ("id", "Id", "ID", "_id", "uuid", "gid", "uid")
 _NAME = re.compile(r"[A-Za-z]\w*", re.ASCII)
 _STEP = re.compile(r"[\w:-]+")
@@ -76,6 +77,26 @@ def differences(old: Any, new: Any, path: Path) -> Iterator[tuple[Path, Any, Any
         yield from (((*path, step), was, MISSING) for step, was in before.items() if step not in after)
 
 
+def union(values: list[Any]) -> Any:
+    """The first of the values, with every key and item that any of them has."""
+    first = next((each for each in values if each is not None), None)
+    if len(values) == 1 or type(first) not in (dict, list):
+        return first
+    parts: dict[Any, list[Any]] = {}
+    for value in values:
+        if value is not None and type(value) is type(first):
+            if (found := value if type(value) is dict else items_by_id(value)) is None:
+                if not is_record(value):
+                    return first
+                found = dict(enumerate(value))
+            for step, child in found.items():
+                own = parts.setdefault(step, [child])
+                if type(child) in (dict, list) and child != own[-1]:
+                    own.append(child)
+    merged = {step: union(own) for step, own in parts.items()}
+    return merged if type(first) is dict else list(merged.values())
+
+
 def placed(root: Any, path: Path, value: Any) -> Any:
     """Like `put`, but a new item is added to its list, and a place that can't be reached is left alone."""
     parent = get(root, path[:-1])
@@ -89,6 +110,11 @@ def placed(root: Any, path: Path, value: Any) -> Any:
     return put(root, path[:-1], [*parent, value]) if is_new_item else root
 
 
+def is_json(path: Path) -> bool:
+    """Whether a value of a request has a JSON type. Otherwise it is text."""
+    return path[0] == "json" or INNER in path
+
+
 def is_under(path: Path, top: Path) -> bool:
     return path[: len(top)] == top
 
@@ -99,16 +125,21 @@ def common_start(paths: list[Path]) -> Path:
     return first[:size]
 
 
+def id_of(item: Path) -> Select:
+    """An item of a list has a key that holds its id. An entry of a mapping has none: its name is its id."""
+    return item[-1] if type(item[-1]) is Select else Select("", item[-1])
+
+
 def relative(path: Path, item: Path | None) -> Path:
     """With SUBJECT in place of this item's id."""
     if item and is_under(path, item):
-        return (*item[:-1], Select(item[-1].key, SUBJECT), *path[len(item) :])
+        return (*item[:-1], Select(id_of(item).key, SUBJECT), *path[len(item) :])
     return path
 
 
 def absolute(path: Path, item: Path | None) -> Path:
-    if item and len(path) >= len(item) and (step := path[len(item) - 1]) == (item[-1].key, SUBJECT):
-        return (*path[: len(item) - 1], Select(step.key, item[-1].value), *path[len(item) :])
+    if item and len(path) >= len(item) and path[len(item) - 1] == (id_of(item).key, SUBJECT):
+        return (*item, *path[len(item) :])
     return path
 
 
@@ -120,7 +151,9 @@ def spelled(path: Path, subject: str = "") -> str:
     """As the key of a write. `subject` is the expression for SUBJECT."""
     text = ""
     for step in path:
-        if type(step) is Select:
+        if step == ("", SUBJECT):
+            text += f".{braces(subject)}"
+        elif type(step) is Select:
             text += f"[{step.key}={braces(subject) if step.value == SUBJECT else as_text(step.value)}]"
         else:
             text += f".{step}" if _STEP.fullmatch(str(step)) else f'["{step}"]'
@@ -137,12 +170,16 @@ def expression(root: str, path: Path, subject: str = "") -> str:
     """For the value at `path` in `root`."""
     text, is_filtered = root, False
     for step in path:
-        if type(step) is Select:
+        if step == ("", SUBJECT):
+            text += f"[{subject}]"
+        elif type(step) is Select:
             text += f" | find({step.key}={subject if step.value == SUBJECT else constant(step.value)})"
+        elif step == INNER:
+            text += " | json"
         else:
             text = f"({text})" if is_filtered else text
             text += f".{step}" if type(step) is str and _NAME.fullmatch(step) else f"[{constant(step)}]"
-        is_filtered = type(step) is Select
+        is_filtered = type(step) is Select or step == INNER
     return text
 
 

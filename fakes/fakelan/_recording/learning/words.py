@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import Any
 
-from ..._engine.data import MISSING, as_text
+from ..._engine.data import MISSING, Path, as_text
 
 
 def _set(text: str) -> frozenset[str]:
@@ -56,6 +56,12 @@ def are_related(one: str, other: str) -> bool:
         for a in ours
         for b in theirs
     )
+
+
+def name_of(path: Path) -> str:
+    """What a place in the state is called. A mere "value" goes by what holds it."""
+    names = [step for step in path if type(step) is str]
+    return names[-1] if names[-1].lower() not in ("value", "val") else " ".join(names[-2:])
 
 
 def normal(value: Any) -> str:

@@ -2,13 +2,18 @@
 
 from typing import Any
 
+from msgspec import UNSET
 from msgspec.structs import replace
 
 
-def merged(shared: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
-    """A reply's own header takes the place of the shared one of its name. The others follow."""
+def merged(shared: dict[str, Any], own: dict[str, Any], has_body: bool) -> dict[str, Any]:
+    """A reply's own header takes the place of the shared one of its name. The others follow.
+
+    Only a reply with a body takes a shared Content-Type.
+    """
+    kept = [pair for pair in shared.items() if has_body or pair[0].lower() != "content-type"]
     names = {name.lower(): name for name in own}
-    return {names.get(name.lower(), name): value for name, value in shared.items()} | own
+    return {names.get(name.lower(), name): value for name, value in kept} | own
 
 
 def with_headers(part: Any, shared: dict[str, Any], empty: Any) -> Any:
@@ -26,4 +31,5 @@ def in_replies(reply: Any, shared: dict[str, Any]) -> Any:
         return [in_replies(each, shared) for each in reply]
     if reply is None or reply.raw or isinstance(reply.headers, list):
         return reply
-    return replace(reply, headers=merged(shared, reply.headers or {}))
+    has_body = reply.json is not UNSET or any((reply.text, reply.bytes, reply.file, reply.template))
+    return replace(reply, headers=merged(shared, reply.headers or {}, has_body))

@@ -1,13 +1,14 @@
 """Rewrites a recorded section as a person would write it, with the same meaning."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from .shared_headers import merged
 
 Spec = dict[str, Any]
+_OWN_NAME = re.compile(r"\{\{ (?!now\b|device\.|\")")  # one that only its own rule may have
 _WHOLE = re.compile(r"\{\{ state\.(\w+) \}\}")
 
 
@@ -48,14 +49,23 @@ def _replies(rules: list[Spec]) -> Iterator[Spec]:
 
 
 def _shared_headers(rules: list[Spec]) -> tuple[list[Spec], Spec]:
-    """The commonest set of headers, if most replies have it or add to it. Their order is kept."""
+    """Those that nearly all replies have, each with its commonest value."""
     rules = [_each_reply(rule, _without_implied) for rule in rules]
-    sets = [each.get("headers", {}) for each in _replies(rules)]
-    counts = Counter(tuple(each.items()) for each in sets if _is_plain(each))
-    if not counts:
-        return rules, {}
-    shared = dict(max(counts.most_common(3), key=lambda each: _uses(dict(each[0]), counts) * len(each[0]))[0])
-    if not shared or (uses := _uses(shared, counts)) < 2 or 2 * uses <= len(sets):
+    replies = [each for each in _replies(rules) if isinstance(each.get("headers", {}), dict)]
+    values: dict[str, Counter[str]] = defaultdict(Counter)
+    for reply in replies:
+        for name, value in reply.get("headers", {}).items():
+            if type(value) is str and not _OWN_NAME.search(value):
+                values[name][value] += 1
+    with_body = sum(map(_has_body, replies))
+    shared = {}
+    for name, counts in values.items():
+        [(value, uses)] = counts.most_common(1)
+        if uses > 1 and 4 * counts.total() >= 3 * (
+            with_body if name.lower() == "content-type" else len(replies)
+        ):
+            shared[name] = value
+    if not shared:
         return rules, {}
     return [_each_reply(rule, lambda reply: _without(reply, shared)) for rule in rules], shared
 
@@ -76,21 +86,17 @@ def _without_implied(reply: Spec) -> Spec:
     return reply
 
 
-def _is_plain(headers: Any) -> bool:
-    return isinstance(headers, dict) and all(type(value) is str for value in headers.values())
-
-
-def _uses(shared: Spec, counts: Counter[Any]) -> int:
-    names = list(shared)
-    return sum(count for pairs, count in counts.items() if [name for name, _ in pairs[: len(names)]] == names)
+def _has_body(reply: Spec) -> bool:
+    return not reply.keys().isdisjoint(("json", "text", "bytes", "file", "template"))
 
 
 def _without(reply: Spec, shared: Spec) -> Spec:
     headers = reply.get("headers", {})
     if reply.get("raw") or isinstance(headers, list):
         return reply
-    own = {name: value for name, value in headers.items() if shared.get(name) != value}
-    if list(merged(shared, own).items()) != list(headers.items()):
+    given = merged(shared, {}, _has_body(reply))
+    own = {name: value for name, value in headers.items() if given.get(name) != value}
+    if merged(shared, own, _has_body(reply)) != headers:
         return reply | {"headers": [{name: value} for name, value in headers.items()]}
     return (
         reply | {"headers": own} if own else {key: value for key, value in reply.items() if key != "headers"}
