@@ -15,7 +15,7 @@ LAYERS = [
     {"_format"},
     {"_recording", "_intercept"},
     {"_lan"},
-    {"_record", "_sandbox"},
+    {"_sandbox"},
     {"_programs"},
     {"_control"},
     {"protocol"},
@@ -24,24 +24,18 @@ LAYERS = [
     {"__init__", "__main__", "devices"},
 ]
 APART = [("_format", "_net")]
-# Features that a lower part offers and a higher one provides. They load inside a function, when asked for.
-ON_DEMAND = {("_format", "_recording"), ("_lan", "_record")}
-NOT_YET_ON_THE_SEAM = {("_record", "protocols"), ("_recording", "protocols")}
 RANK = {part: rank for rank, layer in enumerate(LAYERS) for part in layer}
 
 
 def imports(path, package):
-    """(dotted name, whether it is imported as the module loads) for each import in a file."""
+    """The dotted name of each import in a file, wherever it stands."""
     tree = ast.parse(path.read_text())
     for node in ast.walk(tree):
         if isinstance(node, ast.ImportFrom):
             base = [*package[: len(package) - node.level + 1]] if node.level else []
-            yield from (
-                (".".join([*base, *filter(None, [node.module]), a.name]), node in tree.body)
-                for a in node.names
-            )
+            yield from (".".join([*base, *filter(None, [node.module]), a.name]) for a in node.names)
         elif isinstance(node, ast.Import):
-            yield from ((alias.name, node in tree.body) for alias in node.names)
+            yield from (alias.name for alias in node.names)
 
 
 def sources(root):
@@ -52,12 +46,10 @@ def test_each_part_imports_only_what_is_below_it():
     wrong = []
     for path, parts in sources(ROOT / "fakes/fakelan"):
         own = parts[1].removesuffix(".py")
-        for name, is_eager in imports(path, parts[:-1]):
+        for name in imports(path, parts[:-1]):
             top, other, *_ = [*name.split("."), ""]
             if top == "fakelan" and other in RANK and other != own:
-                is_down = RANK[other] < RANK[own] and (own, other) not in APART
-                is_down |= (own, other) in NOT_YET_ON_THE_SEAM
-                if not is_down and (is_eager or (own, other) not in ON_DEMAND):
+                if RANK[other] >= RANK[own] or (own, other) in APART:
                     wrong.append(f"{'/'.join(parts)} imports {name}")
             elif top == "fakelan_harness":
                 wrong.append(f"{'/'.join(parts)} imports {name}")
@@ -66,9 +58,7 @@ def test_each_part_imports_only_what_is_below_it():
 
 def test_the_engine_does_no_io():
     paths = [each for part in ("_engine",) for each in sources(ROOT / "fakes/fakelan" / part)]
-    used = {
-        name.split(".")[0] for path, parts in paths for name, _ in imports(path, ("fakelan", *parts[:-1]))
-    }
+    used = {name.split(".")[0] for path, parts in paths for name in imports(path, ("fakelan", *parts[:-1]))}
     assert "fakelan" in used
     assert not used & {"socket", "asyncio", "ssl", "select", "selectors", "subprocess", "aiohttp"}
 
@@ -76,7 +66,7 @@ def test_the_engine_does_no_io():
 def test_the_harness_and_the_bundled_devices_use_only_the_public_api():
     paths = sources(ROOT / "harness/fakelan_harness") + sources(ROOT / "fakes/fakelan/devices")
     names = {
-        name for path, parts in paths for name, _ in imports(path, parts[:-1]) if name.startswith("fakelan.")
+        name for path, parts in paths for name in imports(path, parts[:-1]) if name.startswith("fakelan.")
     }
     assert names
     assert {name.removeprefix("fakelan.") for name in names} <= set(fakelan.__all__)

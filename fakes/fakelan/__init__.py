@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from ._lan.request import Request as Request
     from ._net.certificates import Tls as Tls
     from ._programs.program import Program as Program
-    from ._record.options import Record as Record
+    from ._recording.live.options import Record as Record
     from .protocols import *  # noqa: F403
 
 _HOMES = {
@@ -50,7 +50,7 @@ _HOMES = {
     "Problem": "_engine.problem",
     "Program": "_programs.program",
     "ProgramError": "_errors",
-    "Record": "_record.options",
+    "Record": "_recording.live.options",
     "Reply": "_engine.reply",
     "Request": "_lan.request",
     "RuleBuilder": "_lan.handles",

@@ -5,12 +5,16 @@ their keys; at run time, each protocol checks its own.
 """
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any, Literal, TypedDict
 
 # A device's main port is that of the first of these that it speaks.
 BUILT_IN = ("http", "websocket", "sse", "tcp", "udp", "mdns", "ssdp", "webhook")
 # What a request line is for, and what a device speaks if it has no port of another kind.
 DEFAULT = "http"
+# The schemes that a real device's URL may have beside its protocol's name, and those of links to its main port.
+SCHEME_ALIASES = {"ws": "http", "wss": "https"}
+LINK_SCHEMES = ("http", "ws")
 
 FaultName = Literal[
     "delay", "hold", "hang", "refuse", "reset", "empty", "truncate", "drip", "garbage", "drop", "duplicate", "reorder",
@@ -47,6 +51,26 @@ class ServicePorts(TypedDict, total=False):
     """Fixed ports for the services that a LAN's devices share. By default each takes a free one."""
 
     mdns_port: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecordShorthands:
+    """The options of a recording that are short for an entry of its `also`."""
+
+    udp: int | None = None
+    mdns: bool = False
+    mdns_port: int = 5353
+
+    def shorthand_ports(self) -> dict[str, int | None]:
+        return {**({"udp": self.udp} if self.udp else {}), **({"mdns": self.mdns_port} if self.mdns else {})}
+
+
+# The same on the command line: a flag, whether it takes a port, its default and its help. `diff` has the first.
+SHORTHAND_OPTIONS = (
+    ("--udp", True, None, "Short for --also udp=PORT."),
+    ("--mdns", False, False, "Also ask the device for its mDNS services."),
+    ("--mdns-port", True, 5353, "Where to ask for them (5353)."),
+)
 
 
 class Services:

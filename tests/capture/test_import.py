@@ -10,12 +10,13 @@ import pytest
 import requests
 
 from fakelan import FixtureError, UsageError
-from fakelan._record.writer import Part, Writer
-from fakelan._recording import bodies, folder, importers
-from fakelan._recording.exchange import Http, Mdns, WebSocket
+from fakelan._recording import folder, importers
+from fakelan._recording.live.writer import Part, Writer
 from fakelan._recording.path import Distiller, Options
 from fakelan._recording.report import Report
+from fakelan.protocols.http import bodies
 from support.captures import Wire, contents, entry, har, imported, run
+from support.exchanges import http, mdns, websocket_exchange
 
 CASSETTE = """interactions:
 - request: {method: GET, uri: "http://lamp/küche", body: null, headers: {}}
@@ -164,7 +165,7 @@ def test_a_full_disk_leaves_the_old_folder_whole(tmp_path, monkeypatch):
 
 def test_new_episodes_join_a_folder_and_their_secrets_leave_it(lan, tmp_path):
     out = imported(har(tmp_path, entry("/a", "see x9k2-m4q7")))
-    new = Http(host="lamp", port=80, method="GET", target="/b", body=b'{"psk": "x9k2-m4q7"}')
+    new = http(host="lamp", port=80, method="GET", target="/b", body=b'{"psk": "x9k2-m4q7"}')
     Writer(out, [Part(" +1", Options(), "nothing", [new])]).save()
     url = lan.add(out).url
     assert [requests.get(url + path).text for path in ("/a", "/b")] == [
@@ -219,12 +220,14 @@ def test_a_mapping_typed_by_hand_is_read(lan, tmp_path, method):
 
 
 def test_a_stream_with_no_path_is_listed():
-    Distiller([WebSocket(host="a", port=80, entry="packet 1", target="ws")], Options(), report := Report())
+    Distiller(
+        [websocket_exchange(host="a", port=80, entry="packet 1", target="ws")], Options(), report := Report()
+    )
     assert report.lines() == ["left out packet 1: it is not a request for a path"]
 
 
 def test_a_malformed_service_does_not_cost_the_others():
-    services = [Mdns(host="a", port=80, entry=kind, type=kind, name="b") for kind in ("_a._tcp", "_a._sctp")]
+    services = [mdns(host="a", port=80, entry=kind, type=kind, name="b") for kind in ("_a._tcp", "_a._sctp")]
     written = Distiller(services, Options(), report := Report()).folder(services)["device.yaml"]
     assert (b"_a._tcp" in written, b"sctp" in written) == (True, False)
     assert report.lines() == ["left out _a._sctp: its mDNS service type is malformed"]

@@ -23,7 +23,7 @@ REFUSED = {
     "har/harviewer-issue-49-chrome51.har": "entry 0: the reply's body was not saved",
     "har/msw-response-error.har": "entry 0: the request got no reply",
     "har/msw-response-status-101.har": "status 101 is not a final reply",
-    "pcap/pcpp-null_loopback.pcap": "packet 1: it is not HTTP",
+    "pcap/pcpp-null_loopback.pcap": "packet 1: its start is missing",
     "pcap/pcpp-sll2.pcap": "TLS can't be read",
 }
 

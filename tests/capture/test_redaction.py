@@ -11,12 +11,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from websockets.sync.client import connect
 
-from fakelan._recording.exchange import Frame, Http, Mdns, Udp, WebSocket
+from fakelan._recording.exchange import CapturedMessage
 from fakelan._recording.path import Distiller, Options
 from fakelan._recording.redaction import Fields, Redactor, likely_secrets
 from fakelan._recording.redaction.spellings import distinctive
 from fakelan._recording.report import Report
 from support.captures import contents, entry, har, imported, run, websocket
+from support.exchanges import http, mdns, udp, websocket_exchange
 
 
 def redacted(source, **fields):
@@ -270,22 +271,27 @@ SPELLINGS = [
 WEB = {"host": "192.168.7.20", "port": 80}
 # Places where a field's name gives the secret away, and places where nothing does.
 NAMED = [
-    lambda k, v: Http(**WEB, method="GET", target="/n", body=json.dumps({"a": [{k: v}]}).encode()),
-    lambda k, v: Http(**WEB, method="GET", target=f"/n?{k}={quote_plus(v)}"),
-    lambda k, v: Http(**WEB, method="POST", target="/n", request_body=f"a=1&{k}={quote_plus(v)}".encode()),
-    lambda k, v: Http(**WEB, method="GET", target="/n", body=f"<{k}>{html.escape(v)}</{k}>".encode()),
-    lambda k, v: Udp(**WEB, frames=[Frame(0, True, json.dumps({k: v}, ensure_ascii=False).encode())]),
-    lambda k, v: Mdns(**WEB, type="_a._tcp", name="a", txt={k: v}),
+    lambda k, v: http(**WEB, method="GET", target="/n", body=json.dumps({"a": [{k: v}]}).encode()),
+    lambda k, v: http(**WEB, method="GET", target=f"/n?{k}={quote_plus(v)}"),
+    lambda k, v: http(**WEB, method="POST", target="/n", request_body=f"a=1&{k}={quote_plus(v)}".encode()),
+    lambda k, v: http(**WEB, method="GET", target="/n", body=f"<{k}>{html.escape(v)}</{k}>".encode()),
+    lambda k, v: udp(
+        **WEB, messages=[CapturedMessage(0, True, json.dumps({k: v}, ensure_ascii=False).encode())]
+    ),
+    lambda k, v: mdns(**WEB, type="_a._tcp", name="a", txt={k: v}),
 ]
 BARE = [
-    lambda v: Http(**WEB, method="GET", target="/b", body=f"see {v} here".encode()),
-    lambda v: Http(**WEB, method="GET", target=f"/b/{quote(v)}", body=b"x"),
-    lambda v: Http(**WEB, method="GET", target="/b", headers=[("X-Note", v)]),
-    lambda v: Http(**WEB, method="PUT", target="/b", request_body=json.dumps({v: 1}).encode()),
-    lambda v: Http(**WEB, method="GET", target="/r", raw=f"HTTP/1.0 200 OK\n\n{v}".encode()),
-    lambda v: WebSocket(**WEB, target="/ws", frames=[Frame(0, False, v.encode())]),
-    lambda v: Udp(**WEB, frames=[Frame(0, True, b"?"), Frame(0, False, b"\0" + v.encode() + b"\0")]),
-    lambda v: Mdns(**WEB, type="_b._tcp", name="b", txt={"note": v}),
+    lambda v: http(**WEB, method="GET", target="/b", body=f"see {v} here".encode()),
+    lambda v: http(**WEB, method="GET", target=f"/b/{quote(v)}", body=b"x"),
+    lambda v: http(**WEB, method="GET", target="/b", headers=[("X-Note", v)]),
+    lambda v: http(**WEB, method="PUT", target="/b", request_body=json.dumps({v: 1}).encode()),
+    lambda v: http(**WEB, method="GET", target="/r", raw=True, body=f"HTTP/1.0 200 OK\n\n{v}".encode()),
+    lambda v: websocket_exchange(**WEB, target="/ws", messages=[CapturedMessage(0, False, v.encode())]),
+    lambda v: udp(
+        **WEB,
+        messages=[CapturedMessage(0, True, b"?"), CapturedMessage(0, False, b"\0" + v.encode() + b"\0")],
+    ),
+    lambda v: mdns(**WEB, type="_b._tcp", name="b", txt={"note": v}),
 ]
 WORDS = st.text("bcdgkqzBQZ234789", min_size=4, max_size=9)
 SECRETS = st.one_of(

@@ -18,7 +18,7 @@ import requests
 from websockets.sync.client import connect
 from websockets.sync.server import serve
 
-from fakelan._record.autosave import Autosaver
+from fakelan._recording.live.autosave import Autosaver
 from support import wire
 from support.captures import entry, har, imported
 from support.cli import COMMAND, fakelan
@@ -206,7 +206,7 @@ def test_slow_saves_become_rare_and_hold_nobody_up(monkeypatch):
         saves.append(len(exchanges))
         now[0] += 60
 
-    monkeypatch.setattr("fakelan._record.autosave.monotonic", lambda: now[0])
+    monkeypatch.setattr("fakelan._recording.live.autosave.monotonic", lambda: now[0])
     autosaver = Autosaver([], save, pytest.fail)
     autosaver.changed().result(10)
     assert all(autosaver.changed().done() for _ in range(1000))

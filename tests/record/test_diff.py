@@ -8,7 +8,7 @@ import requests
 from click.testing import CliRunner
 
 from fakelan._cli import main
-from fakelan._record.shapes import changes
+from fakelan._recording.drift.shapes import changes
 from support.recorder import firmware, recording
 
 READ = """
@@ -156,7 +156,7 @@ def test_trouble_with_a_file_is_not_taken_for_drift(folder, monkeypatch):
     def load(path):
         raise PermissionError(13, "Permission denied", "lamp")
 
-    monkeypatch.setattr("fakelan._format.sources.load", load)  # root, who may run this, can read anything
+    monkeypatch.setattr("fakelan._cli.diff.load", load)  # root, who may run this, can read anything
     assert diff(folder(READ), "http://127.0.0.1") == (2, ["Error: [Errno 13] Permission denied: 'lamp'"])
 
 

@@ -3,8 +3,10 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fakelan._recording.http_stream import End, HttpStream
-from fakelan._recording.websocket_stream import WebSocketStream
+from fakelan._format.protocols import built_in
+from fakelan._recording.recorder import Recorders
+from fakelan.protocol.recording import Exchange, Relay
+from fakelan.protocols.http.reader import End, WireReader
 
 HTTP = [
     *(b"HTTP/1.1 200 OK", b"HTTP/1.1 204", b"GET / HTTP/1.1", b"\r\n", b"\n", b"\r\n\r\n", b"hi", b"\xff"),
@@ -19,6 +21,8 @@ FRAMES = [
     b"\x82\x7e\0\1z",
     b"\x83",
     b"\x89\0",
+    b"\x88\0",
+    b"\x81\x01\xff",
     b"\0",
 ]
 
@@ -29,7 +33,7 @@ def split(data, size):
 
 @given(st.lists(st.sampled_from(HTTP), max_size=14).map(b"".join), st.integers(1, 40), st.booleans())
 def test_http(data, size, replies):
-    stream, events = HttpStream(replies=replies), []
+    stream, events = WireReader(replies=replies), []
     for part in split(data, size):
         stream.feed(part)
         events += iter(stream.next, None)
@@ -37,16 +41,57 @@ def test_http(data, size, replies):
     assert not data or isinstance(events[-1], End)
 
 
+class Notes(Relay):
+    """What a tap passed on and recorded."""
+
+    def __init__(self, protocol):
+        super().__init__()
+        self.passed, self.messages, self.skipped = {True: b"", False: b""}, [], []
+        recorder = Recorders(built_in())[protocol]
+        self.tap = recorder.tap(recorder, self, None)
+
+    def now(self):
+        return 0
+
+    def entry(self, label):
+        return label
+
+    def begin(self, protocol, entry, time=None):
+        return Exchange(protocol=protocol, host="", port=0)
+
+    def add(self, exchange, *messages):
+        self.messages += messages
+
+    def skip(self, entry, cause):
+        self.skipped.append(cause)
+
+    def to_device(self, data, is_for_fake=False):
+        self.passed[True] += data
+
+    def to_client(self, data, after_save=False):
+        self.passed[False] += data
+
+
 def test_a_ping_between_fragments_keeps_its_place():
-    units = list(WebSocketStream().feed(b"\x01\x01a\x89\0\x80\x01b"))
-    assert [unit[:3] for unit in units] == [
-        (b"\x01\x01a", None, b""),
-        (b"\x89\0", 9, b""),
-        (b"\x80\x01b", 1, b"ab"),
-    ]
+    notes = Notes("websocket")
+    notes.tap.from_device(b"\x01\x01a\x89\0")
+    assert (notes.passed[False], notes.messages) == (b"\x01\x01a\x89\0", [])
+    notes.tap.from_device(b"\x80\x01b")
+    assert (notes.passed[False][5:], [each.body for each in notes.messages]) == (b"\x80\x01b", [b"ab"])
 
 
-@given(st.lists(st.sampled_from(FRAMES), max_size=8).map(b"".join), st.integers(1, 9))
-def test_websocket(data, size):
-    stream = WebSocketStream()
-    assert b"".join(unit.raw for part in split(data, size) for unit in stream.feed(part)) == data
+@given(st.lists(st.sampled_from(FRAMES), max_size=8).map(b"".join), st.integers(1, 9), st.booleans())
+def test_websocket(data, size, from_client):
+    notes = Notes("websocket")
+    for part in split(data, size):
+        (notes.tap.from_client if from_client else notes.tap.from_device)(part)
+    assert notes.passed[from_client] == data
+
+
+@given(st.lists(st.sampled_from(HTTP), max_size=14).map(b"".join), st.integers(1, 40))
+def test_any_reply_passes_the_http_tap_whole(data, size):
+    notes = Notes("http")
+    notes.tap.from_client(b"GET / HTTP/1.1\r\n\r\n")
+    for part in split(data, size):
+        notes.tap.from_device(part)
+    assert notes.passed[False] == data

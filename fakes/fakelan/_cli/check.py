@@ -12,6 +12,7 @@ from .._format.files import scan, shown
 from .._recording.definition import recorded_places
 from .._recording.manifest import read_manifest
 from .._recording.redaction import likely_secrets
+from .._recording.sources import load
 
 
 def _warnings(name: str) -> Iterator[str]:
@@ -27,7 +28,7 @@ def _warnings(name: str) -> Iterator[str]:
 
 def _errors(name: str) -> Iterator[str]:
     try:
-        for fixture in sources.load(sources.locate(name)).values():
+        for fixture in load(sources.locate(name)).values():
             # A recorded rule may stand behind another test's, or behind one that was edited.
             manifest = fixture.folder and read_manifest(fixture.folder)
             places = recorded_places(fixture.document, manifest) if manifest else ()

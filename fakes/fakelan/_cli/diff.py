@@ -9,19 +9,17 @@ import click
 from .._engine.reply import header
 from .._errors import FakelanError, UsageError
 from .._format import sources
+from .._lan.lan import Lan
 from .._lan.slots import real_ports
-from .._record.consent import Consent, matching
-from .._record.drift import changes, is_refused
-from .._record.reads import Read, reads
-from .._record.target import Target
+from .._recording.drift.asking import Credentials, RealDevice
+from .._recording.drift.compare import changes, is_refused
+from .._recording.drift.consent import Consent, matching
+from .._recording.drift.reads import Read, reads
+from .._recording.live.target import Target
+from .._recording.sources import load
+from .._table import RecordShorthands
 from .consent import choose_reads
-
-
-def _pairs(given: tuple[str, ...], mark: str, option: str) -> dict[str, str]:
-    parts = [each.partition(mark) for each in given]
-    if not all(name.strip() and found for name, found, _ in parts):
-        raise UsageError(f"{option} takes NAME{mark}VALUE")
-    return {name.strip(): value for name, _, value in parts}
+from .protocol_options import also, pairs, shorthands
 
 
 def _allowed(found: list[Read], consent: Consent, patterns: tuple[str, ...], ask_again: bool) -> list[Read]:
@@ -81,7 +79,8 @@ class _Diff(click.Command):
     help="The live value of a path's {NAME}, or of a query or body field.",
 )
 @click.option("--insecure", "-k", is_flag=True, help="Accept a certificate that can't be checked.")
-@click.option("--udp", type=click.IntRange(1, 65535), metavar="PORT", help="The UDP port, beside HTTP.")
+@also
+@shorthands(1)
 @click.option(
     "--timeout",
     type=click.FloatRange(0.01, 3600),
@@ -99,8 +98,9 @@ def command(
     headers: tuple[str, ...],
     values: tuple[str, ...],
     insecure: bool,
-    udp: int | None,
+    also: dict[str, int | None],
     timeout: float,
+    **short: Any,
 ) -> None:
     """Show how the real device at URL has drifted from the fixture.
 
@@ -108,14 +108,17 @@ def command(
     types. At a terminal it asks once about each, and remembers the answer in DIR.
     Exits 1 on drift, and 2 if something could not be compared.
     """
-    from .._record.live import Live  # with aiohttp, which `fakelan --help` should not wait for
-
-    target = Target.parse(url, insecure)
-    sent = dict(header(name, value.strip()) for name, value in _pairs(headers, ":", "--header").items())
-    fixture = sources.choose(sources.load(sources.locate(source)), None)
-    ports = target.ports(udp or next(iter(real_ports(fixture, None).get("udp", ())), None))
+    sent = dict(header(name, value.strip()) for name, value in pairs(headers, ":", "--header").items())
+    fixture = sources.choose(load(sources.locate(source)), None)
+    declared = {name: ports[0] for name, ports in real_ports(fixture, None).items() if name in fixture.known}
+    target = Target.parse(
+        url, insecure, declared | RecordShorthands(**short).shorthand_ports() | also, fixture.known
+    )
     consent = Consent(fixture)
-    found = reads(fixture, _pairs(values, "=", "--value"), sent, consent.is_marked)
+    given = pairs(values, "=", "--value")
+    with Lan() as lan:
+        engine = lan._start(fixture)._server.engine
+        found = lan._loop.call(lambda: reads(fixture, engine, given, sent, consent.is_marked), settle=False)
     if is_listing:
         for read in found:
             answer = {True: "yes", False: "no", None: "?"}[read.is_marked or consent.answers.get(read.label)]
@@ -123,8 +126,8 @@ def command(
         return
     marked = _allowed(found, consent, patterns, ask_again)
     for read in marked:
-        if not read.obstacle and read.protocol not in ports:
-            read.obstacle = f"the device's {read.protocol} port was not given"
+        if not read.obstacle and read.recorder.name not in target.ports:
+            read.obstacle = f"the device's {read.recorder.name} port was not given"
         if read.obstacle:
             click.echo(f"{read.label}: not sent: {read.obstacle}", err=True)
     if not (sendable := [read for read in marked if not read.obstacle]):
@@ -134,7 +137,9 @@ def command(
 
     async def compare() -> tuple[int, int]:
         compared = drifted = 0
-        async for read, answer in Live(target, ports.get("udp"), user, sent, timeout).ask(sendable):
+        async for read, answer in RealDevice(target, Credentials(target.authority, user, sent), timeout).ask(
+            sendable
+        ):
             if is_refused(read, answer):
                 advice = "the device wants credentials, which go in --user, --header or --value"
                 click.echo(f"{read.label}: could not be compared: {advice}", err=True)

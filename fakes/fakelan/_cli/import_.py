@@ -15,6 +15,7 @@ from .._recording.folder import check_target, save
 from .._recording.path import Distiller, Options
 from .._recording.report import Report
 from .consent import agrees
+from .protocol_options import PORT, own_options
 
 
 class _Progress:
@@ -29,6 +30,11 @@ class _Progress:
             click.echo(f"{stage}: {100 * done // total}%", err=True)
 
 
+def _ports(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[int, str]:
+    parts = (each.partition("=") for each in given)
+    return {PORT.convert(port, option, context): name for name, _, port in parts}
+
+
 @click.command("import")
 @click.argument("source", metavar="FILE", type=click.Path(exists=True, path_type=Path))
 @click.option("-o", "--output", metavar="DIR", required=True, type=Path, help="The folder to write.")
@@ -38,6 +44,15 @@ class _Progress:
 @click.option("--keep-unreadable", is_flag=True, help="Write binary payloads, which can hide secrets.")
 @click.option("--no-redact", is_flag=True, help="Write everything as it is, secrets too.")
 @click.option("--tls", is_flag=True, help="Make a device that speaks HTTPS.")
+@click.option(
+    "--protocol",
+    "ports",
+    multiple=True,
+    metavar="NAME=PORT",
+    callback=_ports,
+    help="The protocol that a port of a packet capture speaks.",
+)
+@own_options
 @click.option("--force", is_flag=True, help="Replace an existing recording.")
 @no_collection()
 def command(
@@ -49,15 +64,17 @@ def command(
     keep_unreadable: bool,
     no_redact: bool,
     tls: bool,
+    ports: dict[int, str],
+    options: dict[str, str],
     force: bool,
 ) -> None:
     """Make a device folder from HAR, vcrpy, WireMock, pcap or pcapng."""
     report = Report(progress=_Progress())
-    exchanges, origin = importers.read(source, report)
+    exchanges, origin = importers.read(source, report, ports, options)
     distiller = Distiller(
         exchanges, Options(origin, not no_redact, add, exempt, keep_unreadable, tls), report
     )
-    devices = all_devices = importers.by_device(distiller.exchanges)
+    devices = all_devices = importers.by_device(distiller)
     if pick:
         devices = {host: own for host, own in all_devices.items() if pick in (host, own[0].host)}
         if all_devices and not devices:

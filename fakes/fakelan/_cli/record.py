@@ -20,20 +20,20 @@ from .._engine.message import Message
 from .._engine.reply import Reply
 from .._errors import UsageError
 from .._net.loop import Loop
-from .._record.lasting import LastingSaver
-from .._record.options import Record
-from .._record.proxy import Proxy
-from .._record.recording import Frontend, Recording
-from .._record.target import Target
-from .._record.writer import Part, Writer, options_of
 from .._recording.disk import locked
 from .._recording.exchange import Exchange
 from .._recording.folder import check_target
+from .._recording.live.lasting import LastingSaver
+from .._recording.live.options import Record
+from .._recording.live.proxy import Proxy
+from .._recording.live.recording import Frontend, Recording
+from .._recording.live.target import Target
+from .._recording.live.writer import Part, Writer, options_of
 from .consent import agrees
+from .protocol_options import PORT, also, own_options, shorthands
 from .stop import SIGNALS, Stop
 
 _HOST = "127.0.0.1"
-_PORT = click.IntRange(1, 65535)
 
 
 # It may be a key that has not given itself away yet.
@@ -52,8 +52,8 @@ class _Terminal(Frontend):
         self._waiting: deque[tuple[str, str]] = deque()  # an entry, and the rest of its line
         self.saver = LastingSaver(output, part, self._show_saved, self.problem)
 
-    def update(self, exchange: Exchange) -> None:
-        self.saver.update(exchange)
+    def update(self, exchange: Exchange, first: int) -> None:
+        self.saver.update(exchange, first)
 
     def save_soon(self) -> Future[None]:
         return self.saver.save_soon()
@@ -79,6 +79,8 @@ class _Terminal(Frontend):
         if not self._show(click.style(text, fg="yellow")):
             self.unshown_problems.append(text)
 
+    note = problem
+
     def _show(self, text: str) -> bool:
         """Whether it was shown. Only a terminal gets every line: a full pipe would stop the proxy."""
         if not sys.stderr.isatty():
@@ -103,6 +105,9 @@ def _say(text: str) -> None:
 
 
 def _announce(target: Target, proxy: Proxy, ca_file: str | None) -> None:
+    if not proxy.url:
+        click.echo(f"Recording {target}. Ctrl-C ends.\n")
+        return
     others = "".join(f"  {name} {port}" for name, port in list(proxy.ports.items())[1:])
     click.echo(f"Recording {target}. Point the client at:\n")
     click.echo(f"  {click.style(proxy.url, bold=True)}{others}\n")
@@ -112,7 +117,7 @@ def _announce(target: Target, proxy: Proxy, ca_file: str | None) -> None:
 
 
 @contextmanager
-def _proxy(recording: Recording, record: Record, port: int | None) -> Iterator[tuple[Proxy, str | None]]:
+def _proxy(recording: Recording, port: int | None) -> Iterator[tuple[Proxy, str | None]]:
     """A running proxy, with the CA file of its certificate if it has one."""
     target = recording.target
     with ExitStack() as stack:
@@ -124,8 +129,8 @@ def _proxy(recording: Recording, record: Record, port: int | None) -> Iterator[t
 
             stack.callback((authority := Authority()).close)
             tls = Tls(authority, [_HOST, "localhost"])
-        wanted = dict.fromkeys(target.ports(record.udp), port or 0)
-        proxy = Proxy(recording, loop, _HOST, wanted, record.udp, tls)
+        wanted = dict.fromkeys(target.ports, port or 0)
+        proxy = Proxy(recording, loop, _HOST, wanted, tls)
         stack.callback(proxy.close)
         yield proxy, tls.ca_file if tls else None
 
@@ -142,10 +147,10 @@ def _proxy(recording: Recording, record: Record, port: int | None) -> Iterator[t
 )
 @click.option("--force", is_flag=True, help="Replace what was recorded there. Your own edits stay.")
 @click.option("--insecure", "-k", is_flag=True, help="Accept a certificate that can't be checked.")
-@click.option("--udp", type=_PORT, metavar="PORT", help="Also record this UDP port of the device.")
-@click.option("--mdns", is_flag=True, help="Also ask the device for its mDNS services.")
-@click.option("--mdns-port", type=_PORT, default=5353, metavar="PORT", help="Where to ask for them (5353).")
-@click.option("--port", type=_PORT, metavar="PORT", help="A fixed port for the proxy.")
+@also
+@own_options
+@shorthands()
+@click.option("--port", type=PORT, metavar="PORT", help="A fixed port for the proxy.")
 @click.option(
     "--origin", default=Record.origin, metavar="TEXT", help="What the device is: its model and firmware."
 )
@@ -161,18 +166,17 @@ def command(output: Path, force: bool, port: int | None, as_json: bool, **option
     """
     stop = Stop()
     record = Record(**options)
-    target = Target.parse(record.url, record.insecure)
+    target = record._target()
+    recorders = record._recorders(target)
     part = Part("", options_of(record, target), "folder")
     with ExitStack() as stack:
         stack.enter_context(locked(output))
         check_target(output, force)
-        if record.mdns:
-            from .._record.services import services
-
-            part.exchanges += services(target, record.mdns_port)
+        for name, number in target.ports.items():
+            part.exchanges += recorders[name].ask(target, number)
         terminal = _Terminal(output, part)
         stack.callback(terminal.saver.close)
-        with _proxy(Recording(target, part.exchanges, terminal), record, port) as (proxy, ca_file):
+        with _proxy(Recording(target, recorders, part.exchanges, terminal), port) as (proxy, ca_file):
             if as_json:
                 device = {
                     "name": output.resolve().name,

@@ -16,6 +16,7 @@ from .._lan.device import Device
 from .._lan.device_server import DeviceServer
 from .._lan.lan import Lan
 from .._limits import DEVICES
+from .._recording.sources import load
 
 
 class NotOffered(UsageError):
@@ -50,10 +51,10 @@ class Catalog:
         for name in names:
             path = sources.locate(name)
             try:
-                self.named.append(Source(path, fixtures, sources.load(path, fixtures)))
+                self.named.append(Source(path, fixtures, load(path, fixtures)))
             except sources.UnusedFixtures as error:
                 unused.append(error)
-                self.named.append(Source(path, None, sources.load(path)))
+                self.named.append(Source(path, None, load(path)))
         if unused and len(unused) == len(names):
             raise unused[0]
         for source in self.named:
@@ -94,7 +95,7 @@ class Catalog:
 
         If the new version is broken, raise and change nothing.
         """
-        found = sources.load(source.path, source.fixtures)
+        found = load(source.path, source.fixtures)
         if gone := source.found.keys() - found.keys():
             raise FixtureError(f"{source.path} no longer has the host {min(gone)}")
         for host, old in source.found.items():

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .._engine.codec import Codec, Role
@@ -56,6 +57,10 @@ class Protocol(Dialect):
     - With `is_discovery`, only a `when` that names it matches its messages.
     - `agent` is a subclass of `Agent`, for what it does unasked on each device. `service` is a subclass of
       `Service`, if a LAN's devices share one port for it and have none of their own.
+    - `ids` are the fields that pair a request with its answer. A recording matches any value there, and echoes it.
+      It also matches any value in the `ignored` fields, such as a checksum or a time.
+    - `recorder` is a subclass of `fakelan.protocol.recording.Recorder`, where recording needs more than the codec.
+      As "module:Class", it is imported only when something is recorded.
     """
 
     carrier: Stream | Datagram | Upgrade | None = Stream()
@@ -70,6 +75,9 @@ class Protocol(Dialect):
     takes_pushes = True
     agent: Callable[[Any], Any] | None = None
     service: Callable[[Any, Any], Any] | None = None
+    ids: Sequence[str] = ()
+    ignored: Sequence[str] = ()
+    recorder: str | Callable[[Any, Any], Any] | None = None
 
     @property
     def settings(self) -> type[schema.Spec] | None:
@@ -122,6 +130,10 @@ class Protocol(Dialect):
     def example(self, url: str, rules: Sequence[Rule]) -> str | None:
         """A shell command that one of these rules answers, for a newcomer to try."""
         return None
+
+    def is_capture(self, folder: Path) -> bool:
+        """Whether this folder is another tool's, which its recorder can read."""
+        return False
 
     def service_example(self, host: str, port: int) -> str | None:
         """The arguments of a `fakelan` command that its service answers, for a newcomer to try."""

@@ -1,4 +1,4 @@
-"""Finds what a user named (a folder, a bundled device, a capture or plain data) and loads it."""
+"""Finds what a user named (a folder, a bundled device or a capture), and loads a folder or plain data."""
 
 import os
 import re
@@ -58,7 +58,7 @@ def locate(source: str | os.PathLike[str], folders: Sequence[str | os.PathLike[s
 def load(
     path: Path, fixtures: str | os.PathLike[str] | None = None, arrange: Arrange | None = None
 ) -> dict[str, Fixture]:
-    """The devices at `path`: one for a folder, under "", and one for each host of a capture.
+    """The device in the folder at `path`, under "".
 
     `arrange` changes a folder's device file before the device is built from it.
     """
@@ -67,12 +67,6 @@ def load(
     if is_definition(path):
         path = path.parent
     overlay = _overlay(Path(fixtures)) if fixtures is not None else {}
-    if path.is_file() or _is_wiremock(path):
-        from .._recording import read_devices
-
-        folders = read_devices(path)
-        names = {host: path.stem if len(folders) == 1 else host for host in folders}
-        return {host: from_contents(names[host], shown(path), folders[host], overlay) for host in folders}
     folder = _Folder(path, listing(path.absolute()), overlay)
     # A device.py may keep things in its globals, so each device gets a new one.
     return {
@@ -80,6 +74,15 @@ def load(
         if arrange or "device.py" in folder.contents
         else _cached_folder(folder)
     }
+
+
+def from_capture(
+    path: Path, folders: Mapping[str, Contents], fixtures: str | os.PathLike[str] | None
+) -> dict[str, Fixture]:
+    """The devices whose `folders`, by host, were made in memory from the capture at `path`."""
+    overlay = _overlay(Path(fixtures)) if fixtures is not None else {}
+    names = {host: path.stem if len(folders) == 1 else host for host in folders}
+    return {host: from_contents(names[host], shown(path), folders[host], overlay) for host in folders}
 
 
 def choose(found: Mapping[str, Fixture], pick: str | None) -> Fixture:
@@ -170,12 +173,6 @@ def _overlay(folder: Path) -> Contents:
     if not contents:
         raise FixtureError(f"{folder}: no data files to lay over the device")
     return contents
-
-
-def _is_wiremock(path: Path) -> bool:
-    if not (path / "mappings").is_dir() or (path / "device.yaml").exists():
-        return False
-    return any(b'"request"' in file.read_bytes() for file in (path / "mappings").rglob("*.json"))
 
 
 class _Folder:

@@ -24,6 +24,7 @@ from .._limits import JOURNAL_ENTRIES
 from .._net.addresses import dialled, host_names, literal
 from .._net.loop import Loop
 from .._net.sockets import out_of_descriptors
+from .._recording.sources import load
 from .._table import ServicePorts, Services
 from . import report, slots
 from .arguments import JournalWhen
@@ -36,7 +37,7 @@ from .slots import RealPorts
 from .waiting import forgotten
 
 if TYPE_CHECKING:
-    from .._record.options import Record
+    from .._recording.live.options import Record
 
 _RECORD_MODES = ("none", "once", "new_episodes", "all")
 _open: list["Lan"] = []
@@ -146,7 +147,7 @@ class Lan(Services):
         `record` is the real device, for the LAN's `record_mode`.
         """
         if record is not None:
-            from .._record.in_test import InTest
+            from .recording import InTest
 
             recorder = InTest(self, source, record)
             if recorder.is_wanted:
@@ -155,7 +156,7 @@ class Lan(Services):
         elif source is None or isinstance(source, Mapping):
             found = {"": sources.from_data(source or {}, caller(), fixtures)}
         else:
-            found = sources.load(sources.locate(source, self._folders), fixtures)
+            found = load(sources.locate(source, self._folders), fixtures)
         fixture = sources.choose(found, pick)
         if own_address:
             host, ports = self._own_address(fixture, host, ports, real_ports, tls)

@@ -23,8 +23,11 @@ def cause_of(error: OSError) -> str | None:
     )
 
 
-def bind(host: str, port: int, kind: socket.SocketKind) -> socket.socket:
-    """A non-blocking socket that has the port to itself. With a reuse option, port 0 may give a shared one."""
+def bind(host: str, port: int, kind: socket.SocketKind, is_shared: bool = False) -> socket.socket:
+    """A non-blocking socket that has the port to itself. With a reuse option, port 0 may give a shared one.
+
+    A datagram port that `is_shared` may also be bound by another socket, on all addresses.
+    """
     sock = None
     try:
         sock = socket.socket(family(host), kind)
@@ -32,7 +35,7 @@ def bind(host: str, port: int, kind: socket.SocketKind) -> socket.socket:
         if kind == socket.SOCK_DGRAM:
             widen_datagram_buffers(sock)
             # At an address of the device's own. Some clients bind the device's port too, on all addresses.
-            if port and host.startswith("127.") and host != "127.0.0.1":
+            if is_shared or (port and host.startswith("127.") and host != "127.0.0.1"):
                 allow_rebinding(sock, True)
         elif port:
             allow_rebinding(sock, True)

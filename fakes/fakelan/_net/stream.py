@@ -44,7 +44,7 @@ class Stream:
         self._fd = sock.fileno()
         self._streams = streams
         self._buffer: deque[memoryview] = deque()
-        self._reading = self._at_end = self._broken = False
+        self._reading = self._at_end = self._broken = self._is_ending = False
         streams.add(self)
         self.read(True)
 
@@ -124,6 +124,8 @@ class Stream:
         self.loop.remove_writer(self._fd)
         if self.closing:
             self._shut()
+        elif self._is_ending:
+            self.end_writing()
         elif self.congested:
             self.congested = False
             self.reader.drained()
@@ -146,6 +148,17 @@ class Stream:
         if self._buffer:
             self._buffer.clear()
             self.loop.remove_writer(self._fd)
+
+    @property
+    def is_open(self) -> bool:
+        return self in self._streams
+
+    def end_writing(self) -> None:
+        """Close the sending half after what was written, and go on reading."""
+        self._is_ending = True
+        if not self._buffer:
+            with suppress(OSError):
+                self._sock.shutdown(socket.SHUT_WR)
 
     def close(self) -> None:
         """End after what was written. Reading goes on, since closing over unread bytes would send a reset."""

@@ -1,14 +1,6 @@
-"""From captured traffic to a device folder.
+"""From captured traffic to a device folder. It knows protocols only through their `recorder`s.
 
-Importers and the recorder yield `exchange`s. `path.Distiller` turns them into a redacted folder in memory and
-a report, and `folder.RecordedFolder` merges that with what is on disk.
+A `tap` reads the bytes of one connection into `exchange`s, whether they pass a `live` proxy or come from the
+`importers`. `path.Distiller` redacts them and has `rules` made of them, as a folder in memory with a report.
+`folder.RecordedFolder` merges that with what is on disk. `drift` compares a folder with the real device.
 """
-
-from pathlib import Path
-
-
-def read_devices(path: Path) -> dict[str, dict[str, bytes]]:
-    """Each host's folder, to serve from memory. Nothing is written, so nothing is redacted."""
-    from .importers import serve_from
-
-    return serve_from(path)

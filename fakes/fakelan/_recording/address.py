@@ -1,9 +1,9 @@
 """Swaps the real device's address for markers, which replay fills with the fake's."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable
 
-from .exchange import Exchange, Mdns, Ssdp, Udp, Web, header
+from .._table import LINK_SCHEMES
 from .redaction import readable
 
 ADDRESS, HOST = "device-address.invalid", "device-host.invalid"
@@ -12,27 +12,22 @@ _COOKIE_DOMAIN = re.compile(rb"(?i)(;\s*domain=)[^;\s]+")
 
 
 class OwnAddress:
-    """Call it on any bytes. `tls` is whether the fake will speak TLS."""
+    """The swap of one device's `names`, to call on any bytes. Links to its main `ports` lead to the fake's.
 
-    def __init__(self, exchanges: Sequence[Exchange], tls: bool) -> None:
-        names, ports = set(), set()
-        for exchange in exchanges:
-            names.add(exchange.host)
-            if isinstance(exchange, Web):
-                names.add(re.sub(r":\d+$", "", header(exchange.request_headers, "host")).strip("[]"))
-            elif isinstance(exchange, Mdns):
-                names.add(exchange.hostname.rstrip("."))
-            if not isinstance(exchange, Udp | Ssdp | Mdns):
-                ports.add(b"%d" % exchange.port)
+    `tls` is whether the fake will speak TLS.
+    """
+
+    def __init__(self, names: Iterable[str], ports: Iterable[int], tls: bool) -> None:
         self._names = sorted(
             {name.lower().encode("utf-8", "replace") for name in names} - {b""}, reverse=True
         )
-        self._ports, self._secure = ports, b"s" * tls
+        self._ports, self._secure = {b"%d" % port for port in ports}, b"s" * tls
         self._done: dict[bytes, bytes] = {}
         choice = b"|".join(rb"\[%b\]|%b" % (re.escape(name), re.escape(name)) for name in self._names)
         self._pattern = re.compile(
-            rb"(?i)(?:\b(?P<scheme>http|ws)s?(?P<slashes>:(?:\\?/){2}|%%3A%%2F%%2F)(?P<user>[^\s/@\"']*@)?"
-            rb"|(?<![\w.-]))(?P<name>%b)(?![\w-]|\.\w)(?:(?::|%%3A)(?P<port>\d+))?" % choice
+            rb"(?i)(?:\b(?P<scheme>%b)s?(?P<slashes>:(?:\\?/){2}|%%3A%%2F%%2F)(?P<user>[^\s/@\"']*@)?"
+            rb"|(?<![\w.-]))(?P<name>%b)(?![\w-]|\.\w)(?:(?::|%%3A)(?P<port>\d+))?"
+            % ("|".join(LINK_SCHEMES).encode(), choice)
         )
 
     def __call__(self, data: bytes, field: str = "") -> bytes:

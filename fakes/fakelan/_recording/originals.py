@@ -15,11 +15,12 @@ from typing import Any
 from urllib.parse import unquote
 
 from .._engine.parts import decode_path, parse_fields
-from .distil.draft import Spec, encode
-from .distil.matching import sizes
 from .redaction import CREDENTIALS, Secret
 from .redaction.layers import binary, text
 from .redaction.spellings import Index
+from .rules.builder import encode
+from .rules.interaction import Spec
+from .rules.matching import sizes
 
 _REQUEST_LINE = re.compile(r"([A-Z_-]+) (/[^?]*)(?:\?(.*))?")
 _FIELDS = ("path", "query", "headers", "form", "xml", "json", "text", "bytes")

@@ -1,26 +1,27 @@
-"""The one path from exchanges to a device folder: decode, swap the address, redact, distil."""
+"""The one path from exchanges to a device folder: unpack, swap the address, redact, build the rules."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from msgspec.structs import replace
 
 from .._errors import FixtureError
+from .._format.protocol import Stream
+from .._format.protocols import built_in
 from .._limits import FILE_BYTES
 from .address import OwnAddress
-from .bodies import decoded
 from .device_file import device_file
-from .distil import Draft, describe
-from .exchange import EventStream, Exchange, Frame, Http, Stub, Web, header
+from .exchange import Exchange
 from .folder import Folder
 from .originals import accept_originals
-from .payloads import changed, payloads
-from .redaction import LABEL, Fields, Redactor, readable
+from .payloads import Change, with_texts_changed
+from .recorder import Recorders
+from .redaction import LABEL, Fields, Redactor
 from .redaction.layers import binary, text
 from .report import Report
-
-_EVENT = re.compile(rb".*?(?:\r\n|\n|\r(?!\n)){2}", re.S)
+from .rules.build import build_rules
+from .rules.builder import FolderBuilder
 
 
 @dataclass(frozen=True)
@@ -36,9 +37,10 @@ class Options:
 
 
 class Distiller:
-    """Learns the secrets of a whole capture. `folder` then takes one device's part of `exchanges`.
+    """The maker of device folders from one capture, whose secrets it learns first.
 
-    A folder is empty if there is nothing to serve. The same input gives the same bytes.
+    `folder` takes one device's part of `exchanges`. A folder is empty if there is nothing to serve.
+    The same input gives the same bytes.
 
     `earlier` is what stays of earlier recordings in the same folder. Their stand-ins are not given again.
     """
@@ -48,20 +50,20 @@ class Distiller:
     ) -> None:
         self.options, self.report = options, report
         self._redactor = redactor = Redactor(Fields(options.add, options.exempt), earlier)
+        self.recorders = Recorders(built_in().including(dict.fromkeys(each.protocol for each in exchanges)))
         self.exchanges: list[Exchange] = []
-        size = 0
-        for exchange in report.counting("looking for secrets", sorted(exchanges, key=lambda each: each.time)):
+        learn, size = Change(self._learn, self._learn_fields), 0
+        for exchange in report.counting("looking for secrets", self._arranged(exchanges)):
             try:
-                plain = _plain(exchange)
+                plain = self.recorders[exchange.protocol].plain(exchange)
             except FixtureError as error:
                 report.skip(exchange.entry, str(error))
-                changed(exchange, self._learn)
+                self._changed(exchange, learn)
                 continue
-            size += sum(map(len, payloads(plain))) - sum(map(len, payloads(exchange)))
-            if size > FILE_BYTES:
+            if (size := size + _size(plain) - _size(exchange)) > FILE_BYTES:
                 raise FixtureError(f"the bodies unpack to more than the limit of {FILE_BYTES} bytes")
             self.exchanges.append(plain)
-            changed(plain, self._learn)
+            self._changed(plain, learn)
         for host in dict.fromkeys(exchange.host for exchange in exchanges):
             redactor.learn(binary(host))
         report.kept_unreadable = options.keep_unreadable
@@ -69,9 +71,27 @@ class Distiller:
             for (kind, name), count in redactor.found.items():
                 report.replaced[kind, self.safe(name)] += count
 
+    def _arranged(self, exchanges: Sequence[Exchange]) -> list[Exchange]:
+        """In time order."""
+        groups: dict[str, list[Exchange]] = {}
+        for exchange in sorted(exchanges, key=lambda each: each.time):
+            groups.setdefault(exchange.protocol, []).append(exchange)
+        found = (
+            each for name, own in groups.items() for each in self.recorders[name].arrange(own, self.report)
+        )
+        return sorted(found, key=lambda each: each.time)
+
     def _learn(self, data: bytes, name: str) -> bytes:
         self._redactor.learn(data, name)
         return data
+
+    def _learn_fields(self, fields: Mapping[str, Any]) -> Mapping[str, Any]:
+        self._redactor.learn(fields)
+        return fields
+
+    def _changed(self, exchange: Exchange, change: Change) -> Exchange:
+        recorder = self.recorders[exchange.protocol]
+        return replace(exchange, messages=[recorder.changed(each, change) for each in exchange.messages])
 
     def safe(self, name: str) -> str:
         """Without secrets, to show or to name a file."""
@@ -82,71 +102,57 @@ class Distiller:
         return self._redactor.rewrite_known(data) if self.options.redact else data
 
     def folder(self, exchanges: Sequence[Exchange]) -> Folder:
-        options, redactor = self.options, self._redactor
-        own = OwnAddress(exchanges, options.tls)
-        change = (lambda data, name: redactor.rewrite(own(data, name), name)) if options.redact else own
+        options, redactor, recorders = self.options, self._redactor, self.recorders
+        spoken = {recorders[each.protocol].port_name for each in exchanges}
+        streams = [
+            n for n, each in recorders.known.items() if n in spoken and isinstance(each.carrier, Stream)
+        ]
+        change = self._change(exchanges, streams[0] if streams else "")
         kept = [each for each in map(self._writable, exchanges) if each]
-        clean = [changed(each, change) for each in self.report.counting("redacting", kept)]
+        clean = [self._changed(each, change) for each in self.report.counting("redacting", kept)]
         credentials = redactor.credentials.values() if options.redact else redactor.credentials.keys()
-        size = max(len(clean), sum(len(getattr(each, "frames", ())) for each in clean))
-        draft = Draft(redactor.fields, set(credentials), {}, self.report, size, options.redact)
-        if not (document := describe(clean, draft)):
+        size = sum(
+            1 if recorders[e.protocol].protocol.in_turn and len(e.messages) == 2 else len(e.messages)
+            for e in clean
+        )
+        builder = FolderBuilder(redactor.fields, set(credentials), {}, self.report, size, options.redact)
+        if not (document := build_rules(clean, recorders, builder)):
             return {}
         if options.redact:
             accept_originals(document, redactor.originals)
-        source = "written" if isinstance(clean[0], Stub) else "recorded"
+        source = "written" if clean[0].is_written else "recorded"
         document = {"format": 1, "origin": {source: self.safe(options.origin)}, **document}
-        if options.tls and "http" in document:
-            document["http"]["tls"] = True
-        return {**device_file(document, draft.is_large), **draft.files}
+        if options.tls and streams and isinstance(document.get(streams[0]), dict):
+            document[streams[0]]["tls"] = True
+        return {**device_file(document, builder.is_large), **builder.files}
+
+    def _change(self, exchanges: Sequence[Exchange], main: str) -> Change:
+        """What swaps the device's address and redacts. `main` is the protocol of the port that links lead to."""
+        recorders, redactor = self.recorders, self._redactor
+        names = {name for each in exchanges for name in (each.host, *recorders[each.protocol].names(each))}
+        ports = {each.port for each in exchanges if recorders[each.protocol].port_name == main}
+        own = OwnAddress(names, ports, self.options.tls)
+        if not self.options.redact:
+            return Change(own, lambda fields: with_texts_changed(fields, own))
+        return Change(
+            lambda data, name: redactor.rewrite(own(data, name), name),
+            lambda fields: redactor.rewrite(with_texts_changed(fields, own)),
+        )
 
     def _writable(self, exchange: Exchange) -> Exchange | None:
         """Without what can't be read, unless the user lets it be written."""
-        if not self.options.redact:
+        recorder = self.recorders[exchange.protocol]
+        causes = [recorder.unreadable(each) for each in exchange.messages] if self.options.redact else []
+        if not any(causes):
             return exchange
-        raw = getattr(exchange, "raw", None)
-        if raw and re.search(rb"(?im)^transfer-encoding:.*chunked", raw):
-            cause = "a malformed reply in chunks"
-        elif not all(map(readable, payloads(exchange))):
-            cause = "binary data"
-        else:
-            return exchange
-        self.report.unreadable.append((exchange.entry, cause))
+        self.report.unreadable.append((exchange.entry, next(filter(None, reversed(causes)))))
         if self.options.keep_unreadable:
             return exchange
-        frames = [frame for frame in getattr(exchange, "frames", ()) if readable(frame.data)]
-        return replace(exchange, frames=frames) if frames else None
+        rest = [each for each, cause in zip(exchange.messages, causes, strict=True) if not cause]
+        # Where each request has its answer, one would be wrong without the other.
+        is_useful = not recorder.protocol.in_turn and any(each.kind == "message" for each in rest)
+        return replace(exchange, messages=rest) if is_useful else None
 
 
-def _plain(exchange: Exchange) -> Exchange:
-    if isinstance(exchange, Web) and not exchange.target.startswith("/"):
-        raise FixtureError("it is not a request for a path")
-    if isinstance(exchange, EventStream):
-        return replace(exchange, frames=_events(exchange.frames))
-    if not isinstance(exchange, Http):
-        return exchange
-    body = decoded(exchange.body, exchange.headers, exchange.maybe_plain)
-    # Firmware that packs a body whatever the client accepts does so on replay too.
-    unasked = (
-        body is not exchange.body
-        and header(exchange.headers, "content-encoding") == "gzip"
-        and "gzip" not in header(exchange.request_headers, "accept-encoding")
-    )
-    return replace(
-        exchange,
-        body=body,
-        headers=[each for each in exchange.headers if unasked or each[0].lower() != "content-encoding"],
-        request_body=decoded(exchange.request_body, exchange.request_headers, exchange.maybe_plain),
-    )
-
-
-def _events(pieces: Sequence[Frame]) -> list[Frame]:
-    """Whole events, so that no secret lies across two frames. A client drops an unfinished one too."""
-    events, rest = [], b""
-    for piece in pieces:
-        rest, done = rest + piece.data, 0
-        while event := _EVENT.match(rest, done):
-            events.append(Frame(piece.time, False, event[0]))
-            done = event.end()
-        rest = rest[done:]
-    return events
+def _size(exchange: Exchange) -> int:
+    return sum(len(each.body) for each in exchange.messages)

@@ -1,72 +1,57 @@
-"""Every place in an exchange that can hold a secret or an address, so that none is rewritten apart."""
+"""Rewrites the parts of a captured message that can hold a secret or an address."""
 
-import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from msgspec.structs import replace
 
-from .exchange import Exchange, Frame, Headers, Http, Mdns, Ssdp, Stub, Web
+from .exchange import CapturedMessage, Headers
 from .redaction import LABEL
 from .redaction.layers import binary, text
 
-# Takes data, and the name of the field that holds it, or "".
-Change = Callable[[bytes, str], bytes]
-_HEAD_END = re.compile(rb"\n\r?\n")
 
+@dataclass
+class Change:
+    """A rewriting, such as redaction. `data` takes bytes and the name of the field that holds them, or ""."""
 
-def payloads(exchange: Exchange) -> list[bytes]:
-    if isinstance(exchange, Http):
-        return [exchange.request_body, exchange.body if exchange.raw is None else exchange.raw]
-    return [frame.data for frame in getattr(exchange, "frames", ())]
+    data: Callable[[bytes, str], bytes]
+    fields: Callable[[Mapping[str, Any]], Mapping[str, Any]]
 
+    def text(self, value: str, name: str = "") -> str:
+        return text(self.data(binary(value), name))
 
-def changed(exchange: Exchange, change: Change) -> Exchange:
-    """A copy with `change` applied to each part, in wire order. A header goes with its name."""
+    def label(self, value: str) -> str:
+        """For text that is itself a name."""
+        return self.text(value, LABEL)
 
-    def string(value: str, name: str = "") -> str:
-        return text(change(binary(value), name))
-
-    def field(name: str, value: str) -> tuple[str, str]:
+    def header(self, name: str, value: str) -> tuple[str, str]:
         # Browsers join the lines of a repeated header with line breaks.
-        return string(name, LABEL), "\n".join(string(line, name) for line in value.split("\n"))
+        return self.label(name), "\n".join(self.text(line, name) for line in value.split("\n"))
 
-    def lines(headers: Headers) -> Headers:
-        return [field(name, value) for name, value in headers]
+    def headers(self, headers: Headers) -> Headers:
+        return [self.header(name, value) for name, value in headers]
 
-    new: dict[str, Any] = {}
-    if isinstance(exchange, Web):
-        new.update(target=string(exchange.target), request_headers=lines(exchange.request_headers))
-    if isinstance(exchange, Stub):
-        new["rule"] = change(exchange.rule, "")
-    if isinstance(exchange, Http):
-        new.update(
-            request_body=change(exchange.request_body, ""),
-            reason=exchange.reason and string(exchange.reason, LABEL),
-        )
-    if isinstance(exchange, Web | Ssdp):
-        new["headers"] = lines(exchange.headers)
-    if isinstance(exchange, Http):
-        new.update(body=change(exchange.body, ""), raw=exchange.raw and _raw(exchange.raw, change))
-    elif isinstance(exchange, Mdns):
-        pairs = ((string(k), None) if v is None else field(k, v) for k, v in exchange.txt.items())
-        new.update(name=string(exchange.name, LABEL), type=string(exchange.type), txt=dict(pairs))
-    elif (frames := getattr(exchange, "frames", None)) is not None:
-        new["frames"] = [
-            Frame(f.time, f.from_client, change(f.data, ""), f.binary, f.to and (string(f.to[0]), f.to[1]))
-            for f in frames
-        ]
-    if reason := getattr(exchange, "close_reason", ""):
-        new["close_reason"] = string(reason, LABEL)
-    return replace(exchange, **new)
+    def message(self, message: CapturedMessage, fixed: tuple[str, ...] = ()) -> CapturedMessage:
+        """A copy with every part changed, but for the `fixed` fields."""
+        fields, others = dict(message.fields), {}
+        for name, value in message.fields.items():
+            if name == "headers":
+                fields[name] = self.headers(value)
+            elif name in ("target", "reason") and isinstance(value, str):
+                fields[name] = self.text(value) if name == "target" else self.label(value)
+            elif name not in fixed:
+                others[name] = value
+        if others:
+            fields.update(zip(others, self.fields(others).values(), strict=True))
+        to = message.to and (self.text(message.to[0]), message.to[1])
+        return replace(message, fields=fields, body=self.data(message.body, ""), to=to)
 
 
-def _raw(wire: bytes, change: Change) -> bytes:
-    """A Content-Length moves by as much as the body does, so one that was wrong stays as wrong."""
-    end = found.end() if (found := _HEAD_END.search(wire)) else 0
-    head, body = change(wire[:end], ""), change(wire[end:], "")
-    growth = len(body) - (len(wire) - end)
-    if growth:
-        length = rb"(?im)^(content-length:[ \t]*)(\d{1,18})"
-        head = re.sub(length, lambda line: b"%b%d" % (line[1], max(0, int(line[2]) + growth)), head)
-    return head + body
+def with_texts_changed(value: Any, change: Callable[[bytes], bytes]) -> Any:
+    """A copy of plain data, with `change` applied to each string in it."""
+    if isinstance(value, Mapping):
+        return {key: with_texts_changed(each, change) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [with_texts_changed(each, change) for each in value]
+    return text(change(binary(value))) if isinstance(value, str) else value

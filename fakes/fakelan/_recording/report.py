@@ -23,6 +23,7 @@ class Report:
     left_out: list[tuple[str, str]] = field(default_factory=list)
     unreadable: list[tuple[str, str]] = field(default_factory=list)
     incomplete: list[tuple[str, str]] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # what was concluded from the traffic
     kept_unreadable: bool = False
     replaced: Counter[tuple[str, str]] = field(default_factory=Counter)
     lessons: list[str] = field(default_factory=list)
@@ -39,7 +40,8 @@ class Report:
 
     def omissions(self) -> list[str]:
         kinds = (("kept", self.incomplete), ("left out", self.left_out))
-        return [f"{verb} {entries}: {cause}" for verb, pairs in kinds for entries, cause in _by_cause(pairs)]
+        lines = [f"{verb} {entries}: {cause}" for verb, pairs in kinds for entries, cause in _by_cause(pairs)]
+        return self.notes + lines
 
     def lines(self, agree: str = "--keep-unreadable") -> list[str]:
         """For the user. `agree` is how they say that unreadable payloads may be written."""

@@ -14,17 +14,18 @@ Address = tuple[str, int]
 CUT_SHORT = "the snap length cut it short; capture whole packets, as tcpdump -s 0 does"
 # For each link type (tcpdump.org/linktypes.html) but Ethernet, the bytes before the IP header.
 _LINKS = {0: 4, 108: 4, 12: 0, 14: 0, 101: 0, 228: 0, 229: 0, 113: 16, 276: 20}
+_SEGMENT, _DATAGRAM = dpkt.ip.IP.get_proto(6), dpkt.ip.IP.get_proto(17)  # by their IP protocol numbers
 
 
 class Packet(NamedTuple):
-    """`number` counts from 1, as Wireshark does. `tcp` is None for UDP. `is_cut` is by the snap length."""
+    """`number` counts from 1, as Wireshark does. `segment` is None for a datagram. `is_cut` is by the snap length."""
 
     number: int
     time: float
     source: Address
     destination: Address
     data: bytes
-    tcp: Any
+    segment: Any
     is_cut: bool
 
 
@@ -99,22 +100,22 @@ def _packet(
         if ip.p == 17 and fragment:
             parts = pieces.setdefault(key := (ip.src, ip.dst, fragment[0]), {})
             parts[fragment[1]] = bytes(inner)
-            inner = dpkt.udp.UDP(b"".join(parts[at] for at in sorted(parts))) if 0 in parts else None
+            inner = _DATAGRAM(b"".join(parts[at] for at in sorted(parts))) if 0 in parts else None
             if inner is None or len(inner) < inner.ulen:
                 return None
             del pieces[key]
     except (dpkt.Error, IndexError, AttributeError):
         return None  # not IP
-    is_tcp = isinstance(inner, dpkt.tcp.TCP)
-    if not is_tcp and not isinstance(inner, dpkt.udp.UDP):
+    is_segment = isinstance(inner, _SEGMENT)
+    if not is_segment and not isinstance(inner, _DATAGRAM):
         return None
-    is_cut = is_cut if is_tcp else len(inner) < inner.ulen
+    is_cut = is_cut if is_segment else len(inner) < inner.ulen
     family = socket.AF_INET if len(ip.src) == 4 else socket.AF_INET6
     source, destination = (socket.inet_ntop(family, each) for each in (ip.src, ip.dst))
     return (
         (source, inner.sport),
         (destination, inner.dport),
         bytes(inner.data),
-        inner if is_tcp else None,
+        inner if is_segment else None,
         is_cut,
     )

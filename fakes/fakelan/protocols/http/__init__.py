@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 from functools import partial
 from http import HTTPStatus
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta
@@ -24,7 +25,7 @@ from fakelan.protocol import (
 )
 
 from .auth import Auth, add_guard
-from .codec import HttpCodec
+from .codec import codec_for
 from .conditions import WithRequestLine, line_conditions
 from .documents import Document, add_documents
 from .etag import conditional
@@ -56,7 +57,7 @@ class Http(WithRequestLine):
 
     name = "http"
     carrier = Stream(80, 443)
-    codec = HttpCodec
+    codec = staticmethod(codec_for)
     settings = HttpSection
     reply_keys = {
         "status": Status,
@@ -68,6 +69,7 @@ class Http(WithRequestLine):
     implied_by = ("request", "method")
     in_turn = True
     takes_pushes = False
+    recorder = "fakelan.protocols.http.recorder:HttpRecorder"
 
     def load(self, loader: Loader) -> None:
         section: HttpSection = loader.settings
@@ -137,6 +139,12 @@ class Http(WithRequestLine):
 
     def head_size(self, wire: bytes) -> int:
         return wire.find(b"\r\n\r\n") + 4 if b"\r\n\r\n" in wire else 0
+
+    def is_capture(self, folder: Path) -> bool:
+        """WireMock's."""
+        if not (folder / "mappings").is_dir() or (folder / "device.yaml").exists():
+            return False
+        return any(b'"request"' in file.read_bytes() for file in (folder / "mappings").rglob("*.json"))
 
     def example(self, url: str, rules: Sequence[Rule]) -> str | None:
         for conditions in (rule.matcher.fixed for rule in rules):

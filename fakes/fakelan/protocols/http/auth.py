@@ -117,9 +117,7 @@ class Guard:
         )
 
     def _digest(self, credential: str, scope: Scope) -> bool:
-        given = {
-            n.lower(): re.sub(r"\\(.)", r"\1", q) or bare for n, q, bare in _PARAMETER.findall(credential)
-        }
+        given = parameters(credential)
         user, password, request = self.user(scope), self.password(scope), scope["request"]
         if user is not None and given.get("username") != as_text(user):
             return False
@@ -147,6 +145,11 @@ class Guard:
         if self.scheme == "bearer" and "authorization" in scope["request"].headers:
             return f'{challenge}, error="invalid_token"'
         return challenge
+
+
+def parameters(text: str) -> dict[str, str]:
+    """Those of a challenge or of its answer, by their names in lower case."""
+    return {name.lower(): re.sub(r"\\(.)", r"\1", q) or bare for name, q, bare in _PARAMETER.findall(text)}
 
 
 def _among(token: str | None, tokens: Any) -> bool:

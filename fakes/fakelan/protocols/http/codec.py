@@ -9,8 +9,16 @@ from . import replies
 from .requests import CLOSE, RequestReader
 
 
+def codec_for(role: Role, setup: Any = None, opening: Message | None = None) -> Codec:
+    if role is Role.DEVICE:
+        return HttpCodec(role, setup, opening)
+    from .client import HttpClientCodec
+
+    return HttpClientCodec(role, setup, opening)
+
+
 class HttpCodec(Codec):
-    """Reads requests, and writes their replies."""
+    """HTTP in the role of a device. It reads requests, and writes their replies."""
 
     def __init__(self, role: Role, setup: Any = None, opening: Message | None = None) -> None:
         super().__init__(role, setup, opening)

@@ -31,6 +31,7 @@ class Mdns(Protocol):
     service = staticmethod(start_responder)
     is_discovery = faulted_by_name = True
     takes_rules = takes_pushes = False
+    recorder = "fakelan.protocols.mdns.recorder:MdnsRecorder"
 
     @staticmethod
     def codec(role: Role, setup: Any = None, opening: Message | None = None) -> Codec:

@@ -35,6 +35,7 @@ class Ssdp(WithRequestLine):
     agent = Announcer
     is_discovery = faulted_by_name = True
     takes_pushes = False
+    recorder = "fakelan.protocols.ssdp.recorder:SsdpRecorder"
 
     def load(self, loader: Loader) -> Presence:
         section: SsdpSection = loader.settings

@@ -42,6 +42,7 @@ class Sse(WithRequestLine):
     reply_keys = {"event": str, "id": str}
     faulted_by_name = True
     takes_rules = False
+    recorder = "fakelan.protocols.sse.recorder:SseRecorder"
 
     def load(self, loader: Loader) -> None:
         section: SseSection = loader.settings

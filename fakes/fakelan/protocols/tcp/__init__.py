@@ -38,6 +38,7 @@ class Tcp(Protocol):
     name = "tcp"
     codec = TcpCodec
     settings = TcpSection
+    recorder = "fakelan.protocols.tcp.recorder:TcpRecorder"
 
     def load(self, loader: Loader) -> Setup:
         super().load(loader)

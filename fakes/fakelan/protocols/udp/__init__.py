@@ -39,6 +39,7 @@ class Udp(Protocol):
     carrier = Datagram()
     codec = UdpCodec
     settings = UdpSection
+    recorder = "fakelan.protocols.udp.recorder:UdpRecorder"
 
     def load(self, loader: Loader) -> Callable[[], Cipher] | None:
         loader.add_rules()

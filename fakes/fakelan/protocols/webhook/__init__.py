@@ -38,6 +38,7 @@ class Webhook(WithRequestLine):
     agent = Outboxes
     faulted_by_name = True
     takes_rules = False
+    recorder = "fakelan.protocols.webhook.recorder:WebhookRecorder"
 
     @property
     def faults(self) -> Mapping[str, FaultKind]:

@@ -1,21 +1,29 @@
 """Requests that a device sends to a callback URL, one at a time for each URL, with their answers journalled."""
 
 import asyncio
+import base64
+import socket
+import ssl
 from collections import deque
 from collections.abc import Sequence
-from functools import partial
+from contextlib import closing
+from functools import cached_property, partial
+from urllib.parse import quote, unquote_to_bytes, urlsplit
 
+from ..._engine.codec import Role
 from ..._engine.dialect import Dialect
 from ..._engine.effects import Effect, Effects
 from ..._engine.engine import Engine
 from ..._engine.message import Message
 from ..._engine.peer import Peer
-from ..._limits import FRAME_BYTES, PENDING_REPLIES
+from ..._errors import FakelanError
+from ..._limits import PENDING_REPLIES
+from ..._net.addresses import is_loopback, join
+from ..._net.client import Client
 from ..._net.runner import Runner
-from ..http.replies import packed
+from ..http.codec import codec_for
 
 _TIMEOUT_SECONDS = 10
-_FRAMING = ("content-length", "transfer-encoding")
 
 
 class Outbox(Runner):
@@ -51,45 +59,46 @@ class Outbox(Runner):
             self._task.cancel()
 
     async def _send_all(self) -> None:
-        import aiohttp
-
         while self._replies:
             try:
                 self._engine.note("webhook", "", self._url, await self._send(self._replies.popleft()))
-            except (aiohttp.ClientError, OSError, ValueError) as error:
+            except (FakelanError, OSError, ValueError) as error:
                 self._engine.note(
                     "webhook", f"{self._url} did not answer: {str(error) or 'timed out'}", self._url
                 )
         self._task = None
         self.idle()
 
-    async def _send(self, reply: Message) -> Message:
-        import aiohttp
+    @cached_property
+    def _context(self) -> ssl.SSLContext:
+        return ssl.create_default_context()
 
-        headers = [pair for pair in reply.headers.pairs if pair[0].lower() not in _FRAMING]
-        if reply.media_type and not any(name.lower() == "content-type" for name, _ in headers):
-            headers.append(("Content-Type", reply.media_type))
-        method, body = reply.method or "POST", packed(reply) if reply.has_body else None
-        # A redirect could lead off loopback, so none is followed.
-        async with (
-            asyncio.timeout(_TIMEOUT_SECONDS),
-            aiohttp.ClientSession(
-                headers={"User-Agent": "fakelan"}, timeout=aiohttp.ClientTimeout()
-            ) as session,
-            session.request(method, self._url, data=body, headers=headers, allow_redirects=False) as response,
-        ):
-            content = bytearray()
-            async for part in response.content.iter_any():
-                content += part
-                if len(content) > FRAME_BYTES:
-                    raise ValueError(f"its answer is over the limit of {FRAME_BYTES} bytes")
-        return Message(
-            bytes(content),
-            target=response.url.raw_path_qs,
-            headers=response.raw_headers,
-            protocol="webhook",
-            status=response.status,
-        )
+    async def _send(self, reply: Message) -> Message:
+        """A redirect could lead off loopback, so none is followed."""
+        url = urlsplit(self._url)
+        host, is_secure = url.hostname or "", url.scheme == "https"
+        port = url.port or (443 if is_secure else 80)
+        usual = {
+            "Host": join(host, port).removesuffix(":443" if is_secure else ":80"),
+            "User-Agent": "fakelan",
+        }
+        if url.username is not None:
+            proof = base64.b64encode(unquote_to_bytes(f"{url.username}:{url.password or ''}"))
+            usual["Authorization"] = f"Basic {proof.decode()}"
+        headers = [*(pair for pair in usual.items() if pair[0] not in reply.headers), *reply.headers.pairs]
+        target = quote((url.path or "/") + (f"?{url.query}" if url.query else ""), safe="%/?:@!$&'()*+,;=[]")
+        with closing(Client(codec_for(Role.CLIENT))) as client:
+            async with asyncio.timeout(_TIMEOUT_SECONDS):
+                await client.open(
+                    await self._addresses(host), port, (self._context, host) if is_secure else None
+                )
+                client.send(reply.replace(method=reply.method or "POST", target=target, headers=headers))
+                return (await client.receive()).replace(protocol="webhook", target=target)
+
+    async def _addresses(self, host: str) -> list[str]:
+        if is_loopback(host):
+            return [host]
+        return [str(each[4][0]) for each in await self.loop.getaddrinfo(host, 0, type=socket.SOCK_STREAM)]
 
 
 class WebhookPeer(Peer):

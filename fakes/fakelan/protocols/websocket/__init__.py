@@ -23,6 +23,11 @@ from ..http.opening import opening_conditions
 from .handshake import IS_UPGRADE, accept
 
 
+def is_sendable(code: int) -> bool:
+    """Whether a close frame may have this code: RFC 6455 section 7.4, and those registered since."""
+    return 1000 <= code <= 1003 or 1007 <= code <= 1014 or 3000 <= code <= 4999
+
+
 class WebSocketSection(Conversation):
     """A WebSocket endpoint on the HTTP port, by default at any path.
 
@@ -51,6 +56,8 @@ class WebSocket(WithRequestLine):
 
         return WebSocketCodec(role, setup, opening)
 
+    recorder = "fakelan.protocols.websocket.recorder:WebSocketRecorder"
+
     @property
     def faults(self) -> Mapping[str, FaultKind]:
         usual = dict(super().faults)
@@ -77,11 +84,10 @@ class WebSocket(WithRequestLine):
         loader.add_rules(endpoint.base or endpoint)
 
     def check(self, reply: Reply) -> None:
-        """RFC 6455 sections 5.5 and 7.4, and the codes registered since."""
         super().check(reply)
         if type(code := reply.close) is not int:
             return
-        if not (1000 <= code <= 1003 or 1007 <= code <= 1014 or 3000 <= code <= 4999):
+        if not is_sendable(code):
             raise UsageError(f"{code} is not a close code that a WebSocket may send")
         if len(reply.get("reason", "").encode()) > 123:
             raise UsageError("a close reason has at most 123 bytes")

@@ -1,0 +1,43 @@
+"""What a protocol's own `Recorder` is written on. A protocol that only has a codec needs none of it.
+
+It is apart from `fakelan.protocol`, so that serving does not load it. Import it in the module of your recorder.
+"""
+
+from .._recording.drift.asking import Credentials
+from .._recording.exchange import CapturedMessage, Exchange, header
+from .._recording.links import Links
+from .._recording.live.proxy import Proxy
+from .._recording.live.target import Target
+from .._recording.payloads import Change
+from .._recording.recorder import Exact, Recorder, Unsendable
+from .._recording.redaction import readable
+from .._recording.report import Report
+from .._recording.rules.builder import FolderBuilder, kept_headers, literal, parsed
+from .._recording.rules.interaction import Dialogue, Interaction, Output, Spec
+from .._recording.tap import Relay, Tap
+
+__all__ = [
+    "CapturedMessage",
+    "Change",
+    "Credentials",
+    "Dialogue",
+    "Exact",
+    "Exchange",
+    "FolderBuilder",
+    "Interaction",
+    "Links",
+    "Output",
+    "Proxy",
+    "Recorder",
+    "Relay",
+    "Report",
+    "Spec",
+    "Tap",
+    "Target",
+    "Unsendable",
+    "header",
+    "kept_headers",
+    "literal",
+    "parsed",
+    "readable",
+]
