@@ -99,7 +99,7 @@ async def test_client_polls_without_events(lan):
     with pytest.raises(UpnpActionResponseError) as error:
         await (
             client.device.service_id("urn:upnp-org:serviceId:AVTransport")
-            .action("Stop")
+            .action("Pause")
             .async_call(InstanceID=0)
         )
     assert error.value.error_code == 701

@@ -145,9 +145,17 @@ http:
           NextAVTransportURIMetaData: "{{ request.xml.NextURIMetaData }}"
       reply: {template: response.xml}
 
+    # UPnP lets a renderer refuse this, but Home Assistant could then never play: it always stops first.
     - when:
         request: POST /upnp/control/AVTransport1
-        headers: {SOAPAction: {$regex: '#(Play|Pause|Stop|Seek|Next|Previous)"'}}
+        headers: {SOAPAction: {$regex: '#Stop"'}}
+        state: {AVTransport.TransportState: NO_MEDIA_PRESENT}
+      let: {out: {}}
+      reply: {template: response.xml}
+
+    - when:
+        request: POST /upnp/control/AVTransport1
+        headers: {SOAPAction: {$regex: '#(Play|Pause|Seek|Next|Previous)"'}}
         if: >-
           state.AVTransport.TransportState == 'NO_MEDIA_PRESENT'
           or state.AVTransport.TransportState == 'STOPPED' and '#Pause' in request.headers.soapaction
