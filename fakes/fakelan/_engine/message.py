@@ -5,7 +5,7 @@ from typing import Any, Generic, NoReturn, Self, TypeVar
 
 from .data import MISSING, as_text, decode
 from .frozen import FrozenDict, frozen, thawed
-from .parts import Headers, Line, Lines, decode_path, parse_fields, xml_leaves
+from .parts import Headers, Lines, decode_path, parse_fields, xml_leaves
 
 T = TypeVar("T")
 _new, _set = object.__new__, object.__setattr__
@@ -58,7 +58,7 @@ class Message:
     # Where a codec may keep what it works out from all but the body. Copies with another body share it.
     memo: dict[Any, Any] | None = None
 
-    header_lines: tuple[Line, ...] = ()  # as they were given
+    header_lines: Lines = ()  # as they were given
     _endpoint: object = None
     _overhead = 0  # the bytes that it costs the journal, beside its body
     _is_nested = False  # whether a field is a list or a dict
