@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
+from .data import MISSING, Path, get, put
 from .peer import Peer
 
 if TYPE_CHECKING:
@@ -33,6 +34,14 @@ class Scope(dict[str, Any]):
             facts = {"host": peer.host, "address": peer.address, "pushes": peer.pushes}
             return {**facts, "dialled": peer.dialled, "secure": peer.is_secure}
         raise KeyError(name)
+
+    def read(self, path: Path, default: Any = None) -> Any:
+        """The value at a path in the state. It is the state's own, so it must not be changed."""
+        return default if (value := get(self.engine.state, path)) is MISSING else value
+
+    def write(self, path: Path, value: Any) -> None:
+        """Put JSON data at a path in the state. It is undone if the rule then fails or declines."""
+        self.engine.state = put(self.engine.state, path, value)
 
     def seen_by(self, peer: Peer) -> "Scope":
         scope = Scope(self)

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import ValidationError, convert
 
-from .._engine.data import Select
+from .._engine.data import Path, Select
 from .._engine.match import Condition, Equal, Matcher
 from .._engine.render import HeaderLines, ReplyTemplate
 from .._engine.rule import Endpoint, Handler, MakeReply, Rule, Step
@@ -88,13 +88,17 @@ class Loader:
         """Add a rule below those that are added already."""
         self._fixture.layer.rules.append(self._builder.rule(rule, self.protocol, at))
 
-    def state_template(self, path: str, at: Place) -> str:
-        """The template that gives the value at a path in the state."""
+    def state_path(self, path: str, at: Place) -> Path:
+        """A path in the state, for a handler to give to `Scope.read` and `Scope.write`."""
         with at:
             self._builder.require_document(path)
-            steps = Compiler(()).path(path)({})
+            steps: Path = Compiler(()).path(path)({})
+        return steps
+
+    def state_template(self, path: str, at: Place) -> str:
+        """The template that gives the value at a path in the state."""
         text = "state"
-        for step in steps:
+        for step in self.state_path(path, at):
             is_item = isinstance(step, Select)
             text = f"({text} | find({step.key}={step.value!r}))" if is_item else f"{text}[{_key(step)}]"
         return f"{{{{ {text} }}}}"
