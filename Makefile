@@ -2,6 +2,8 @@ PYTHON ?= python3
 PYTHON2 ?= python2.7
 VENV ?= .venv
 BIN = $(VENV)/bin
+# What runs only on Linux, or in another program's Python. The type checks for Windows and macOS leave it out.
+UNCHECKED = _sandbox|mdns/group|_programs/python
 
 .PHONY: demo test interop lint bench autobahn
 
@@ -19,6 +21,9 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	for system in win32 darwin; do \
+		$(BIN)/mypy --platform $$system --cache-dir .mypy_cache/$$system --exclude '$(UNCHECKED)' --follow-imports silent || exit; \
+	done
 
 # Also needs wrk, Java and npm.
 bench: $(VENV)/.installed-bench

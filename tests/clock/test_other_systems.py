@@ -5,7 +5,6 @@ import os
 import queue
 import random
 import socket
-import sys
 import threading
 
 import pytest
@@ -14,7 +13,7 @@ from fakelan import Lan, TestClock, _system
 from fakelan._clock import delivery, real
 from support.slow_device import answers_of, expected, poll, slow_plug
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="imitates other systems on Linux")
+pytestmark = pytest.mark.linux_only("it imitates other systems there")
 PLUG = {"http": [{"when": "GET /", "reply": {"text": "ok"}}]}
 REQUEST = b"GET / HTTP/1.1\r\nHost: plug\r\n\r\n"
 

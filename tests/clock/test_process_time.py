@@ -108,7 +108,7 @@ def sleeps_really():
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
-@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
+@pytest.mark.posix_only("fork")
 def test_a_forked_child_goes_on_in_real_time(clock):
     with clock.hold():  # the child's copy of which is never released
         child = multiprocessing.get_context("fork").Process(target=sleeps_really)

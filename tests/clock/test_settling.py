@@ -8,8 +8,6 @@ import threading
 
 import pytest
 
-linux = pytest.mark.skipif(sys.platform != "linux", reason="needs TCP_QUICKACK")
-
 
 async def echo(reader, writer):
     while line := await reader.readline():
@@ -54,7 +52,6 @@ async def test_a_tie_between_two_loops_goes_to_the_older_timer(clock, background
         writer.close()
 
 
-@linux
 async def test_bytes_held_back_by_nagle_arrive_before_time_moves(clock, background):
     address, loop = background.serve(echo), asyncio.get_running_loop()
 
@@ -72,7 +69,6 @@ async def test_bytes_held_back_by_nagle_arrive_before_time_moves(clock, backgrou
     assert clock.elapsed == 0
 
 
-@linux
 async def test_a_large_transfer_takes_no_time(clock, background):
     size = 20_000_000
 

@@ -5,7 +5,6 @@ import math
 import queue
 import select
 import socket
-import sys
 import threading
 import time
 from datetime import timedelta
@@ -192,7 +191,7 @@ def test_a_loop_that_watches_for_a_deadline(clock):
         discover()
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux lists the threads that Python didn't start")
+@pytest.mark.linux_only("no other system lists the threads that Python didn't start")
 def test_a_wait_that_nothing_can_end_fails_at_once(pytester):
     pytester.makepyfile("""
         import asyncio, fakelan, pytest, socket, threading
@@ -227,8 +226,8 @@ def test_a_wait_that_nothing_can_end_fails_at_once(pytester):
     result.assert_outcomes(passed=2, xfailed=1)
 
 
-@pytest.mark.parametrize("kind", [queue.Queue, queue.SimpleQueue])
+@pytest.mark.parametrize("kind", ["Queue", "SimpleQueue"])
 def test_a_blocking_client_that_waits_on_a_queue_for_a_devices_timer(lan, clock, kind):
     lan.add({"websocket": {}, "timers": {"every": 45, "push": {"text": "tick"}}})
     with pytest.raises((WaitTimeout, pytest.fail.Exception), match=r"(?s)a blocking client.*timer: in 45 s"):
-        kind().get()
+        getattr(queue, kind)().get()

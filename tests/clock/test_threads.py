@@ -19,7 +19,7 @@ from requests.adapters import HTTPAdapter, Retry
 from fakelan import TestClock, WaitTimeout
 
 PLUG = {"http": [{"when": "GET /", "reply": {"text": "ok"}}]}
-linux = pytest.mark.skipif(sys.platform != "linux", reason="only Linux says whether a process is blocked")
+linux = pytest.mark.linux_only("no other system says whether a process is blocked")
 
 
 def work():

@@ -95,7 +95,20 @@ async def test_an_ssdp_search_finds_the_devices(lan):
     assert {each["_remote_addr"] for each in answers} == {("127.0.0.1", 1900)}
 
 
-@pytest.mark.parametrize(("count", "own_address"), [(1, False), (2, False), (2, True)])
+@pytest.mark.parametrize(
+    ("count", "own_address"),
+    [
+        (1, False),
+        (2, False),
+        pytest.param(
+            2,
+            True,
+            marks=pytest.mark.wine_defect(
+                "it binds a datagram socket to all addresses, whichever is asked for"
+            ),
+        ),
+    ],
+)
 async def test_pywizlight_discovers_bulbs_and_each_address_leads_to_its_own(lan, count, own_address):
     bulbs = [lan.add("wiz", own_address=own_address) for _ in range(count)]
     by_mac = {bulb.state["system"]["result"]["mac"]: bulb for bulb in bulbs}

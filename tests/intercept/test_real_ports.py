@@ -200,6 +200,7 @@ def test_devices_with_their_own_addresses_are_found_from_another_process(lan):
         assert light.state["info"]["serialNumber"] in said
 
 
+@pytest.mark.wine_defect("it binds a datagram socket to all addresses, whichever is asked for")
 def test_a_client_may_bind_the_udp_port_of_a_device_at_its_own_address(udp):
     with Lan() as lan:
         sock = udp(socket.SO_REUSEADDR, bind=("", 38899))

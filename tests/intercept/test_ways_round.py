@@ -171,7 +171,7 @@ def test_a_client_that_was_made_under_a_proxy_is_blocked(server, monkeypatch, pr
 
 def test_the_socket_type_beneath_the_patches_is_guarded(lan, server):
     strip = lan.add("wled")
-    with socket.socket(fileno=(sock := _socket.socket()).fileno()) as owner:
+    with socket.socket(socket.AF_INET, fileno=(sock := _socket.socket()).fileno()) as owner:
         with pytest.raises(OSError, match="blocked"):
             sock.connect((OUTSIDE, server.getsockname()[1]))
         sock.connect((strip.host, strip.port))

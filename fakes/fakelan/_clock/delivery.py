@@ -114,6 +114,10 @@ class _Ledger:
                 end.expected = end.expected - size if end.is_stream else max(0, end.expected - 1)
                 end.has_ended |= end.is_stream and size == 0
 
+    def count_failure(self, sock: Any, error: OSError) -> None:
+        if isinstance(error, ConnectionError):
+            self.count_read(sock, 0)
+
     def waiting(self, among: Container[Any] | None) -> tuple[list[_End], bool]:
         """The sockets to which something is on its way, and whether that may be so for others too."""
         with self.lock:
@@ -164,8 +168,10 @@ def _receiver(name: str, flags_at: int) -> Callable[..., Any]:
     ) -> Any:
         try:
             result = getattr(_NATIVE, name)(sock, *args, **kwargs)
-        except ConnectionError:
-            _ledger.count_read(sock, 0)
+        except OSError as error:
+            _ledger.count_failure(
+                sock, error
+            )  # like any call, this lets the signal that ended the read be handled
             raise
         if not (args[flags_at] if len(args) > flags_at else kwargs.get("flags", 0)) & socket.MSG_PEEK:
             _ledger.count_read(sock, _size(result))

@@ -16,11 +16,13 @@ from types import FrameType
 from typing import TYPE_CHECKING, Any, NoReturn
 from weakref import WeakSet
 
+from .. import _system
 from .._errors import UsageError, WaitTimeout
 from . import real, stall
 from .advance import POLL_SECONDS, Advance
 from .attached_loop import attached, running_attached
 from .callers import THREADING, keeps_real_time, outside, package_of, place_of
+from .queues import replace_simple_queues
 from .sleeper import Sleeper
 from .timeout import Budget, Watchdog
 from .timer_queue import micros_of
@@ -65,6 +67,8 @@ class Waits:
         self._wrap(threading.Thread, "join", self._join)
         self._wrap(subprocess.Popen, "_execute_child", self._popen)
         self._wrap(asyncio.BaseEventLoop, "run_forever", self._run_forever)
+        if not _system.shows_threads():
+            replace_simple_queues(self.replace)
         undo.callback(self._close)
 
     def replace(self, owner: Any, name: str, value: object) -> None:

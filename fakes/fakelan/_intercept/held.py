@@ -1,7 +1,6 @@
 """Finds the connections that are open already when a test starts, and that lead where it may not go."""
 
 import _socket
-import os
 import socket
 import ssl
 from contextlib import suppress
@@ -10,7 +9,7 @@ from typing import Any, NamedTuple
 from .. import _system
 from .._net.addresses import join
 from .patches import Call, Patches
-from .router import Router
+from .router import Router, on_lan_thread
 from .sockaddr import INTERNET, Target, as_target, numeric
 
 
@@ -41,7 +40,7 @@ class HeldConnections:
         self._held = {
             descriptor: found
             for descriptor in descriptors or ()
-            if (found := _connection(descriptor)) and self._is_forbidden(found)
+            if (found := _connection(descriptor)) and self._objection(found)
         }
         if self._is_complete and not self._held:
             return False
@@ -49,22 +48,22 @@ class HeldConnections:
             patches.wrap(owner, name, self._write)
         return True
 
-    def _is_forbidden(self, connection: _Connection) -> bool:
+    def _objection(self, connection: _Connection) -> str | None:
         if not self._router.objection(connection.kind, connection.peer):
-            return False
+            return None
         # The connection may have been made to an allowed name, before anything saw that looked up.
         for name in set(self._router.policy.allowed) - self._looked_up:
             self._looked_up.add(name)
             if not numeric(name.partition("/")[0]):
                 with suppress(OSError, UnicodeError):
                     socket.getaddrinfo(name, None)
-        return bool(self._router.objection(connection.kind, connection.peer))
+        return self._router.objection(connection.kind, connection.peer)
 
     def check_write(self, sock: socket.socket) -> None:
         """Raises `Blocked` if the socket is connected to somewhere that it could not be connected to now."""
         __tracebackhide__ = True
-        is_suspect = sock.fileno() in self._held or not self._is_complete
-        if is_suspect and (now := _describe(sock)) and (why := self._router.objection(now.kind, now.peer)):
+        is_suspect = sock.fileno() in self._held or not (self._is_complete or on_lan_thread())
+        if is_suspect and (now := _describe(sock)) and (why := self._objection(now)):
             raise self._router.policy.block(
                 f"a write to an open connection to {join(*now.peer)}", now.peer[0], why
             )
@@ -89,14 +88,9 @@ class HeldConnections:
 
 
 def _connection(descriptor: int) -> _Connection | None:
-    try:
-        is_blocking = socket.getdefaulttimeout() is not None and os.get_blocking(descriptor)
-        sock = _socket.socket(fileno=descriptor)
-    except OSError:
+    if (sock := _system.borrow(descriptor)) is None:
         return None
     try:
-        if is_blocking:  # a default timeout has just made it non-blocking
-            os.set_blocking(descriptor, True)
         return _describe(sock)
     finally:
         sock.detach()

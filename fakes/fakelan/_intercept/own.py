@@ -32,7 +32,7 @@ def ports_to_bind(host: str, real: Mapping[Any, int], can_redirect: bool) -> dic
             except OSError as error:
                 if error.errno == errno.EADDRNOTAVAIL:
                     raise UsageError(
-                        "own_address needs all of 127.0.0.0/8 on loopback, as on Linux. Use device.hostname"
+                        "own_address needs all of 127.0.0.0/8 on loopback, as on Linux and Windows. Use device.hostname"
                     ) from None
         ports[protocol] = port
     return ports

@@ -79,6 +79,18 @@ def open_descriptors() -> list[int] | None:
         return None
 
 
+def borrow(descriptor: int) -> _socket.socket | None:
+    """The socket that one of `open_descriptors` is, if any. The caller must detach it."""
+    try:
+        if sys.platform != "win32" and socket.getdefaulttimeout() is not None and os.get_blocking(descriptor):
+            sock = _socket.socket(fileno=descriptor)
+            os.set_blocking(descriptor, True)  # the default timeout has just made it non-blocking
+            return sock
+        return _socket.socket(fileno=descriptor)
+    except OSError:
+        return None
+
+
 def bytes_written(sock: _socket.socket) -> int | None:
     """How much has been written to a stream, by any means. Only Linux counts."""
     if sys.platform == "linux" and sock.type == socket.SOCK_STREAM:
@@ -123,8 +135,8 @@ def is_ready(fd: int, *, to_write: bool = False) -> bool:
 
 
 def allow_rebinding(sock: socket.socket, allowed: bool) -> None:
-    """Whether closed connections in TIME_WAIT are overlooked. On Windows the option would share a stream's port."""
-    if sys.platform != "win32" or sock.type == socket.SOCK_DGRAM:
+    """Whether closed connections in TIME_WAIT are overlooked. On Windows the option would share the port."""
+    if sys.platform != "win32":
         sock.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, allowed)
 
 
