@@ -24,17 +24,17 @@ def pages(wanted):
     )
 
 
-@pages(lambda page: "```python" in page.read_text() and page.name not in ELSEWHERE)
+@pages(lambda page: "```python" in page.read_text("utf-8") and page.name not in ELSEWHERE)
 def test_examples_pass(page, pytester):
     """A block with a title is a file of a new project. The other Python blocks together are its tests."""
     code = []
-    for language, title, text in BLOCK.findall(page.read_text()):
+    for language, title, text in BLOCK.findall(page.read_text("utf-8")):
         if title:
             (pytester.path / title).parent.mkdir(parents=True, exist_ok=True)
-            (pytester.path / title).write_text(text)
+            (pytester.path / title).write_text(text, "utf-8")
         elif language == "python":
             code.append(text)
-    (pytester.path / "test_page.py").write_text("\n\n".join(code))
+    (pytester.path / "test_page.py").write_text("\n\n".join(code), "utf-8")
     result = pytester.runpytest_subprocess("-o", "asyncio_mode=auto", "-p", "no:looptime_plugin")
     assert result.ret == 0
     assert result.parseoutcomes().keys() <= {"passed", "warnings"}
@@ -55,25 +55,27 @@ def test_commands_and_options_exist(page):
 
 
 def code_of(page):
-    text = page.read_text()
+    text = page.read_text("utf-8")
     commands = [block for language, _, block in BLOCK.findall(text) if language in ("sh", "console", "bash")]
     return "\n".join(commands + re.findall(r"`[^`\n]+`", BLOCK.sub("", text)))
 
 
 @pages(lambda page: True)
 def test_links_lead_somewhere(page):
-    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", BLOCK.sub("", page.read_text())):
+    for target, anchor in re.findall(
+        r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", BLOCK.sub("", page.read_text("utf-8"))
+    ):
         path = page.parent / target if target else page
         assert path.exists(), target
         if anchor:
-            headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
+            headings = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.MULTILINE)
             assert anchor in [
                 re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings
             ]
 
 
 def test_the_readme_lists_every_page():
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in PAGES[0].read_text()] == []
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in PAGES[0].read_text("utf-8")] == []
 
 
 def test_every_limit_is_stated():
@@ -82,7 +84,7 @@ def test_every_limit_is_stated():
             f"{value // 1024**n:,} {unit}" for n, unit in enumerate(["KiB", "MiB", "GiB"], 1)
         ]
 
-    page = (ROOT / "docs/limits.md").read_text()
+    page = (ROOT / "docs/limits.md").read_text("utf-8")
     limits = {
         name: value
         for name, value in vars(_limits).items()

@@ -16,7 +16,7 @@ import requests
 from fakelan._control.catalog import Catalog
 from fakelan._control.server import Control
 from support import needs
-from support.cli import COMMAND, fakelan, serving, stop
+from support.cli import COMMAND, IS_WINDOWS, fakelan, serving, stop
 from support.control import FILES, PLUG, server
 
 
@@ -41,7 +41,7 @@ def test_the_json_line_has_each_address(plug, folder):
 def test_it_says_what_to_try_and_stops_on_an_interrupt(plug):
     with subprocess.Popen([*COMMAND, "serve", plug], stdout=subprocess.PIPE, text=True) as process:
         text = "".join(takewhile(lambda line: line != "Ctrl-C stops.\n", process.stdout))
-        stop(process) if sys.platform == "win32" else process.send_signal(signal.SIGINT)
+        stop(process) if IS_WINDOWS else process.send_signal(signal.SIGINT)
         assert process.wait(20) == 0
     assert "Dashboard:  http://127.0.0.1:" in text
     assert f"Try:  curl {text.split()[1]}/status" in text

@@ -2,8 +2,6 @@
 
 import ctypes
 import os
-import pty
-import resource
 import select
 import signal
 import socket
@@ -21,7 +19,7 @@ from websockets.sync.server import serve
 from fakelan._recording.live.autosave import Autosaver
 from support import wire
 from support.captures import entry, har, imported
-from support.cli import COMMAND, fakelan
+from support.cli import COMMAND, IS_WINDOWS, KILLED, fakelan, stop
 from support.recorder import firmware, ok, recording, written
 
 PLUG = {"http": [{"when": "GET /status", "reply": {"json": {"power": 5}}}]}
@@ -66,7 +64,7 @@ def test_it_says_where_to_point_the_client_and_saves_on_an_interrupt(lan, tmp_pa
             first, _, url, _, authority = takewhile(lambda line: line != "Ctrl-C ends.\n", process.stdout)
             assert first == f"Recording {real.url}. Point the client at:\n"
             assert requests.get(f"{url.strip()}/status", verify=authority.split()[-1]).ok
-            process.send_signal(signal.SIGINT)
+            stop(process) if IS_WINDOWS else process.send_signal(signal.SIGINT)
             assert process.wait(60) == 0
         finally:
             process.kill()
@@ -74,7 +72,7 @@ def test_it_says_where_to_point_the_client_and_saves_on_an_interrupt(lan, tmp_pa
 
 
 def test_finished_exchanges_survive_a_kill(lan, tmp_path):
-    with recording(lan.add(PLUG).url, tmp_path / "plug", code=-signal.SIGKILL) as proxy:
+    with recording(lan.add(PLUG).url, tmp_path / "plug", code=KILLED) as proxy:
         requests.get(f"{proxy.url}/status")
         proxy.process.kill()
     assert requests.get(f"{lan.add(tmp_path / 'plug').url}/status").json() == {"power": 5}
@@ -87,7 +85,7 @@ def test_a_kill_loses_nothing_while_saving_lags_behind(lan, tmp_path):
             "websocket": {"rules": [{"reply": {"text": "re {{ request.text }}"}}]},
         }
     )
-    piped = {"code": -signal.SIGKILL, "start_new_session": True}
+    piped = {"code": KILLED, "start_new_session": True}
     with recording(real.url, tmp_path / "plug", **piped) as proxy, connect(f"ws{proxy.url[4:]}/ws") as ws:
         live = requests.get(f"{proxy.url}/status").json()
         for number in range(400):  # no message waits for a save
@@ -97,7 +95,7 @@ def test_a_kill_loses_nothing_while_saving_lags_behind(lan, tmp_path):
         ended = ctypes.CDLL(None).syscall(
             434, int(standby), 0
         )  # pidfd_open, which some builds of Python lack
-        os.killpg(proxy.process.pid, signal.SIGKILL)
+        proxy.process.kill() if IS_WINDOWS else os.killpg(proxy.process.pid, signal.SIGKILL)
     assert select.select([ended], [], [], 30)[0]
     os.close(ended)
     fake = lan.add(tmp_path / "plug")
@@ -108,7 +106,10 @@ def test_a_kill_loses_nothing_while_saving_lags_behind(lan, tmp_path):
             assert ws.recv(20) == f"re {text}"
 
 
+@pytest.mark.linux_only("prlimit")
 def test_a_failed_write_leaves_the_last_good_folder(lan, tmp_path):
+    import resource
+
     replies = {"/small": ok(b"hi"), "/large": ok(b"many words " * 50_000)}
     with firmware(replies) as real, recording(real.url, tmp_path / "plug", code=1) as proxy:
         resource.prlimit(proxy.process.pid, resource.RLIMIT_FSIZE, (100_000, 100_000))
@@ -139,8 +140,9 @@ def test_an_unreadable_payload_needs_consent(lan, tmp_path):
     assert requests.get(f"{lan.add(tmp_path / 'with').url}/blob").content == blob
 
 
+@pytest.mark.posix_only("a pseudo-terminal")
 def test_a_terminal_is_asked_for_consent(tmp_path):
-    blob, (ours, theirs) = bytes(range(256)), pty.openpty()
+    blob, (ours, theirs) = bytes(range(256)), os.openpty()
     os.write(ours, b"y\n")
     with firmware({"/blob": ok(blob)}) as real, recording(real.url, tmp_path / "plug", stdin=theirs) as proxy:
         requests.get(f"{proxy.url}/blob")

@@ -1,7 +1,6 @@
 """fakelan diff sends only what a person marked or confirmed."""
 
 import os
-import pty
 import shutil
 import subprocess
 from pathlib import Path
@@ -65,9 +64,10 @@ def test_an_answer_is_for_one_body(folder, real):
     assert sent(real) == ['POST /rpc {"method":"get"}']
 
 
+@pytest.mark.posix_only("a pseudo-terminal")
 def test_a_terminal_is_asked_once(feeder, real):
     def diff(typed, *options):
-        ours, theirs = pty.openpty()
+        ours, theirs = os.openpty()
         os.write(ours, typed)
         command = [*COMMAND, "diff", feeder, real.url, *options]
         done = subprocess.run(command, stdin=theirs, capture_output=True, text=True, timeout=60)

@@ -11,9 +11,10 @@ import yaml
 
 import fakelan
 from fakelan._recording import disk
+from fakelan._recording.folder import save
 from support import needs
 from support.captures import contents, entry, har, imported, run
-from support.cli import COMMAND
+from support.cli import COMMAND, stop
 from support.recorder import recording, written
 
 COUNTING = {"http": [{"reply": {"text": "{{ request.path }} {{ count }}"}}]}
@@ -131,6 +132,7 @@ def test_a_folder_that_breaks_meanwhile_loses_nothing(real, lan, tmp_path):
     assert get(lan, proxy.log.split()[-2], "/a", "/b") == ["/a 1", "/b 2"]
 
 
+@pytest.mark.linux_only("it mounts folders")
 def test_a_mount_point_is_saved_into_and_a_read_only_one_refused(tmp_path):
     needs.isolation()
     capture = har(tmp_path, entry("/a", "1"))
@@ -160,6 +162,14 @@ def test_a_save_that_is_cut_short_leaves_a_device_and_is_cleaned_up(lan, tmp_pat
     assert list(contents(plug)) == ["bodies/get-d.txt", "device.yaml"]
 
 
+@pytest.mark.parametrize("name", ["aux", "nul", "com1"])
+def test_no_body_gets_a_name_that_windows_keeps_for_a_device(lan, tmp_path, name):
+    rule = f"http: [{{when: GET /, reply: {{file: bodies/{name}.txt}}}}]"
+    save({"device.yaml": rule.encode(), f"bodies/{name}.txt": b"on"}, tmp_path / "amplifier")
+    assert [each.name for each in (tmp_path / "amplifier/bodies").iterdir()] == [f"{name}-2.txt"]
+    assert requests.get(lan.add(tmp_path / "amplifier").url).text == "on"
+
+
 def test_a_second_recorder_is_refused(real, tmp_path):
     with (
         disk.locked(tmp_path / "plug"),
@@ -177,7 +187,7 @@ def test_recording_goes_on_when_nobody_reads_the_log(real, lan, tmp_path):
             process.stderr.close()
             assert [requests.get(url + path).text for path in ("/a", "/b")] == ["/a 1", "/b 2"]
         finally:
-            process.terminate()
+            stop(process)
     assert (process.returncode, get(lan, tmp_path / "plug", "/a", "/b")) == (0, ["/a 1", "/b 2"])
 
 

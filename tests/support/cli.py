@@ -9,12 +9,14 @@ from contextlib import contextmanager
 
 from . import stoppable
 
-COMMAND = [sys.executable, *(["-P", stoppable.__file__] if sys.platform == "win32" else ["-m", "fakelan"])]
+IS_WINDOWS = sys.platform == "win32"
+KILLED = 1 if IS_WINDOWS else -9  # the exit code after `kill`
+COMMAND = [sys.executable, *(["-P", stoppable.__file__] if IS_WINDOWS else ["-m", "fakelan"])]
 
 
 def stop(process):
     """Ask a process of `COMMAND` to end."""
-    if sys.platform == "win32":
+    if IS_WINDOWS:
         ctypes.windll.kernel32.SetEvent(stoppable.event_of(process.pid))
     else:
         process.terminate()

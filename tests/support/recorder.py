@@ -9,7 +9,7 @@ import threading
 from contextlib import contextmanager
 from types import SimpleNamespace
 
-from .cli import COMMAND
+from .cli import COMMAND, stop
 
 
 @contextmanager
@@ -28,7 +28,7 @@ def recording(url, folder, *arguments, code=0, stdin=subprocess.DEVNULL, **optio
                 vars(proxy).update(json.loads(line)["devices"][0])
                 yield proxy
         finally:
-            process.terminate()
+            stop(process)
             ended = process.wait(60)
             log.seek(0)
             proxy.log = log.read()

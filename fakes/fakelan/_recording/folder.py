@@ -19,6 +19,8 @@ from .manifest import MANIFEST, NEXT_MANIFEST, Manifest, digest, file_digest, re
 
 Folder = dict[str, bytes]
 BODIES = "bodies"
+# Windows takes these for devices, whatever the suffix, so a folder that has one can't be checked out there.
+_RESERVED = re.compile(r"(?i)(con|prn|aux|nul|com\d|lpt\d)(\..*)?")
 _EMPTY: tuple[object, ...] = ([], {}, {"rules": []})
 _DEVICE_FILES = (*YAML_NAMES, "device.json")
 
@@ -162,6 +164,7 @@ class RecordedFolder:
                 break
             # The disk may ignore case, or hold a link that is not listed.
             is_foreign = chosen not in self._on_disk and os.path.lexists(self.path / chosen)
+            is_foreign |= bool(_RESERVED.fullmatch(PurePosixPath(chosen).name))
             if chosen not in self._files and not is_foreign and (chosen == name or chosen not in reserved):
                 break
             chosen = str(path.with_stem(f"{path.stem}-{number}"))

@@ -11,6 +11,7 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 
+from ..._system import OWN_GROUP
 from ..exchange import Exchange
 from .autosave import snapshot
 
@@ -26,9 +27,7 @@ class Standby:
             [sys.executable, "-P", "-c", _PROGRAM],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
-            # A signal to the recorder's group must not end it too.
-            start_new_session=True,
-            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+            **OWN_GROUP,  # a signal to the recorder's group must not end it too
         )
         assert self._process.stdin
         self._pipe = self._process.stdin
