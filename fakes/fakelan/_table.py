@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, TypedDict
 
 # A device's main port is that of the first of these that it speaks.
-BUILT_IN = ("http", "websocket", "sse", "tcp", "udp", "mdns", "ssdp", "webhook")
+BUILT_IN = ("http", "websocket", "sse", "tcp", "modbus", "udp", "mdns", "ssdp", "webhook")
 # What a request line is for, and what a device speaks if it has no port of another kind.
 DEFAULT = "http"
 # The schemes that a real device's URL may have beside its protocol's name, and those of links to its main port.
@@ -18,12 +18,14 @@ LINK_SCHEMES = ("http", "ws")
 
 FaultName = Literal[
     "delay", "hold", "hang", "refuse", "reset", "empty", "truncate", "drip", "garbage", "drop", "duplicate", "reorder",
-    "expired_certificate", "wrong_name", "no_pong", "abort",
+    "expired_certificate", "wrong_name", "no_pong", "abort", "exception", "wrong_transaction",
 ]  # fmt: skip
 
 
 class FaultKeys(TypedDict, total=False):
     """The options that the built-in protocols' own faults add."""
+
+    code: int
 
 
 class WhenKeys(TypedDict, total=False):
@@ -33,6 +35,15 @@ class WhenKeys(TypedDict, total=False):
     path: Any
     query: Mapping[str, Any]
     headers: Mapping[str, Any]
+    unit: Any
+    function: Any
+    point: str
+    address: Any
+    count: Any
+    values: Any
+    write_address: Any
+    and_mask: Any
+    or_mask: Any
 
 
 class ReplyKeys(TypedDict, total=False):
@@ -42,6 +53,8 @@ class ReplyKeys(TypedDict, total=False):
     reason: str | None
     framing: Literal["length", "chunks", "close"] | None
     etag: bool
+    values: list[int]
+    exception: int | str
     event: str | None
     id: str | int | None
     method: str | None

@@ -14,7 +14,7 @@ from fakelan._net.certificates import Tls
 from fakelan.protocol import Message
 from fakelan.protocol._client import Client
 from fakelan.protocol.contract import Contract, DeliveryContract
-from fakelan.protocols import http, mdns, ssdp, sse, tcp, udp, webhook, websocket
+from fakelan.protocols import http, mdns, modbus, ssdp, sse, tcp, udp, webhook, websocket
 from support.wire import read_until
 
 RULES = [{"when": {"text": "ask"}, "reply": {"text": "an answer"}}]
@@ -57,6 +57,13 @@ class TestUdp(Contract):
     device = {"udp": RULES}
     request = Message(b"ask")
     when = {"text": "ask"}
+
+
+class TestModbus(Contract):
+    protocol = modbus.Modbus
+    device = {"state": {"level": 7}, "modbus": {"holding_registers": [{"name": "level"}]}}
+    request = Message(unit=1, function="read_holding_registers", address=0, count=1)
+    when = {"point": "level"}
 
 
 class TestSsdp(Contract):
@@ -104,7 +111,7 @@ class TestWebhook(DeliveryContract):
         device.push(self.receiver.url, text="a call")
 
 
-CONTRACTS = [TestHttp, TestWebSocket, TestTcp, TestUdp, TestSsdp, TestMdns, TestSse, TestWebhook]
+CONTRACTS = [TestHttp, TestWebSocket, TestTcp, TestUdp, TestModbus, TestSsdp, TestMdns, TestSse, TestWebhook]
 
 
 def test_every_built_in_protocol_is_under_contract():

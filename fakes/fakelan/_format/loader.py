@@ -60,12 +60,15 @@ class Loader:
         protocol = self._fixture.known.by_port_name.get(name)
         return protocol is not None and protocol.name in self._fixture.protocols
 
-    def add_rules(self, endpoint: Endpoint | None = None) -> None:
-        """Add the section's `rules` and `fallback`, for every message of the protocol or for one endpoint's."""
+    def add_rules(self, endpoint: Endpoint | None = None, conditions: Sequence[Condition] = ()) -> None:
+        """Add the section's `rules` and `fallback`, for every message of the protocol or for one endpoint's.
+
+        Each of the rules also has the `conditions`.
+        """
         section, layer = self.settings, self._fixture.layer
         if not isinstance(section, sections.Section):
             return
-        extra = [Equal(("endpoint",), endpoint)] if endpoint else []
+        extra = [*conditions, Equal(("endpoint",), endpoint)] if endpoint else conditions
         layer.rules += [
             self._builder.rule(rule, self.protocol, place, *extra)
             for group, group_at in self._rules_at.each(section.rules)
