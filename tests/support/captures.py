@@ -84,11 +84,11 @@ class Wire:
         ip = dpkt.ip.IP(src=hosts[0], dst=hosts[1], p=protocol, data=inner)
         self.packets.append(bytes(dpkt.ethernet.Ethernet(data=ip)))
 
-    def tcp(self, from_client, data, port=50000, fin=False):
+    def tcp(self, from_client, data, port=50000, fin=False, device_port=80):
         # The numbers start just short of where they wrap.
         seq = self._sent.get((port, from_client), 2**32 - 20)
         self._sent[port, from_client] = (seq + len(data)) % 2**32
-        sport, dport = (port, 80) if from_client else (80, port)
+        sport, dport = (port, device_port) if from_client else (device_port, port)
         self._add(from_client, dpkt.tcp.TCP(sport=sport, dport=dport, seq=seq, flags=16 | fin, data=data), 6)
 
     def udp(self, from_client, data, port=50000, device_port=38899):

@@ -70,7 +70,8 @@ class Endpoints:
         is_v6, is_wild = sock.family == socket.AF_INET6, host in WILDCARDS
         wildcard, loopback = ("::", "::1") if is_v6 else ("0.0.0.0", "127.0.0.1")
         # Only a wildcard can reach an allowed host, or IPv4 from an IPv6 socket. Off it, the real LAN is not heard.
-        narrowed = wildcard if is_wild and (is_v6 or self._router.policy.allowed) else loopback
+        is_outward = self._router.policy.allowed and not self._router.ports.is_relayed(port)
+        narrowed = wildcard if is_wild and (is_v6 or is_outward) else loopback
         if port and self._emulator.must_move((host, port), any(sock.getsockopt(*each) for each in _REUSE)):
             for option in _REUSE:  # with these, port 0 may give a port that another socket has
                 NATIVE.setsockopt(sock, *option, 0)

@@ -80,6 +80,7 @@ class LanMap:
         self.hosts: dict[object, Host] = {}
         self.watchers: list[Watcher] = []
         self.on_demand: dict[int, Callable[[], object]] = {}
+        self.relayed_ports: set[int] = set()  # of clients, at which a recorder hears a real device first
         self.is_intercepted = False
         self.is_taken: Callable[[str], bool] = lambda name: False
         self.has_listener: Callable[[Target], bool] = lambda target: False

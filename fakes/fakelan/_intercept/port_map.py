@@ -70,6 +70,10 @@ class PortMap:
         with self._lock:
             self._lans = [each for each in self._lans if each is not lan]
 
+    def is_relayed(self, port: int) -> bool:
+        """Whether a recorder needs this port at the machine's other addresses, and passes on what comes there."""
+        return any(port in lan.relayed_ports for lan in self._lans)
+
     def start_services(self, port: int) -> None:
         """Even in a LAN with no device yet, so that one which comes later is announced. Not for a LAN's thread."""
         with self._starting:

@@ -110,6 +110,8 @@ class InTest(Frontend):
             self._server = server
             undo.callback(lan.remove, device)
             recording = Recording(target, recorders, self._part.exchanges, self, run.numbers)
+            pushed_to = (recorders[name].push_port(port) for name, port in target.ports.items())
+            lan._server.map.relayed_ports.update(filter(None, pushed_to))
             if sections := _sections(found, recorders, fixture):
                 device.overlay(**sections)
             self._proxy = Proxy(recording, lan._loop, server.host, wanted or {}, server.ports.tls)

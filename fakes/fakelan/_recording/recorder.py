@@ -106,7 +106,7 @@ class Recorder:
 
     def changed(self, message: CapturedMessage, change: Change) -> CapturedMessage:
         """A copy with `change` applied to each part that can hold a secret or an address."""
-        return change.message(message, (*self.protocol.ids, *self.protocol.ignored))
+        return change.message(message)
 
     def unreadable(self, message: CapturedMessage) -> str:
         """What the message is, if it can't be searched for secrets."""

@@ -37,6 +37,7 @@ class DatagramProxy:
         self.pushes: Port | None = None
         self.subscriber: _Client | None = None
         self._clients: dict[Address, _Client] = {}
+        self._given = ""  # the address that the device is to push to
         self._push_port, self._has_tried = recorder.push_port(port), False
 
     def _received(self, data: bytes, address: Address) -> None:
@@ -60,7 +61,7 @@ class DatagramProxy:
             return data
         self._listen_for_pushes()
         self.subscriber = client
-        return own.sub(self.pushes.host.encode(), data) if self.pushes else data
+        return own.sub(self._given.encode(), data) if self._given else data
 
     def _listen_for_pushes(self) -> None:
         frontend, host = self.proxy.recording.frontend, self.device[0]
@@ -73,12 +74,16 @@ class DatagramProxy:
             )
             return
         try:
-            own = other_loopback_address() if is_loopback(host) else address_towards(host)
+            self._given = address_towards(host)  # should the port be taken, the client still gets its pushes
+            own = other_loopback_address() if is_loopback(host) else self._given
             sock = bind(own, self._push_port, socket.SOCK_DGRAM, is_shared=True)
         except (OSError, UsageError) as error:
-            frontend.problem(f"the device's pushes are not recorded: {error}")
+            advice = (
+                "record in a pytest test, which keeps the client's socket on loopback, or import a capture"
+            )
+            frontend.problem(f"the device's pushes are not recorded: {error}; {advice}")
         else:
-            self.pushes = Port(self.proxy.loop, sock, self._pushed)
+            self.pushes, self._given = Port(self.proxy.loop, sock, self._pushed), own
 
     def _pushed(self, data: bytes, source: Address) -> None:
         if data and (client := self.subscriber) and self._push_port and is_from(self.device[0], source):

@@ -59,10 +59,13 @@ def split(framing: Framing, stream: bytes) -> list[tuple[bytes, int]] | None:
 def inferred(requests: Sequence[bytes], replies: Sequence[bytes]) -> Spec | None:
     """The one framing that cuts all that clients sent into whole messages. What devices sent settles a tie."""
     streams = list(filter(None, requests)) or list(filter(None, replies))
-    fitting = [spec for spec in _DELIMITED if _fits(spec, streams)][:1]
+    answers = list(filter(None, replies))
+    fitting = sorted((e for e in _DELIMITED if _fits(e, streams)), key=lambda each: not _fits(each, answers))[
+        :1
+    ]
     fitting += [spec for spec in _PREFIXED if _fits(spec, streams)]
     if len(fitting) > 1:
-        fitting = [spec for spec in fitting if _fits(spec, list(filter(None, replies)))]
+        fitting = [spec for spec in fitting if _fits(spec, answers)]
     return fitting[0] if len(fitting) == 1 else None
 
 

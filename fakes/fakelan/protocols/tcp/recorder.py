@@ -19,8 +19,8 @@ _ADVICE = f"give the option framing= one of {FORMS}"
 _PAUSE_SECONDS = 0.5  # between two things that a device says, if its framing does not part them
 
 
-class _Pieces(Codec):
-    """The codec for a stream whose framing is not known yet."""
+class _Pieces(TcpCodec):
+    """The codec for a stream that is cut into messages only later."""
 
     def decode(self, data: bytes) -> Sequence[Event]:
         return [Message(data, protocol="tcp", raw=True)]
@@ -66,9 +66,9 @@ class TcpRecorder(Recorder):
     def codec(self, role: Role, opening: Message | None = None) -> Codec:
         if self.name in self.others.setups:
             return super().codec(role, opening)
-        if role is Role.DEVICE and (spec := self.settings().get("framing")):
-            return TcpCodec(role, Setup(partial(framing_of, spec)))
-        return _Pieces(role)
+        spec = self.settings().get("framing")
+        kind = TcpCodec if spec and role is Role.DEVICE else _Pieces
+        return kind(role, Setup(partial(framing_of, spec or "line")))
 
     def arrange(self, exchanges: list[Exchange], report: Report) -> list[Exchange]:
         """A device has one framing, so only the ports that share that of its first are kept."""
@@ -102,6 +102,15 @@ def _stream(exchange: Exchange, from_client: bool) -> bytes:
     return b"".join(each.body for each in _pieces(exchange, from_client))
 
 
+def _has_prompt(exchange: Exchange, lines: list[tuple[bytes, int]]) -> bool:
+    """Whether the client ever spoke in the middle of one of the device's lines."""
+    ends = {0, *(end for _, end in lines)}
+    sent = accumulate(len(each.body) * (not each.from_client) for each in exchange.messages)
+    return any(
+        each.from_client and end not in ends for each, end in zip(exchange.messages, sent, strict=True)
+    )
+
+
 def _framed(exchange: Exchange, spec: Spec) -> Exchange:
     """With whole messages in place of pieces. What a device sent stays raw if the framing can't send it so."""
     whole: dict[int, list[CapturedMessage]] = {}  # by the piece that ends them
@@ -113,6 +122,8 @@ def _framed(exchange: Exchange, spec: Spec) -> Exchange:
         )
         messages = split(framing, stream)
         if messages is None or not (from_client or stream == b"".join(framing.frame(m) for m, _ in messages)):
+            continue
+        if not from_client and isinstance(framing, Delimited) and _has_prompt(exchange, messages):
             continue
         ends = list(accumulate(len(each.body) for each in pieces))
         whole |= {id(each): [] for each in pieces}
