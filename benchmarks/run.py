@@ -23,6 +23,7 @@ NAMES = [
     "clock",
     "programs",
     "captures",
+    "learning",
     "growth",
     "control",
 ]

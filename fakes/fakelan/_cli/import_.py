@@ -43,6 +43,7 @@ def _ports(context: click.Context, option: click.Parameter, given: tuple[str, ..
 @click.option("--keep", "exempt", metavar="FIELD", multiple=True, help="Never replace this field's values.")
 @click.option("--keep-unreadable", is_flag=True, help="Write binary payloads, which can hide secrets.")
 @click.option("--no-redact", is_flag=True, help="Write everything as it is, secrets too.")
+@click.option("--literal", is_flag=True, help="Play answers back in order, and learn no state.")
 @click.option("--tls", is_flag=True, help="Make a device that speaks HTTPS.")
 @click.option(
     "--protocol",
@@ -63,6 +64,7 @@ def command(
     exempt: tuple[str, ...],
     keep_unreadable: bool,
     no_redact: bool,
+    literal: bool,
     tls: bool,
     ports: dict[int, str],
     options: dict[str, str],
@@ -72,7 +74,7 @@ def command(
     report = Report(progress=_Progress())
     exchanges, origin = importers.read(source, report, ports, options)
     distiller = Distiller(
-        exchanges, Options(origin, not no_redact, add, exempt, keep_unreadable, tls), report
+        exchanges, Options(origin, not no_redact, add, exempt, keep_unreadable, tls, literal), report
     )
     devices = all_devices = importers.by_device(distiller)
     if pick:

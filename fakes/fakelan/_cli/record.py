@@ -157,6 +157,7 @@ def _proxy(recording: Recording, port: int | None) -> Iterator[tuple[Proxy, str 
 @click.option("--redact", multiple=True, metavar="FIELD", help="Also redact this field. Takes globs.")
 @click.option("--keep", multiple=True, metavar="FIELD", help="Don't redact this field. Takes globs.")
 @click.option("--keep-unreadable", is_flag=True, help="Write payloads that can't be searched for secrets.")
+@click.option("--literal", is_flag=True, help="Play answers back in order, and learn no state.")
 @click.option("--json", "as_json", is_flag=True, help="Print the addresses as one line of JSON.")
 def command(output: Path, force: bool, port: int | None, as_json: bool, **options: Any) -> None:
     """Record a real device through a proxy, until interrupted.

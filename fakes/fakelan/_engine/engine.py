@@ -190,8 +190,8 @@ class Engine:
             self._announced = self.state
         return self.flush(out) if self._later or self.state is not self._announced else out
 
-    def drift(self, path: Path, value: Any) -> None:
-        """Move a value as a sensor does: `on_change` is not told. A place that is gone stays gone."""
+    def drift(self, path: Path, value: Any, is_quiet: bool) -> None:
+        """Move a value as a sensor does. If it `is_quiet`, `on_change` is not told. A place that is gone stays gone."""
 
         def moved(state: dict[str, Any]) -> Any:
             is_there = get(state, path) is not MISSING or type(get(state, path[:-1])) is dict
@@ -199,7 +199,8 @@ class Engine:
 
         is_announced = self.state is self._announced
         self.state = moved(self.state)
-        self._announced = self.state if is_announced else moved(self._announced)
+        if is_quiet:
+            self._announced = self.state if is_announced else moved(self._announced)
 
     def audience(self, channel: str | None) -> list[Peer]:
         return [peer for peer in self.subscribers.values() if channel is None or channel in peer.channels]

@@ -28,7 +28,7 @@ def perform(step: Step, scope: Scope) -> Sequence[Reply]:
             _write(write, scope)
     for path, values in step.readings:
         if scope["count"] <= len(values):
-            scope.engine.drift(path, values[scope["count"] - 1])
+            scope.engine.drift(path, values[scope["count"] - 1], is_quiet=not step.writes)
     if step.unsubscribe:
         gone, engine = step.unsubscribe(scope), scope.engine
         engine.subscribers = {key: each for key, each in engine.subscribers.items() if key != gone}

@@ -125,13 +125,21 @@ def _may_pass_on(rule: Rule) -> bool:
     )
 
 
+def _is_in_one_file(*rules: Rule) -> bool:
+    """A device that extends another hides a rule of its base on purpose."""
+    places = [rule.place for rule in rules if isinstance(rule.place, Place)]
+    return len({place.document.locate(place.path)[0].label for place in places}) < 2
+
+
 def _unreachable(fixture: Fixture) -> Iterator[str]:
     rules = fixture.layer.rules[: len(fixture.layer.rules) - len(fixture.file_rules)]
     earlier: dict[Hashable, list[Rule]] = defaultdict(list)
     for rule in rules:
         facts = _implied(rule)
         for other in (other for fact in facts for other in earlier.get(fact, ())):
-            if all(_covers(condition, rule, facts) for condition in other.matcher.fixed + other.matcher.live):
+            if _is_in_one_file(rule, other) and all(
+                _covers(condition, rule, facts) for condition in other.matcher.fixed + other.matcher.live
+            ):
                 yield f"{rule.place}: unreachable: the rule at {other.place} takes every message that this one would"
                 break
         if not _may_pass_on(rule):

@@ -288,5 +288,5 @@ def _sections(asked: list[Exchange], recorders: Recorders, fixture: Fixture) -> 
     """What the device said of itself, for the fake to say too while it is recorded. Nothing in it is redacted."""
     builder = FolderBuilder(Fields(), set(), {}, Report(), 0, False)
     builder.ports, builder.document = real_ports(fixture, None), {name: {} for name in fixture.protocols}
-    document = build_rules(asked, recorders, builder)
+    document = build_rules(asked, recorders, builder, literal=True)
     return {each.protocol: document[each.protocol] for each in asked if document.get(each.protocol)}

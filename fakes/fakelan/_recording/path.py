@@ -34,6 +34,7 @@ class Options:
     exempt: Sequence[str] = ()
     keep_unreadable: bool = False
     tls: bool = False
+    literal: bool = False  # play answers back in order, and learn no state
 
 
 class Distiller:
@@ -101,7 +102,8 @@ class Distiller:
         """For what was redacted earlier: only this capture's secrets are replaced, and no stand-in is."""
         return self._redactor.rewrite_known(data) if self.options.redact else data
 
-    def folder(self, exchanges: Sequence[Exchange]) -> Folder:
+    def folder(self, exchanges: Sequence[Exchange], is_shared: bool = False) -> Folder:
+        """A recording that `is_shared` with others in its folder stays literal, since they have one state."""
         options, redactor, recorders = self.options, self._redactor, self.recorders
         spoken = {recorders[each.protocol].port_name for each in exchanges}
         streams = [
@@ -116,7 +118,7 @@ class Distiller:
             for e in clean
         )
         builder = FolderBuilder(redactor.fields, set(credentials), {}, self.report, size, options.redact)
-        if not (document := build_rules(clean, recorders, builder)):
+        if not (document := build_rules(clean, recorders, builder, options.literal or is_shared)):
             return {}
         if options.redact:
             accept_originals(document, redactor.originals)

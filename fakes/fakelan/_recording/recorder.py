@@ -13,6 +13,8 @@ from .._errors import UsageError, suggestion
 from .._format.protocol import Datagram, Protocol, Upgrade
 from .._format.protocols import Protocols
 from .exchange import CapturedMessage, Exchange
+from .learning.session import Call
+from .learning.session import Output as Told
 from .payloads import Change
 from .redaction import readable
 from .report import Report
@@ -198,6 +200,20 @@ class Recorder:
                         each.subscribe = {"to": f"{self.name}://{{{{ request.json{path} }}}}:{port}"}
                 return self.name
         return f"{self.name}://127.0.0.1:{port}"
+
+    def describe(self, call: Call, request: Message, dialogue: Dialogue) -> None:
+        """Complete what the learner is told of an interaction. By default, with the fields of its `when`."""
+        call.fields = {
+            name: value for name, value in (call.when or {}).items() if name in (*request.fields, "port")
+        }
+        # Only bodies are learned from, and a condition on other fields must stay as it is.
+        tests = str((call.when or {}).get("if"))
+        call.is_literal = any(f"request.{name} ==" in tests for name in request.fields) or bool(
+            call.fields and not call.body
+        )
+
+    def unwrap(self, output: Told) -> None:
+        """Change a message of the device to the form in which its data can be learned, if that is another."""
 
     def write(self, dialogues: Sequence[Dialogue], builder: FolderBuilder) -> None:
         """Put its section, and whatever else it needs, into `builder.document`."""

@@ -5,6 +5,8 @@ It is apart from `fakelan.protocol`, so that serving does not load it. Import it
 
 from .._recording.drift.asking import Credentials
 from .._recording.exchange import CapturedMessage, Exchange, header
+from .._recording.learning.session import Call
+from .._recording.learning.session import Output as Told
 from .._recording.links import Links
 from .._recording.live.proxy import Proxy
 from .._recording.live.target import Target
@@ -17,6 +19,7 @@ from .._recording.rules.interaction import Dialogue, Interaction, Output, Spec
 from .._recording.tap import Relay, Tap
 
 __all__ = [
+    "Call",
     "CapturedMessage",
     "Change",
     "Credentials",
@@ -34,6 +37,7 @@ __all__ = [
     "Spec",
     "Tap",
     "Target",
+    "Told",
     "Unsendable",
     "header",
     "kept_headers",

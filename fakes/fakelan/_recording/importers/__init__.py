@@ -82,7 +82,7 @@ def serve_from(path: Path) -> dict[str, Folder]:
     """Each host's folder, to serve from memory. Nothing is written, so nothing is redacted."""
     report = Report()
     exchanges, origin = read(path, report)
-    distiller = Distiller(exchanges, Options(origin, redact=False), report)
+    distiller = Distiller(exchanges, Options(origin, redact=False, literal=True), report)
     folders = {host: distiller.folder(own) for host, own in by_device(distiller).items()}
     if not any(folders.values()):
         raise nothing_to_serve(path, report)

@@ -7,6 +7,7 @@
 4. The caller replays the session on that file. Whatever answers differently stays literal.
 """
 
+import re
 from collections.abc import Callable, Collection, Hashable, Sequence
 from typing import Any
 
@@ -33,6 +34,7 @@ def learn(session: Sequence[Call], mismatches: Callable[[Lesson], Collection[Cal
 
     It was last called with the lesson that is returned, unless that has no rules.
     """
+    session = [call for call in session if not call.is_literal]
     literal: set[Hashable] = set()
     may_watch = True
     for _ in range(_TRIES):
@@ -55,14 +57,7 @@ def learn(session: Sequence[Call], mismatches: Callable[[Lesson], Collection[Cal
 def _lesson(
     model: Model, events: list[Event], literal: set[Hashable], may_watch: bool, files: Files
 ) -> Lesson:
-    lesson = Lesson(files=files.added)
-    first = model.first
-    for twin in model.twins:
-        first = placed(first, twin, MISSING)
-    emptied = {twin[:1] for twin in model.twins if first.get(twin[0]) == {}}
-    lesson.state = {
-        name: _stored(name, value, files) for name, value in first.items() if (name,) not in emptied
-    }
+    lesson = Lesson()
     lesson.on_change, watched = watches(model, events, files) if may_watch else ([], set())
     writer, taken = Rules(model, watched, files), []
     for group in gather(model, events, literal):
@@ -70,8 +65,7 @@ def _lesson(
             lesson.rules.append(rule)
             lesson.rule_of |= dict.fromkeys((event.call for event in own), rule)
             taken += own
-    used = encode([lesson.state, lesson.rules, lesson.on_change]) if len(files.added) < 1000 else None
-    lesson.files = {name: data for name, data in files.added.items() if not used or name.encode() in used}
+    _add_state(lesson, model, files)
     idle = [
         e
         for e in events
@@ -81,6 +75,24 @@ def _lesson(
         idle, model.refuted, {event for event in idle if event.key in literal}
     )
     return lesson
+
+
+def _add_state(lesson: Lesson, model: Model, files: Files) -> None:
+    """Also the files, less those of rules that were tried and not kept."""
+    written = encode([lesson.rules, lesson.on_change])
+    used = {name.decode() for name in re.findall(rb'"(?:file|template)":"([^"]+)"', written)}
+    first = model.first
+    for twin in model.twins:
+        first = placed(first, twin, MISSING)
+    for name, value in first.items():
+        if (
+            value != {}
+            or (name,) not in (twin[:1] for twin in model.twins)
+            or f"state.{name}".encode() in written
+        ):
+            lesson.state[name] = stored = _stored(name, value, files)
+            used.update([stored["file"]] if type(stored) is dict and "file" in stored else ())
+    lesson.files = {name: data for name, data in files.added.items() if name in used}
 
 
 def _stored(name: str, value: Any, files: Files) -> Any:

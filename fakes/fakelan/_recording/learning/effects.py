@@ -2,13 +2,13 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Hashable, Iterator
 from typing import Any
 
 from ..._engine.data import MISSING, Path, Select
 from .events import Event
 from .history import NEVER, Change, History
-from .trees import absolute, common_start, is_under, relative
+from .trees import absolute, common_start, is_under, relative, top_of
 from .words import STEPPING, SWITCH_WORDS, are_related, is_clock, is_telling, name_of, words
 from .writes import Add, Copy, Create, Effect, Flip, Set, Write
 
@@ -29,14 +29,8 @@ def opened(writes: list[Write]) -> dict[Path, Copy]:
 class Effects:
     """Adds to `writes`, which has each command's copies, and to `moving`."""
 
-    def __init__(
-        self,
-        history: History,
-        writes: dict[Event, list[Write]],
-        moving: set[Path],
-        is_moving: Callable[[Path], bool],
-    ) -> None:
-        self._history, self._writes, self._is_moving = history, writes, is_moving
+    def __init__(self, history: History, writes: dict[Event, list[Write]], moving: set[Path]) -> None:
+        self._history, self._writes = history, writes
         self._shape_of = {event: shape(event, writes[event]) for event in history.commands}
         self._uses: dict[Hashable, list[Event]] = defaultdict(list)
         for event, key in self._shape_of.items():
@@ -45,7 +39,7 @@ class Effects:
         self._counts: dict[tuple[Hashable, Effect], int] = {}
         found: list[tuple[Hashable, Effect]] = []
         for change in history.changes:
-            if change.since == NEVER or is_moving(change.path):
+            if change.since == NEVER or top_of(change.path, moving):
                 continue
             window = history.between(change.since, change.time, 1000)
             if not any(self._writes_to(event, change.path) for event in reversed(window)):
@@ -56,7 +50,7 @@ class Effects:
                     moving.add(moving_part(change.path))
         self._share(found)
         for event, own in writes.items():
-            own[:] = [each for each in own if not is_moving(absolute(each.target, event.item))]
+            own[:] = [each for each in own if not top_of(absolute(each.target, event.item), moving)]
 
     def _writes_to(self, event: Event, path: Path) -> bool:
         for write in self._writes[event]:
@@ -134,7 +128,10 @@ class Effects:
         place, old = absolute(effect.target, event.item), MISSING
         if not isinstance(effect, Set):
             since, old = self._history.seen_before(place, event.time)
-            if since == NEVER or self._history.between(since, event.time - 1, 1):
+            others = self._history.between(since, event.time - 1)
+            if "toggle" in _said(event):  # which is sure enough to need no read just before it
+                others = [each for each in others if each.key == event.key or self._writes_to(each, place)]
+            if since == NEVER or others:
                 return None
         return self._history.outcome(event, place, effect.after(old))
 

@@ -12,7 +12,7 @@ from .events import Event, Shown
 from .history import NEVER, Arrival, History, surprises
 from .subjects import find_subjects, forget, route_of
 from .ties import Ties, find_clues
-from .trees import absolute, is_relative, placed
+from .trees import absolute, is_relative, placed, top_of
 from .writes import Copy, Create, Write
 
 State = dict[str, Any]
@@ -61,13 +61,16 @@ def infer(events: list[Event], documents: Documents) -> Model | None:
     apart: set[Path] = set()
     for _ in range(_ROUNDS):
         moving = set(known)
-        ties = Ties(history, clues, lambda path: path in untied or _top(path, known) is not None)
+        ties = Ties(history, clues, lambda path: path in untied or top_of(path, known) is not None)
         writes: dict[Event, list[Write]] = defaultdict(list, {e: [*own] for e, own in ties.of.items()})
         writes |= {event: [create] for event, create in creations(creators).items()}
         twins = _twins(ties, documents, apart)
         _write_twins(writes, twins)
-        Effects(history, writes, moving, lambda path, moving=moving: _top(path, moving) is not None)  # type: ignore[misc]
+        Effects(history, writes, moving)
         _write_twins(writes, twins)
+        if derived := _derived(writes, moving):
+            known.update(derived)
+            continue
         if strays := _strays(writes):
             forget(events, strays)
             continue
@@ -85,13 +88,18 @@ def infer(events: list[Event], documents: Documents) -> Model | None:
     return None
 
 
-def _top(path: Path, paths: set[Path]) -> Path | None:
-    """The shortest of `paths` that `path` lies under."""
-    return (
-        next((path[:size] for size in range(1, len(path) + 1) if path[:size] in paths), None)
-        if paths
-        else None
-    )
+def _derived(writes: dict[Event, list[Write]], moving: set[Path]) -> set[Path]:
+    """The places that follow a command to one item, in another that also moves by itself, as a room does."""
+    restless = {
+        path[:size] for path in moving for size in range(2, len(path)) if type(path[size - 1]) is Select
+    }
+    return {
+        write.target
+        for event, own in writes.items()
+        if event.id_path and any(is_relative(each.target) for each in own)
+        for write in own
+        if top_of(write.target, restless)
+    }
 
 
 def _strays(writes: dict[Event, list[Write]]) -> set[Any]:
@@ -176,12 +184,14 @@ def _simulate(model: Model, events: list[Event], sightings: list[Sighting]) -> s
         for sighting in by_time.get(event.time, ()):
             for path, _, new in surprises(state, sighting):
                 state = placed(state, path, new)
-                if (top := _top(path, model.moving)) and sighting.shown:
+                if (top := top_of(path, model.moving)) and sighting.shown:
                     model.moved.setdefault(sighting.shown, []).append(top)
                 elif not top:
                     misses.add(path)
             if sighting.shown:
                 model.seen[sighting.shown] = state
+        if model.writes.get(event):  # what moved with a write is a part of that change
+            model.after[-1] = state
     return misses
 
 

@@ -37,9 +37,7 @@ def learned(model: Model, taken: list[Event], on_change: list[Spec]) -> list[str
     lines += [
         f"learned that {name} {_few(own).replace(', changes ', ', ')}" for name, own in changes.items() if own
     ]
-    lines += [
-        f"learned that a change of {each['of']} is pushed to {each['push']['to']}" for each in on_change
-    ]
+    lines += [f"learned that a change of {each['of']} is pushed to {_audience(each)}" for each in on_change]
     if moving := sorted({_place(path) for path in model.moving if path[0] in model.first}):
         lines.append(f"kept in recorded order, since no command explains them: {_few(moving)}")
     lines += [
@@ -54,6 +52,8 @@ def not_learned(commands: list[Event], refuted: set[Event], unlike: set[Event]) 
     """For the commands that write nothing, or only what they did when they were recorded."""
     causes: dict[str, dict[str, None]] = defaultdict(dict)
     for event in {each.key: each for each in commands}.values():
+        if event.call.actions:
+            continue  # it subscribes, and that is kept
         if event in unlike:
             cause = UNLIKE
         elif event in refuted:
@@ -62,6 +62,11 @@ def not_learned(commands: list[Event], refuted: set[Event], unlike: set[Event]) 
             cause = f"no read or push showed a change that only it explains. {_TEACH}"
         causes[cause][_name(event)] = None
     return [f"did not learn {_few(names)}: {cause}" for cause, names in causes.items()]
+
+
+def _audience(step: Spec) -> str:
+    to: str = step["push"]["to"]
+    return "the address that the client gave" if "{{" in to else to
 
 
 def _name(event: Event) -> str:

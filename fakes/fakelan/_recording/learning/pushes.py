@@ -7,8 +7,7 @@ from ..._engine.data import MISSING, Path, Select, get
 from .events import Event, Shown
 from .messages import Files, message, signature
 from .model import Model
-from .readings import readings
-from .session import Spec
+from .session import Spec, is_address
 from .templates import Case, Scope
 from .trees import SUBJECT, absolute, common_start, is_relative, is_under, relative, spelled
 
@@ -71,12 +70,13 @@ def _following(model: Model, writers: list[Event], pushes: list[Push], place: Pa
     found = []
     for event in writers:
         own = by_event.get(event, [])
-        if not own and to not in event.call.audience and "://" not in to:
+        if not own and to not in event.call.audience and not is_address(to):
             continue
         before, after = model.before[event.time], model.after[event.time]
         if is_relative(place):
             size = len(place)
             items = {absolute(each.target, event.item)[:size] for each in model.writes[event]}
+            items |= {path[:size] for shown in event.shown for path in model.moved.get(shown, ())}
             pairs = {item: (get(before, item), get(after, item)) for item in items if item[:-1] == place[:-1]}
             changed = {item for item, (old, new) in pairs.items() if old != new and MISSING not in (old, new)}
             own = [each for each in own if MISSING not in pairs.get(_item(model, each) or (), ())]
@@ -100,11 +100,10 @@ def _step(model: Model, pushes: list[Push], place: Path, files: Files) -> Spec |
     push = message(scope, cases, [shown for _, shown in pushes], files, f"{place[0]} changed")
     if scope.is_in_order:
         return None
-    columns = scope.readings | readings(model, [(event, [shown]) for event, shown in pushes])
     is_each = type(place[-1]) is Select and place[-1].value == SUBJECT
     return {
         "of": f"{spelled(place[:-1])}.*" if is_each else spelled(place),
-        **({"readings": columns} if columns else {}),
+        **({"readings": scope.readings} if scope.readings else {}),
         "push": {
             "to": first.output.to or event.call.channel,
             **({"if": "change.was and change.value"} if is_each else {}),

@@ -1,19 +1,19 @@
 """The values that move by themselves, as a step's `readings`."""
 
 from ..._engine.data import MISSING, Path, get
-from .events import Event, Shown
+from .events import Event
 from .model import Model
 from .session import Spec
 from .trees import spelled
 
 
-def readings(model: Model, uses: list[tuple[Event, list[Shown]]]) -> Spec:
+def readings(model: Model, uses: list[Event]) -> Spec:
     """For each place that moved before one of these uses, its value at each, up to the last move."""
     lengths: dict[Path, int] = {}
     states = []
-    for number, (event, outputs) in enumerate(uses):
+    for number, event in enumerate(uses):
         state = model.after[event.time]
-        for shown in outputs:
+        for shown in event.shown:
             state = model.seen.get(shown, state)
             for path in model.moved.get(shown, ()):
                 lengths[path] = number + 1

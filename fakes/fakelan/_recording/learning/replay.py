@@ -1,5 +1,6 @@
 """Replays a session on a device folder, through the real loader and engine and with no socket."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -15,7 +16,6 @@ from ..._engine.rule import Endpoint
 from ..._engine.rules import Rules
 from ..._engine.template import is_template
 from ..._errors import FakelanError
-from ..._format.protocol import Datagram, Upgrade
 from ..._format.sources import from_contents
 from ..address import ADDRESS, HOST, TEMPLATES
 from .formats import are_alike
@@ -34,6 +34,7 @@ class Turn:
     message: Message
     connection: object = None
     closed: Sequence[object] = ()
+    port: int | None = None
 
 
 class _Listener(Peer):
@@ -60,6 +61,7 @@ class _Replay:
     def __init__(self, folder: Mapping[str, bytes]) -> None:
         self._fixture = fixture = from_contents("recording", "recording", folder, {})
         self._heard: dict[Peer, list[Message]] = {}
+        self._opened = Counter[Endpoint]()
         self._peers: dict[object, Peer] = {}
         self._engine = engine = Engine(
             fixture.name, Clock(), Log(1), self._dial, lambda message, values: message
@@ -84,6 +86,7 @@ class _Replay:
             peer = self._open(turn)
         else:
             peer = self._peers.get(turn.connection) or _Listener(self._fixture.known[turn.protocol], heard)
+            peer.dialled = turn.port
             if turn.connection:
                 self._peers[turn.connection] = peer
             message = turn.message
@@ -93,23 +96,23 @@ class _Replay:
         return not is_checked or (not engine.log.problems and self._is_as_recorded(turn.call, peer))
 
     def _open(self, turn: Turn) -> Peer:
-        engine, known = self._engine, self._fixture.known
-        protocol = known[turn.protocol]
+        protocol = self._fixture.known[turn.protocol]
         peer = self._peers[turn.connection] = _Listener(protocol, self._heard)
-        own = (each for each in self._fixture.endpoints if each.protocol == protocol.name)
-        endpoint: Endpoint | None = next(own, Endpoint(protocol.name))
-        if isinstance(protocol.carrier, Upgrade):
-            engine.receive(turn.message, first := _Listener(known[protocol.carrier.of], self._heard))
-            opened = [reply.opens for reply in self._heard.pop(first, ()) if reply.opens]
-            endpoint, peer.values = opened[0] if opened else (None, {})
-        if endpoint and not isinstance(protocol.carrier, Datagram):
-            peer.endpoint, peer.opening = (
-                endpoint,
-                turn.message.replace(protocol=protocol.name, kind="connect"),
-            )
-            peer.channels = (protocol.name, endpoint.path or turn.message.path)
-            engine.connect(peer)
+        peer.endpoint = self._endpoint(protocol.name, turn.call.channel)
+        peer.opening, peer.dialled = turn.message.replace(kind="connect"), turn.port
+        peer.channels = (protocol.name, peer.endpoint.path or "")
+        self._engine.connect(peer)
         return peer
+
+    def _endpoint(self, protocol: str, channel: str | None) -> Endpoint:
+        """The first at this path that has connections left."""
+        written = getattr(self._fixture.spec, protocol, None)
+        own = [each for each in self._fixture.endpoints if each.protocol == protocol]
+        for endpoint, section in zip(own, written if isinstance(written, list) else [written], strict=False):
+            if endpoint.path in (None, channel) and self._opened[endpoint] != getattr(section, "times", None):
+                self._opened[endpoint] += 1
+                return endpoint
+        return Endpoint(protocol)
 
     def _is_as_recorded(self, call: Call, peer: Peer) -> bool:
         """Others may also have been sent what the caller was sent unasked."""
@@ -120,8 +123,13 @@ class _Replay:
         own.sort(key=lambda each: each.to is not None)
         if not _are_equal(self._heard.pop(peer, []), own):
             return False
-        for other in {*self._heard, *self._engine.subscribers.values()} - {peer}:
-            names, got = {other.address, *other.channels}, self._heard.get(other, [])
+        subscribers = set(self._engine.subscribers.values())
+        dialled = [each for other, got in self._heard.items() if other not in subscribers for each in got]
+        addressed = [each for each in call.outputs if each.to and ("://" in each.to or "{{" in each.to)]
+        if (addressed or any("{{" in each for each in call.audience)) and not _are_equal(dialled, addressed):
+            return False
+        for other in subscribers - {peer}:
+            names, got = set(other.channels), self._heard.get(other, [])
             pushes = [each for each in call.outputs if each.to in names]
             shared = [each for each in own if each.to is None] if call.channel in names else []
             got = [each for each in got if not any(_is_equal(each, output) for output in shared)]

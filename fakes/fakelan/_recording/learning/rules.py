@@ -11,7 +11,7 @@ from .groups import Group, own_writes
 from .messages import Files, message, signature
 from .model import Model
 from .readings import readings
-from .session import Spec
+from .session import Spec, is_address
 from .templates import Case, Scope, Template
 from .trees import braces, constant, expression, leaves, placed, spelled, verbatim
 from .writes import Add, Copy, Create, Flip, Write
@@ -33,7 +33,7 @@ class Rules:
             return [each for part in group.parts for each in self.of(part)]
         if step is None and group.example.request.is_greeting:
             return []
-        columns = readings(self._model, [(event, self._outputs(event)) for event in events])
+        columns = readings(self._model, events)
         if step is None:
             steps = [self._lone_step(group, conditions, event) for event in events]
             while len(steps) > 1 and steps[-1] == steps[-2]:
@@ -170,7 +170,7 @@ class Rules:
 def _is_due(shown: Shown, event: Event) -> bool:
     """Whether an event would have had this output, since somebody was listening."""
     to = shown.output.to
-    return to is None or to in event.call.audience or "://" in to
+    return to is None or to in event.call.audience or is_address(to)
 
 
 def _value(write: Write, conditions: Conditions, scope: Scope) -> Any:

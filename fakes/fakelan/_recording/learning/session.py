@@ -28,6 +28,7 @@ class Call:
     - `when` is the mapping that matches it literally. What that leaves open varies from run to run.
     - `fields` holds what it has beside the body, each under its name in a `when`. A `path` is split at "/".
     - `is_safe` says that its protocol means it to change nothing, and `is_refused` that the device turned it down.
+    - With `is_literal`, it is left as it is.
     - `channel` is the `to` that reaches its own connection, and `audience` each `to` that had a listener.
     - `actions` are other keys of its step, such as `subscribe`, which are kept as they are.
     """
@@ -39,6 +40,7 @@ class Call:
     outputs: list[Output] = field(default_factory=list)
     is_safe: bool = False
     is_refused: bool = False
+    is_literal: bool = False
     channel: str | None = None
     audience: frozenset[str] = frozenset()
     actions: Spec = field(default_factory=dict)
@@ -57,3 +59,8 @@ class Lesson:
     on_change: list[Spec] = field(default_factory=list)
     files: dict[str, bytes] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+
+
+def is_address(to: str) -> bool:
+    """Whether a push goes to a fixed address, where somebody is always taken to listen."""
+    return "://" in to and "{{" not in to

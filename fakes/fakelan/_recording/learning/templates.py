@@ -68,7 +68,19 @@ class Scope:
         return next(each for each in names if each not in taken)
 
     def reading(self, wanted: Any, cases: list[Case], values: list[Any]) -> str:
-        """A name for values that keep their recorded order."""
+        """A name for values that keep their recorded order or, if they count the uses, an expression."""
+        starts = {
+            int(v) - c.number
+            for c, v in zip(cases, values, strict=True)
+            if re.fullmatch(r"0|[1-9][0-9]{0,8}", str(v))
+        }
+        if (
+            len(starts) == 1 < len(set(map(str, values))) == len(values)
+            and type(values[0]) is str
+            and all(map(str.isdigit, map(str, values)))
+        ):
+            start = starts.pop() - 1
+            return f"(count {'-' if start < 0 else '+'} {abs(start)}) | string" if start else "count | string"
         column: list[Any] = []
         for case, value in zip(cases, values, strict=True):
             column += [value] * (case.number + 1 - len(column))

@@ -1,7 +1,7 @@
 """Paths into JSON data, the differences between two values, and how a device file spells a path."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from ..._engine.data import MISSING, Path, Select, as_text, get, put
@@ -117,6 +117,12 @@ def is_json(path: Path) -> bool:
 
 def is_under(path: Path, top: Path) -> bool:
     return path[: len(top)] == top
+
+
+def top_of(path: Path, paths: Collection[Path]) -> Path | None:
+    """The shortest of `paths` that `path` lies under."""
+    starts = (path[:size] for size in range(1, len(path) + 1))
+    return next((each for each in starts if each in paths), None) if paths else None
 
 
 def common_start(paths: list[Path]) -> Path:

@@ -19,6 +19,7 @@ class Record(RecordShorthands):
     - `options` are the protocols' own, such as a `framing`.
     - `redact` adds fields to those that are redacted, and `keep` exempts fields. Both take globs.
     - `keep_unreadable` agrees to write payloads that can't be searched for secrets.
+    - `literal` plays the recorded answers back in order, and learns no state.
     """
 
     url: str
@@ -30,6 +31,7 @@ class Record(RecordShorthands):
     redact: Sequence[str] = ()
     keep: Sequence[str] = ()
     keep_unreadable: bool = False
+    literal: bool = False
 
     def _target(self) -> Target:
         return Target.parse(self.url, self.insecure, {**self.shorthand_ports(), **self.also})

@@ -27,6 +27,7 @@ def options_of(record: Record, target: Target) -> Options:
         add=add,
         exempt=exempt,
         keep_unreadable=record.keep_unreadable,
+        literal=record.literal,
         tls=target.is_secure,
     )
 
@@ -79,7 +80,8 @@ class Writer:
         has_news = False
         for part in parts:
             distiller, entries = distillers[part.options], {each.entry for each in part.exchanges}
-            own = distiller.folder([each for each in distiller.exchanges if each.entry in entries])
+            is_shared = part.replaces != "folder" and (len(parts) > 1 or folder.is_in_use)
+            own = distiller.folder([each for each in distiller.exchanges if each.entry in entries], is_shared)
             has_news |= bool(own)
             if own or part.replaces == "test":
                 folder.add(part.name, own, at_end=part.replaces == "nothing")

@@ -1,17 +1,22 @@
 """The steps from one device's exchanges to its device file."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from ..._format.protocol import Datagram, Stream
 from ..exchange import Exchange
 from ..recorder import Recorders
 from .builder import FolderBuilder
 from .interaction import Spec
+from .learned import learned
 from .placing import place
 
 
-def build_rules(exchanges: Sequence[Exchange], recorders: Recorders, builder: FolderBuilder) -> Spec:
-    """The sections of a device file. Empty if there is nothing to serve."""
+def build_rules(
+    exchanges: Sequence[Exchange], recorders: Recorders, builder: FolderBuilder, literal: bool
+) -> Spec:
+    """The sections of a device file, empty if there is nothing to serve. Unless `literal`, the state is learned."""
+    builder.is_literal = literal or any(each.is_written for each in exchanges)
     groups: dict[str, list[Exchange]] = {name: [] for name in recorders.known}
     for exchange in exchanges:
         groups[exchange.protocol].append(exchange)
@@ -26,7 +31,9 @@ def build_rules(exchanges: Sequence[Exchange], recorders: Recorders, builder: Fo
     dialogues = {name: recorders[name].dialogues(groups[name], builder) for name in used}
     builder.dialogues = [each for own in dialogues.values() for each in own]
     place(builder)
-    return write_sections(recorders, builder)
+    if builder.is_literal:
+        return write_sections(recorders, builder)
+    return learned(builder, recorders.known, partial(write_sections, recorders))
 
 
 def write_sections(recorders: Recorders, builder: FolderBuilder) -> Spec:

@@ -1,5 +1,6 @@
 """A folder in the making: interactions become rules, and their bodies become files."""
 
+import copy
 import re
 from collections.abc import Hashable, Iterable
 from typing import Any
@@ -92,11 +93,13 @@ class FolderBuilder:
     ) -> None:
         self.fields, self.credentials, self.files, self.report = fields, credentials, files, report
         self.redacted = redacted
+        self.is_literal = False  # whether no state is to be learned
         self.document: Spec = {}
         self.dialogues: list[Dialogue] = []
         self.ports: dict[str, list[int]] = {}
         self.callbacks: set[str] = set()
         self.scratch: dict[str, Any] = {}
+        self.learned: dict[Interaction, tuple[int, Spec]] = {}  # each one's learned rule, with its position
         self._size = size
         self._names: dict[tuple[bytes, str], str] = {}
         self._counts: dict[str, int] = {}
@@ -105,10 +108,24 @@ class FolderBuilder:
     def is_large(self) -> bool:
         return self._size > _LARGE
 
+    def copy(self) -> "FolderBuilder":
+        """One to try a way of writing the same dialogues."""
+        own = copy.copy(self)
+        own.document, own.files = copy.deepcopy(self.document), dict(self.files)
+        own._names, own._counts = dict(self._names), dict(self._counts)
+        return own
+
     def rules(self, interactions: Iterable[Interaction], retried: bool = False) -> list[Spec]:
-        """With `retried`, silence is taken for a lost datagram if the same message was also answered."""
+        """With `retried`, silence is taken for a lost datagram if the same message was also answered.
+
+        The rules that were learned of them come last.
+        """
         groups: dict[Hashable, list[Interaction]] = {}
+        learned: dict[int, Spec] = {}
         for interaction in sorted(interactions, key=lambda each: each.time):
+            if interaction in self.learned:
+                learned.setdefault(*self.learned[interaction])
+                continue
             groups.setdefault(encode(interaction.when, order="sorted"), []).append(interaction)
         rules = []
         for group in sorted(groups.values(), key=lambda each: -each[0].rank):
@@ -119,9 +136,11 @@ class FolderBuilder:
                 steps.pop()
             rule = {"when": group[0].when}
             rules.append(rule | (steps[0] if len(steps) == 1 else {"sequence": steps}))
-        return rules
+        return rules + [learned[position] for position in sorted(learned)]
 
     def step(self, interaction: Interaction) -> Spec:
+        if interaction in self.learned:
+            return self.learned[interaction][1]
         step: Spec = {"subscribe": interaction.subscribe} if interaction.subscribe else {}
         if interaction.sets:
             step["set"] = dict(interaction.sets)

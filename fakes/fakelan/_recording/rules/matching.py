@@ -49,9 +49,13 @@ def ids(document: Any, plain_id: bool = True) -> Ids:
     for key, value in document.items() if isinstance(document, dict) else ():
         if isinstance(value, dict) and key.lower() in ("header", "headers", "meta"):
             found |= {(key, *path): each for path, each in ids(value).items()}
-        elif type(value) in (str, int) and (_ID.fullmatch(key) or (key == "id" and plain_id)):
+        elif type(value) in (str, int) and (_ID.fullmatch(key) or (plain_id and _is_plain_id(key, value))):
             found[key,] = value
     return found
+
+
+def _is_plain_id(key: str, value: Any) -> bool:
+    return key == "id" or (key == "tag" and type(value) is int)  # as in Transmission's RPC
 
 
 def echoes(interaction: Interaction, reply: Any) -> dict[tuple[str, ...], str]:

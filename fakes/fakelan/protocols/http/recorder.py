@@ -6,8 +6,9 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from fakelan.protocol import Message
+from fakelan.protocol import Message, parse_fields
 from fakelan.protocol.recording import (
+    Call,
     CapturedMessage,
     Change,
     Credentials,
@@ -84,6 +85,29 @@ class HttpRecorder(WebRecorder):
         recorded = rules.interactions([each for each in exchanges if not each.is_written], builder)
         found = [Dialogue(exchange, self, interactions=[each]) for exchange, each in recorded]
         return found + [Dialogue(each, self) for each in exchanges if each.is_written]
+
+    def describe(self, call: Call, request: Message, dialogue: Dialogue) -> None:
+        """The ETag of a learned reply follows its body."""
+        when, reply = call.when or {}, call.outputs[0]
+        call.fields = {
+            "method": str(request.method).upper(),
+            "path": when["request"].partition(" ")[2].partition("?")[0],
+        }
+        if "?" in request.target:
+            call.fields["query"] = parse_fields(request.target.partition("#")[0].partition("?")[2])
+        if "headers" in when:
+            call.fields["headers"] = {name: repr(value) for name, value in when["headers"].items()}
+        call.is_safe = call.fields["method"] in ("GET", "HEAD", "OPTIONS")
+        call.is_refused = reply.envelope.get("status", 200) >= 400
+        # A revalidation is answered by its own rule, whatever the state.
+        call.is_literal = (
+            not {"if-none-match", "if-modified-since"}.isdisjoint(when.get("headers", ())) and call.is_safe
+        )
+        headers = reply.envelope.get("headers")
+        if isinstance(headers, dict) and (
+            tag := next((name for name in headers if name.lower() == "etag"), None)
+        ):
+            reply.envelope |= {"headers": {k: v for k, v in headers.items() if k != tag}, "etag": True}
 
     def write(self, dialogues: Sequence[Dialogue], builder: FolderBuilder) -> None:
         written = [each.exchange for each in dialogues if each.exchange.is_written]

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from fakelan.protocol import FixtureError, parse_fields
+from fakelan.protocol import FixtureError, Message, parse_fields
 from fakelan.protocol.recording import (
+    Call,
     CapturedMessage,
     Change,
     Dialogue,
@@ -51,6 +52,9 @@ class UpgradeRecorder(WebRecorder):
             self.dialogue(e, builder, path, f"{self.short_name} {path.partition('?')[0]}")
             for e, path in paths
         ]
+
+    def describe(self, call: Call, request: Message, dialogue: Dialogue) -> None:
+        """A handshake has nothing to learn from."""
 
     def endpoint(self, dialogue: Dialogue) -> Spec:
         """The settings of the endpoint that would open this connection."""

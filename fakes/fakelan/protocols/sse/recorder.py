@@ -1,11 +1,15 @@
 """How an event stream is recorded and imported."""
 
+import re
+
 from fakelan.protocol import Message, Reply
-from fakelan.protocol.recording import CapturedMessage, Recorder, Relay, Tap
+from fakelan.protocol.recording import CapturedMessage, Recorder, Relay, Tap, Told, literal
 
 from ..http.reader import Head
 from ..http.upgrades import UpgradeRecorder
 from .codec import EventReader
+
+_EVENT = re.compile(rb"(?:(?:id: (?P<id>.*)|event: (?P<event>.*))\n)*data: (?P<data>[^\r\n]*)\n\n")
 
 
 class SseTap(Tap):
@@ -33,3 +37,12 @@ class SseRecorder(UpgradeRecorder):
 
     def is_opened_by(self, reply: Head) -> bool:
         return reply.is_event_stream("GET")
+
+    def unwrap(self, output: Told) -> None:
+        """An event with one line of data is that data."""
+        if event := _EVENT.fullmatch(output.body):
+            fields = {
+                key: literal(event[key].decode(errors="replace")) for key in ("id", "event") if event[key]
+            }
+            output.body = event["data"]
+            output.envelope = fields | {key: each for key, each in output.envelope.items() if key != "raw"}

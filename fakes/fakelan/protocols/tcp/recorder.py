@@ -9,7 +9,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from fakelan.protocol import Codec, Event, Message, Role
-from fakelan.protocol.recording import CapturedMessage, Exchange, Recorder, Report, Tap
+from fakelan.protocol.recording import Call, CapturedMessage, Dialogue, Exchange, Recorder, Report, Tap, Told
 
 from .codec import Setup, TcpCodec
 from .framing import Delimited, Prefixed
@@ -69,6 +69,16 @@ class TcpRecorder(Recorder):
         spec = self.settings().get("framing")
         kind = TcpCodec if spec and role is Role.DEVICE else _Pieces
         return kind(role, Setup(partial(framing_of, spec or "line")))
+
+    def describe(self, call: Call, request: Message, dialogue: Dialogue) -> None:
+        """Several lines of text in answer to one are learned as one body."""
+        super().describe(call, request, dialogue)
+        lines = [each for each in call.outputs if each.to is None]
+        spec = dialogue.exchange.settings.get("framing")
+        is_text = all(not each.envelope and each.body[:1] not in (b"{", b"[", b"<") for each in lines)
+        if len(lines) > 1 and is_text and spec and isinstance(framing := framing_of(spec), Delimited):
+            body = b"".join(framing.frame(each.body) for each in lines)
+            call.outputs = [Told(body, {"raw": True}), *(each for each in call.outputs if each.to)]
 
     def arrange(self, exchanges: list[Exchange], report: Report) -> list[Exchange]:
         """A device has one framing, so only the ports that share that of its first are kept."""
