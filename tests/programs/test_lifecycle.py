@@ -12,6 +12,8 @@ import pytest
 
 from fakelan import Program, ProgramError, UsageError, WaitTimeout
 
+pytestmark = pytest.mark.linux_only("sh, setsid and /proc")
+
 WAITS = "echo ready; exec sleep 60"
 # The daemon leaves the process group, and writes its pid once it has.
 LEAVES_A_DAEMON = "setsid sh -c 'echo daemon $$; exec sleep 60' & exec sleep 60"

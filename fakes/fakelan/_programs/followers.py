@@ -87,6 +87,7 @@ class Followers(Participant):
         self.awaits_first = self.awaits_end = False
         self.on_add: Callable[[], None] = lambda: None
         self.was_busy = False  # at the clock's last look, for the reason that `name` then gives
+        self.collect_output: Callable[[], None] = lambda: None
         self._is_new = True
         self._members: list[_Follower] = []
         self._peers = [self]
@@ -120,6 +121,7 @@ class Followers(Participant):
 
     def busy(self) -> bool:
         self.was_busy = self._is_busy()
+        self.collect_output()  # so that it is read at the time at which it was written
         return self.was_busy
 
     def _is_busy(self) -> bool:

@@ -1,16 +1,15 @@
 """One run of a command under `reaper`, watched from an event loop."""
 
-import asyncio
 import codecs
 import json
 import subprocess
 import sys
-import threading
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import IO
 
-from .._system import CAN_SELECT_PIPES, OWN_GROUP, commands
+from .._system import OWN_GROUP, commands
+from .._system.pipes import read_on_loop
 
 _REAPER = Path(__file__).with_name("reaper.py")
 
@@ -34,7 +33,6 @@ class Process:
         self.error: str | None = None  # why it could not start
         self.ended = False
         self._on_change = on_change
-        self._loop = asyncio.get_running_loop()
         self._report = b""
         self._reaper = subprocess.Popen(
             [sys.executable, "-I", "-S", _REAPER, *command],
@@ -51,7 +49,7 @@ class Process:
         self._open_pipes = 2
         assert self._reaper.stdout
         assert self._reaper.stderr
-        self._read(self._reaper.stdout, lambda data: on_output(decoder.decode(data)))
+        self.collect_output = self._read(self._reaper.stdout, lambda data: on_output(decoder.decode(data)))
         self._read(self._reaper.stderr, self._hear)
 
     def terminate(self) -> None:
@@ -72,13 +70,10 @@ class Process:
                 self.error = line.decode(errors="replace")
         self._on_change()
 
-    def _read(self, pipe: IO[bytes], take: Callable[[bytes], None]) -> None:
+    def _read(self, pipe: IO[bytes], take: Callable[[bytes], None]) -> Callable[[], None]:
         def arrived(data: bytes) -> None:
             if data:
                 return take(data)
-            if CAN_SELECT_PIPES:
-                self._loop.remove_reader(pipe)
-            pipe.close()
             self._open_pipes -= 1
             if not self._open_pipes:
                 self.kill()
@@ -86,12 +81,4 @@ class Process:
                 self.ended = True
                 self._on_change()
 
-        def read_in_thread() -> None:
-            data = b"."
-            while data:
-                self._loop.call_soon_threadsafe(arrived, data := pipe.read(65536))
-
-        if not CAN_SELECT_PIPES:
-            threading.Thread(target=read_in_thread, name="fakelan-output", daemon=True).start()
-        else:
-            self._loop.add_reader(pipe, lambda: arrived(pipe.read(65536)))
+        return read_on_loop(pipe, arrived)

@@ -164,6 +164,7 @@ class Program:
         self._output.searches.append(search)
         process = self._process = Process(self._command, self.folder, environment, self._hear, self._changed)
         followers.pid, followers.awaits_first = process.reaper_pid, self._follows
+        followers.collect_output = process.collect_output
 
         def is_ready() -> bool:
             return search.found is not None if self._ready else process.pid is not None
