@@ -6,6 +6,7 @@ import queue
 import random
 import socket
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -171,3 +172,14 @@ def test_a_forked_child_keeps_nothing_open(fork, end):
         if end == "offline":
             plug.online()
             socket.create_connection(address, 10).close()
+
+
+def test_work_that_is_handed_to_a_pool_needs_no_time_to_wake(macos, monkeypatch):
+    monkeypatch.setattr("fakelan._clock.workers.Workers._stay_blocked", lambda _: True)
+    ran = []
+    with TestClock() as clock, ThreadPoolExecutor(1) as pool:
+        for _ in range(100):
+            pool.submit(lambda: ran.append(clock.elapsed))
+            clock.advance(1)
+    assert ran == list(range(100))
+    assert queue.SimpleQueue.__module__ == "_queue"
