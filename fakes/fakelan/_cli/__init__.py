@@ -1,6 +1,8 @@
 """The command line. Each command is a module, imported only when it is run."""
 
+import sys
 from importlib import import_module
+from io import TextIOWrapper
 from typing import Any
 
 import click
@@ -31,6 +33,10 @@ class _Commands(click.Group):
         return import_module(f"fakelan.{_MODULES[cmd_name]}").command if cmd_name in _MODULES else None
 
     def invoke(self, ctx: click.Context) -> Any:
+        if isinstance(sys.stdout, TextIOWrapper) and sys.stdout.errors == "strict":
+            sys.stdout.reconfigure(
+                errors="backslashreplace"
+            )  # on Windows, a pipe has a code page of 256 characters
         try:
             return super().invoke(ctx)
         except BrokenPipeError:

@@ -6,10 +6,12 @@ from collections.abc import Sequence
 
 import click
 
+from .._system import is_terminal
+
 
 def agrees(entries: str) -> bool:
     """No, unless a person at a terminal says yes. `click.confirm` would write to standard output."""
-    if not sys.stdin.isatty():
+    if not is_terminal(sys.stdin):
         return False
     click.echo(
         f"{entries}: this data can't be searched for secrets. Write it anyway? [y/N]: ", nl=False, err=True
@@ -19,7 +21,7 @@ def agrees(entries: str) -> bool:
 
 def choose_reads(labels: Sequence[str]) -> dict[str, bool]:
     """Whether each request may be sent, as a person at a terminal says. Empty if there is no answer."""
-    if not sys.stdin.isatty():
+    if not is_terminal(sys.stdin):
         return {}
     for number, label in enumerate(labels, 1):
         click.echo(f"{number:4}  {label}", err=True)

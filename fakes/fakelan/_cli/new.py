@@ -1,6 +1,5 @@
 """fakelan new: starts a device folder."""
 
-import shlex
 import shutil
 from pathlib import Path
 
@@ -8,6 +7,7 @@ import click
 
 from .._errors import UsageError
 from .._format import sources
+from .._system import shell_line
 
 _STARTER = Path(__file__).parent / "starter"
 
@@ -29,4 +29,4 @@ def command(name: str, model: str | None) -> None:
     # A bare name would mean the bundled device of that name.
     target = f"./{folder}" if str(folder) in sources.bundled() else str(folder)
     click.echo(f"Wrote {folder}: {', '.join(sorted(path.name for path in folder.iterdir()))}")
-    click.echo(f"Try:  fakelan serve {shlex.quote(target)}")
+    click.echo(f"Try:  fakelan serve {shell_line([target])}")

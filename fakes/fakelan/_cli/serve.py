@@ -1,7 +1,6 @@
 """fakelan serve: devices until a signal."""
 
 import json
-import shlex
 import shutil
 import sys
 from contextlib import redirect_stdout
@@ -9,6 +8,7 @@ from contextlib import redirect_stdout
 import click
 
 from .._control.addresses import address, something_to_try
+from .._system import shell_line
 from .serving import Options, Served, serving, serving_options
 from .stop import Stop
 from .watchdog import watchdog
@@ -28,7 +28,7 @@ def _announce(served: Served, is_token_new: bool) -> None:
     fragment = f"#token={served.token}" if is_token_new else ""
     click.echo(f"\nDashboard:  {served.control}/{fragment}")
     tries = [line for line in map(something_to_try, listed) if line][:1]
-    program = "fakelan" if shutil.which("fakelan") else shlex.join([sys.executable, "-m", "fakelan"])
+    program = "fakelan" if shutil.which("fakelan") else shell_line([sys.executable, "-m", "fakelan"])
     for name in served.lan._server.services:
         if arguments := served.lan._known()[name].service_example(*served.lan.service(name)):
             tries.append(f"{program} {arguments}")

@@ -1,6 +1,5 @@
 """The live traffic log. Printing happens off the LAN's thread, so a slow terminal can't slow a device."""
 
-import os
 import sys
 import threading
 from collections import deque
@@ -12,6 +11,7 @@ import click
 from .._engine.journal import Entry
 from .._lan.lan import Lan
 from .._limits import JOURNAL_BYTES
+from .._system import shows_colours
 
 _BACKLOG = 500
 _EXPLAINED = 20  # in one batch: the search for the closest rule takes the devices' time
@@ -88,10 +88,11 @@ def to_stderr(text: str) -> None:
     """Not through sys.stderr: a thread that is stuck on a full pipe would hold its lock, and so block the exit."""
     if sys.stderr is None:  # closed at the start, so its number may now be a socket's
         return
-    data = (text if os.isatty(_STDERR) else click.unstyle(text)).encode(errors="backslashreplace")
-    with suppress(OSError):
-        while data:
-            data = data[os.write(_STDERR, data) :]
+    data = (text if shows_colours(_STDERR) else click.unstyle(text)).encode(errors="backslashreplace")
+    # Unlike os.write, this file speaks Unicode to Windows' console.
+    with suppress(OSError), open(_STDERR, "wb", buffering=0, closefd=False) as file:
+        while data and (written := file.write(data)):
+            data = data[written:]
 
 
 def _describe(entry: Entry) -> str:

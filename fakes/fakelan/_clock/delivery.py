@@ -11,16 +11,15 @@ While such a connection is open, a short silence has to do.
 import functools
 import socket
 import sys
-import threading
 from collections.abc import Callable, Container
 from contextlib import suppress
 from types import MethodDescriptorType
 from typing import Any
-from weakref import WeakKeyDictionary, ref
 
 from .. import _system
 from .._system import bound_port as _port
 from . import real
+from .ledger import Ledger, local_port
 
 _SILENCE_SECONDS = 0.002
 _LOST_SECONDS = 1  # after this long, what has not arrived never will
@@ -29,116 +28,7 @@ _NATIVE: Any = socket.SocketType
 _SOCKET: Any = next(each for each in socket.socket.__mro__ if each.__module__ == "socket")
 
 
-class _End:
-    """One internet socket of this process."""
-
-    def __init__(self, sock: socket.socket) -> None:
-        self._sock = ref(sock)
-        self.is_stream = sock.type == socket.SOCK_STREAM
-        self.port = self.peer_port = 0
-        self.peer: _End | None = None
-        self.expected = 0  # bytes or datagrams that were sent to it, less those that it has read
-        self.early = 0  # bytes that it sent before its peer was accepted
-        self.operation: Any = None  # a proactor's read, accept or connect, which takes what arrives
-        self.is_counted = True
-        self.is_listener = self.is_connecting = self.is_shut = self.has_ended = False
-
-    def fd(self) -> int:
-        sock = self._sock()
-        return -1 if sock is None else sock.fileno()
-
-    def is_waiting(self, fd: int) -> bool:
-        """Whether something has been sent to it that it can't read yet."""
-        if self.is_connecting:
-            begun = self.operation
-            self.is_connecting = begun.pending if begun else not _system.is_ready(fd, to_write=True)
-            if self.is_connecting:
-                return True
-        if self.has_ended or not self.is_counted:
-            return False
-        peer = self.peer
-        is_ending = peer is not None and peer.is_counted and (peer.is_shut or peer.fd() < 0)
-        if self.expected <= 0 and not is_ending:
-            return False
-        operation = self.operation
-        return bool(operation.pending) if operation else not _system.is_ready(fd)
-
-
-class _Ledger:
-    """What the sockets of this process have sent to each other."""
-
-    def __init__(self) -> None:
-        self.lock = threading.RLock()
-        self.of: WeakKeyDictionary[socket.socket, _End] = WeakKeyDictionary()
-        self.ends: list[_End] = []
-        self.bound: dict[tuple[bool, int], _End] = {}  # listeners and datagram sockets, by kind and port
-        self.dialling: dict[tuple[int, int], _End] = {}  # by their port and the listener's
-
-    def end(self, sock: Any) -> _End | None:
-        end = self.of.get(sock)
-        if end is None and sock.family in (socket.AF_INET, socket.AF_INET6):
-            end = self.of[sock] = _End(sock)
-            self.ends.append(end)
-        return end
-
-    def bind(self, sock: Any) -> None:
-        """Give a socket its port now, so that what is sent to that port can be counted."""
-        with self.lock, suppress(OSError):
-            if (end := self.end(sock)) and not end.port:
-                if not end.is_stream and not _port(sock):
-                    _NATIVE.bind(sock, ("", 0))
-                end.port = _port(sock)
-                if end.is_listener or not end.is_stream:
-                    self.bound[end.is_stream, end.port] = end
-
-    def pair(self, client: _End, server: _End) -> None:
-        client.peer, server.peer = server, client
-        server.expected += client.early
-        if listener := self.bound.get((True, server.port)):
-            listener.expected -= 1
-
-    def count_sent(self, sock: Any, size: int, address: Any = None) -> None:
-        with self.lock:
-            if (end := self.of.get(sock)) is None:
-                return
-            if end.peer is not None:
-                end.peer.expected += size
-            elif end.is_stream:
-                end.early += size
-            elif receiver := self.bound.get((False, _local_port(address) if address else end.peer_port)):
-                receiver.expected += 1
-
-    def count_read(self, sock: Any, size: int) -> None:
-        with self.lock:
-            if end := self.of.get(sock):
-                end.expected = end.expected - size if end.is_stream else max(0, end.expected - 1)
-                end.has_ended |= end.is_stream and size == 0
-
-    def count_failure(self, sock: Any, error: OSError) -> None:
-        if isinstance(error, ConnectionError):
-            self.count_read(sock, 0)
-
-    def waiting(self, among: Container[Any] | None) -> tuple[list[_End], bool]:
-        """The sockets to which something is on its way, and whether that may be so for others too."""
-        with self.lock:
-            descriptors = {end: end.fd() for end in self.ends}
-            for end in [end for end, fd in descriptors.items() if fd < 0]:
-                del descriptors[end]
-                if self.bound.get((end.is_stream, end.port)) is end:
-                    del self.bound[end.is_stream, end.port]
-            self.ends = list(descriptors)
-            ends = [end for end, fd in descriptors.items() if among is None or fd in among]
-            is_unsure = any(not (end.is_counted and (end.peer or end).is_counted) for end in ends)
-            return [end for end in ends if end.is_waiting(descriptors[end])], is_unsure
-
-
-_ledger = _Ledger()
-
-
-def _local_port(address: Any) -> int:
-    """The port of an address on loopback, or 0."""
-    host = str(address[0]).removeprefix("::ffff:") if isinstance(address, tuple) and len(address) > 1 else "?"
-    return address[1] if host.startswith("127.") or host in ("::1", "localhost", "", "0.0.0.0") else 0
+_ledger = Ledger()
 
 
 def _size(received: Any) -> int:
@@ -181,7 +71,7 @@ def _receiver(name: str, flags_at: int) -> Callable[..., Any]:
 
 
 def _before_connecting(sock: Any, address: Any) -> None:
-    port = 0 if _system.delivers_inside_send() else _local_port(address)
+    port = 0 if _system.delivers_inside_send() else local_port(address)
     with _ledger.lock:
         if not (port and isinstance(sock, _SOCKET) and (end := _ledger.end(sock))):
             return
@@ -281,6 +171,12 @@ def _count_on_proactor(proactor: Any) -> None:
     def sending_file(sock: Any, file: object, offset: int, count: int) -> None:
         _ledger.count_sent(sock, count)
 
+    def received(sock: Any, result: Any) -> None:
+        if result is None or (isinstance(result, tuple) and result[1] is None):
+            _ledger.count_failure(sock, ConnectionError())
+        else:
+            _ledger.count_read(sock, _size(result))
+
     def connected(sock: Any, _: object) -> None:
         if end := _ledger.of.get(sock):
             end.is_connecting = False
@@ -291,7 +187,7 @@ def _count_on_proactor(proactor: Any) -> None:
     begin("sendto", sending)
     begin("sendfile", sending_file)
     for name in ("recv", "recv_into", "recvfrom", "recvfrom_into"):
-        begin(name, after=lambda sock, result: _ledger.count_read(sock, _size(result or 0)))
+        begin(name, after=received)
 
 
 class _Registering:
@@ -340,10 +236,10 @@ def wait(has_work: Callable[[], object], among: Container[Any] | None = None) ->
     """Return once nothing is on its way to the descriptors `among`, or to any, or once `has_work`."""
     if _system.delivers_inside_send():
         return
-    began = real.monotonic()
+    began = real.perf_counter()  # on Windows, monotonic time may move in steps of 16 ms
     while True:
         waiting, is_unsure = _ledger.waiting(among)
-        waited = real.monotonic() - began
+        waited = real.perf_counter() - began
         if not (waiting or (is_unsure and waited < _SILENCE_SECONDS)) or has_work():
             return
         if waited > _LOST_SECONDS:

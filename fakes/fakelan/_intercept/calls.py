@@ -65,8 +65,6 @@ class Calls:
         if place != target:
             endpoint = self._endpoints.of(sock)
             endpoint.peer = endpoint.apparent_addresses[place] = target
-        if sock.type == _STREAM and is_loopback(place[0]):
-            _system.refuse_promptly(sock)
 
     def _connect_elsewhere(self, call: Call, sock: socket.socket, address: Any, target: Target) -> Any:
         """To a port that is no device's. If that is refused, now or later, the report will say so."""

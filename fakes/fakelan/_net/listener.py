@@ -40,7 +40,7 @@ class Listener:
                 self._sock = bind(self.host, self.port, socket.SOCK_STREAM)
             # Connections inherit this, and only then can `offline` bind past them.
             _system.allow_rebinding(self._sock, True)
-            self._sock.listen(4096)
+            _system.listen(self._sock, 4096)
             self._loop.add_reader(self._sock.fileno(), self._accept)
             self._listening = True
 

@@ -32,6 +32,7 @@ from .sockets import (
     delivers_inside_send,
     event_check,
     is_ready,
+    listen,
     new_selector,
     open_descriptors,
     refuse_promptly,
@@ -40,6 +41,7 @@ from .sockets import (
     stop_listening,
     widen_datagram_buffers,
 )
+from .terminal import is_terminal, shell_line, shows_colours
 
 __all__ = [
     "CAN_SELECT_PIPES",
@@ -67,7 +69,9 @@ __all__ = [
     "hosts_rows",
     "interrupt_read",
     "is_ready",
+    "is_terminal",
     "listed_name_servers",
+    "listen",
     "lock",
     "may_have_children",
     "new_selector",
@@ -75,6 +79,8 @@ __all__ = [
     "raise_descriptor_limit",
     "refuse_promptly",
     "sends_elsewhere_while_connected",
+    "shell_line",
+    "shows_colours",
     "shows_threads",
     "socket_options",
     "stop_listening",

@@ -65,6 +65,13 @@ def sends_elsewhere_while_connected() -> bool:
     return which.NAME != "darwin"
 
 
+def listen(sock: socket.socket, backlog: int) -> None:
+    """Windows refuses the clients for which the queue has no room, so the length must hold."""
+    if sys.platform == "win32":
+        winsock.listen(sock.fileno(), backlog)  # the first call decides
+    sock.listen(backlog)
+
+
 def refuse_promptly(sock: _socket.socket) -> None:
     """To be called before connecting to loopback. Windows would try a closed port for two seconds."""
     if sys.platform == "win32":

@@ -23,6 +23,11 @@ def connect_only_once(handle: int) -> None:
     _WINSOCK.WSAIoctl(ctypes.c_size_t(handle), code, _ONE_SYN, len(_ONE_SYN), None, 0, returned, None, None)
 
 
+def listen(handle: int, backlog: int) -> None:
+    """A negative length is SOMAXCONN_HINT, the only way past 200. Python would make it 0."""
+    _WINSOCK.listen(ctypes.c_size_t(handle), -backlog)
+
+
 def cancel_calls(handle: int) -> None:
     """End the calls in which any thread is blocked on a socket."""
     ctypes.WinDLL("kernel32").CancelIoEx(ctypes.c_size_t(handle), None)
