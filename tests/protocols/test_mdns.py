@@ -214,3 +214,14 @@ def test_an_instance_name_with_dots_is_one_label(lan):
             assert b"Lamp v2\0" not in answer
     [service] = fakelan.discover("_lamp._tcp", address=lan.mdns[0], port=lan.mdns[1])
     assert service.name == "Lamp v2.1"
+
+
+@pytest.mark.parametrize(("all_as_answers", "packets"), [(False, [(2, 6)]), (True, [(4, 0), (4, 0)])])
+def test_all_as_answers_gives_each_device_a_packet_with_no_additional_records(lan, all_as_answers, packets):
+    for _ in range(2):
+        lan.add(PLUG | {"mdns": PLUG["mdns"] | {"all_as_answers": all_as_answers}})
+    with socket.socket(type=socket.SOCK_DGRAM) as client:
+        client.settimeout(20)
+        client.sendto(question(TYPE), lan.mdns)
+        replies = [dpkt.dns.DNS(client.recv(9000)) for _ in packets]
+    assert [(len(reply.an), len(reply.ar)) for reply in replies] == packets

@@ -129,6 +129,7 @@ on_change:
 mdns:
   - type: _shelly._tcp
     name: "{{ state.info.id }}"
+    all_as_answers: true  # shellies-ng looks for the address nowhere else
     txt: &txt {gen: "{{ state.info.gen }}", app: "{{ state.info.app }}", ver: "{{ state.info.ver }}"}
   - type: _http._tcp
     name: "{{ state.info.id }}"

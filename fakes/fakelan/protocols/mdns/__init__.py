@@ -12,12 +12,16 @@ _SERVICE_TYPE = re.compile(r"([^.]{1,63}\._sub\.)?_[^.]{1,62}\._(tcp|udp)\.local
 
 
 class MdnsSection(Settings):
-    """An mDNS service, such as _wled._tcp. `port` is a key of the device's `ports`, or a number."""
+    """An mDNS service, such as _wled._tcp. `port` is a key of the device's `ports`, or a number.
+
+    With `all_as_answers`, the records that a client would ask for next are answers, not additional records.
+    """
 
     type: str
     name: Text | None = None
     txt: dict[str, Any] = {}
     port: str | Port | None = None
+    all_as_answers: bool = False
 
 
 class Mdns(Protocol):
@@ -50,7 +54,7 @@ class Mdns(Protocol):
             raise (loader.at / "port").error(f"this device has no {section.port} section")
         name = loader.text(section.name or "{{ device.name }}", has_request=False)
         txt = {key: loader.value(value, has_request=False) for key, value in section.txt.items()}
-        return ServiceTemplate(kind, name, txt, section.port, loader.at)
+        return ServiceTemplate(kind, name, txt, section.port, section.all_as_answers, loader.at)
 
     def service_example(self, host: str, port: int) -> str:
         return f"discover --address {host} --port {port}"

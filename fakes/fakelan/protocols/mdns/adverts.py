@@ -27,6 +27,7 @@ class ServiceTemplate(NamedTuple):
     name: Callable[[Mapping[str, Any]], str]
     txt: dict[str, Callable[[Mapping[str, Any]], Any]]
     port: str | int | None
+    all_as_answers: bool
     place: object
 
     @property

@@ -8,8 +8,8 @@ from ..._engine.message import Message
 from ..._engine.peer import deliver
 from ..._lan.device_server import DeviceServer
 from ..._net.datagram import Address, Port
-from .adverts import GROUP, PORT, Record, additional
-from .responder import UNICAST_TTL, Responder, reply_of
+from .adverts import GROUP, PORT, Record
+from .responder import UNICAST_TTL, Responder, reply_of, sections
 
 _GROUP_TTL = 120  # RFC 6762 section 10
 _IP_PKTINFO = 8  # Python names it from 3.12
@@ -49,7 +49,7 @@ class GroupResponder(Responder):
                 peer = self._peer(address)
                 peer.target = (*((GROUP, PORT) if is_member else address), device.host)
                 ttl = _GROUP_TTL if is_member else UNICAST_TTL
-                reply = reply_of(news, additional(news, records), ttl, not is_member)
+                reply = reply_of(*sections(device, news, records), ttl, not is_member)
                 deliver(device.engine.send(peer, question, [reply]))
 
     def _audience(self, device: DeviceServer) -> list[Address]:

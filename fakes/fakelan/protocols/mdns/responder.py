@@ -40,6 +40,18 @@ def reply_of(
     return reply.replace(_answers=tuple(answers), _extras=tuple(extras), _ttl=ttl, _is_unicast=is_unicast)
 
 
+def sections(
+    device: DeviceServer, answers: list[Record], records: list[Record]
+) -> tuple[list[Record], list[Record]]:
+    """The answers and the additional records of a device's reply."""
+    extras = adverts.additional(answers, records)
+    return (answers + extras, []) if _has_only_answers(device) else (answers, extras)
+
+
+def _has_only_answers(device: DeviceServer) -> bool:
+    return any(service.all_as_answers for service in device.setups("mdns"))
+
+
 class _Pooled(DatagramPeer):
     """An asker whose answer is only journalled here, since it goes out together with the other devices'."""
 
@@ -98,12 +110,14 @@ class Responder(Service):
         """`found` has each device that knows answers, with those and all its records."""
         pooled: list[Record] = []
         pooled_extras: list[Record] = []
-        for device, answers, records in found:
-            extras, is_faulted = adverts.additional(answers, records), device.engine.is_faulted("mdns")
-            if not is_faulted:
+        for device, asked, records in found:
+            answers, extras = sections(device, asked, records)
+            # A client that reads only the answers takes them all for one device's.
+            is_alone = device.engine.is_faulted("mdns") or _has_only_answers(device)
+            if not is_alone:
                 pooled += answers
                 pooled_extras += extras
-            peer = self._peer(address, DatagramPeer if is_faulted else _Pooled)
+            peer = self._peer(address, DatagramPeer if is_alone else _Pooled)
             deliver(device.engine.send(peer, question, [reply_of(answers, extras, UNICAST_TTL, True)]))
         if pooled:
             peer = self._peer(address)
