@@ -125,3 +125,14 @@ def test_zeroconf_discovers_a_device_that_comes_later(lan, clock, python):
     assert program.output == []
     lan.add("wled")
     assert program.wait_for("Added") == "Added wled._wled._tcp.local."
+
+
+def test_node_finds_an_interface_that_is_not_internal(lan, node):
+    needs.isolation()
+    code = """
+        import { networkInterfaces } from "node:os";
+        const outer = Object.values(networkInterfaces()).flat().filter((each) => !each.internal);
+        console.log(`on ${outer.map((each) => each.address)}.`);
+    """
+    program = node(code)
+    assert (program.wait(), program.output) == (0, ["on 127.0.0.1."])

@@ -4,6 +4,7 @@ const { AsyncResource } = require("node:async_hooks");
 const dgram = require("node:dgram");
 const dns = require("node:dns");
 const net = require("node:net");
+const os = require("node:os");
 const tls = require("node:tls");
 const { getSystemErrorMap } = require("node:util");
 
@@ -35,7 +36,20 @@ module.exports = function relayNetwork(open, ownPorts) {
   relayStreams(ask, Object.getPrototypeOf(socket._handle), ownPorts);
   relayTrust(ask);
   relayDatagrams(ask, handles);
+  offerInterface();
 };
+
+/** Discovery libraries skip internal interfaces. On a machine with no other, loopback is also listed as a LAN. */
+function offerInterface() {
+  const { networkInterfaces } = os;
+  os.networkInterfaces = () => {
+    const found = networkInterfaces();
+    const addresses = Object.values(found).flat().filter((each) => each.family === "IPv4");
+    if (addresses.some((each) => !each.internal)) return found;
+    const lan = { address: "127.0.0.1", netmask: "255.255.255.0", cidr: "127.0.0.1/24", mac: "02:fa:00:00:00:00" };
+    return { ...found, fakelan: [{ ...lan, family: "IPv4", internal: false }] };
+  };
+}
 
 function relayLookups(ask) {
   const failure = (error, syscall, hostname) =>
