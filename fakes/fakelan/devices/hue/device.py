@@ -67,7 +67,7 @@ class Bridge:
         """A zone lists its lights, a room the devices that own them, and the home has all."""
         owner, lights = self.owner(group), self.of_type("light")
         members = {child["rid"] for child in owner.get("children", ())}
-        is_home = owner.get("type") == "bridge_home"
+        is_home = group.get("id_v1") == "/groups/0"
         return [each for each in lights if is_home or {each["id"], self.owner(each).get("id")} & members]
 
     def change(self, target: Json, asked: Json) -> None:
@@ -89,8 +89,9 @@ class Bridge:
         set_features(target, asked)
 
     def numbered(self, kind: str) -> dict[str, Json]:
-        """The lights or the groups that API v1 has, by their number there."""
-        found = self.of_type("light" if kind == "lights" else "grouped_light")
+        """The lights or the groups that API v1 has, by their number there. Group 0 is all lights."""
+        home = {"id_v1": "/groups/0", "type": "grouped_light", "on": {"on": False}}
+        found = self.of_type("light") if kind == "lights" else [home, *self.of_type("grouped_light")]
         return {each["id_v1"].rpartition("/")[2]: each for each in found if each.get("id_v1")}
 
 
@@ -225,6 +226,8 @@ def v1_get(request: Request) -> Reply:
         "groups": {number: v1_group(bridge, each) for number, each in bridge.numbered("groups").items()},
         **{name: {} for name in ("scenes", "sensors", "rules", "schedules", "resourcelinks")},
     }
+    if request.segments[4:5] != ["0"]:
+        del found["groups"]["0"]  # it is there, and not listed
     for step in filter(None, request.segments[3:]):
         if step not in found:
             return v1_missing(request)

@@ -22,13 +22,16 @@ http:
     header: hue-application-key
     # API v2 is only behind TLS, unless the bridge was added with tls=False. On the plain port it is not found.
     tokens: "{{ state.key if peer.secure or 'https' not in device.ports else [] }}"
-    open: [{path: {$regex: ^/api(/|$)}}]  # API v1 has the key in its paths
+    open: [GET /, {path: {$regex: ^/api(/|$)}}]  # API v1 has the key in its paths
     reply:
       status: "{{ 403 if peer.secure or 'https' not in device.ports else 404 }}"
       json:
         errors: [{description: "{{ 'unauthorized user' if peer.secure or 'https' not in device.ports else 'Not Found' }}"}]
         data: []
   rules:
+    - when: GET /
+      reply: {text: <title>Hue Bridge</title>, headers: {Content-Type: text/html}}
+
     # API v1: who the bridge is, pairing, lights and groups.
 
     - when: {method: GET, path: {$regex: '^/api(/[^/]+)?/config$'}}
