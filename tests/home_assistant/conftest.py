@@ -90,7 +90,7 @@ class Home:
 async def home(hass, lan, clock, caplog, monkeypatch):
     # This would change the Zeroconf class for every later test.
     monkeypatch.setattr("homeassistant.components.zeroconf.install_multiple_zeroconf_catcher", lambda _: None)
-    hass.loop.set_debug(False)  # the plugin's traceback for each future makes an hour several times slower
+    hass.loop.set_debug(False)  # the plugin's traceback for each future makes an hour of polling slow
     yield Home(hass, clock, caplog)
     # aiohttp restarts its heartbeat timer when its close frame is answered, so the devices hang up first.
     for device in lan.devices.values():
