@@ -80,7 +80,7 @@ class Bridge:
         elif "recall" in asked and target["type"] == "scene":
             recall = asked["recall"]
             for entry in target["actions"]:
-                if light := self.by_id.get(entry["target"]["rid"]):
+                if light := self.by_id.get(entry["target"]["rid"], {}):
                     set_features(
                         light, entry["action"] | {name: recall[name] for name in recall if name in LOOK}
                     )
