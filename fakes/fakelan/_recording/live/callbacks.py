@@ -107,12 +107,13 @@ class Callbacks:
         links.callbacks += filter(None, [proxy.links_to_client.device])
 
         def accepted(sock: socket.socket, peer: str, _: int) -> None:
-            if peer in recording.target.addresses or (is_loopback(peer) and is_loopback(host)):
+            if peer in (host, *recording.target.addresses) or (is_loopback(peer) and is_loopback(host)):
                 self._begin(
                     recording.recorders[protocol], Stream(proxy.aio, sock, listener.streams), callback, links
                 )
             else:
                 sock.close()
+                recording.frontend.note(f"refused a callback from {peer}, which is not the device's address")
 
         listener = Listener(proxy.aio, sock, accepted, recording.frontend.problem)
         return listener

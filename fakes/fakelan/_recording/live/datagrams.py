@@ -57,7 +57,7 @@ class DatagramProxy:
     def with_own_address(self, data: bytes, client: "_Client") -> bytes:
         """Where the client gives its own address, the device gets the one at which the proxy hears pushes."""
         own = re.compile(rb"(?<![\w.])%b(?![\w.])" % re.escape(client.address[0].encode()))
-        if not (own.search(data) and readable(data)):
+        if self.recorder.protocol.is_discovery or not (own.search(data) and readable(data)):
             return data
         self._listen_for_pushes()
         self.subscriber = client
