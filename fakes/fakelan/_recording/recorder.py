@@ -246,7 +246,7 @@ class Recorder:
         if body is None and ("xml" in when or not fields):
             raise Unsendable("it does not give the whole message")
         kinds = {**protocol.when_keys, **protocol.reply_keys}
-        own = {
+        own: Spec = {
             name: "1" if str in (kinds.get(name), *get_args(kinds.get(name))) else 1 for name in protocol.ids
         }
         return Message(body or b"", protocol=self.name, **(own | fields))

@@ -43,7 +43,8 @@ class DatagramProxy:
     def _received(self, data: bytes, address: Address) -> None:
         if len(self._clients) >= _CLIENTS and address not in self._clients:
             self._clients.pop(next(iter(self._clients))).close()
-        client = self._clients[address] = self._clients.pop(address, None) or _Client(self, address)
+        client = self._clients.pop(address) if address in self._clients else _Client(self, address)
+        self._clients[address] = client
         if (
             PUSH_PORT in self.recorder.chosen
         ):  # such a device may answer there too, with no address being given
@@ -90,8 +91,10 @@ class DatagramProxy:
             client.push(data, (client.address[0], self._push_port))
 
     def close(self) -> None:
-        for each in (self.port, *filter(None, [self.pushes]), *self._clients.values()):
-            each.close()
+        for port in filter(None, [self.port, self.pushes]):
+            port.close()
+        for client in self._clients.values():
+            client.close()
 
 
 class _Client(LiveRelay):

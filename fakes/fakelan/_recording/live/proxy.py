@@ -109,8 +109,11 @@ class Proxy:
         async def close() -> None:
             for connection in [*self.connections, *self._retired]:
                 connection.abort()
-            for each in (*self._listeners.values(), *self._datagrams, self._callbacks):
-                each.close()
+            for listener in self._listeners.values():
+                listener.close()
+            for port in self._datagrams:
+                port.close()
+            self._callbacks.close()
             for task in self._tasks:
                 task.cancel()
             await asyncio.gather(*self._tasks, return_exceptions=True)

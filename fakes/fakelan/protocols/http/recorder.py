@@ -46,9 +46,8 @@ class HttpRecorder(WebRecorder):
         return importers.read(path, data, report)
 
     def arrange(self, exchanges: list[Exchange], report: Report) -> list[Exchange]:
-        from ..webhook.recorder import with_webhooks
-
-        return with_webhooks(exchanges)
+        """Some of a packet capture's requests may be a device's own."""
+        return self.others["webhook"].arrange(exchanges, report)
 
     def plain(self, exchange: Exchange) -> Exchange:
         request, reply = super().plain(exchange).messages

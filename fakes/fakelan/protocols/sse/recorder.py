@@ -2,12 +2,14 @@
 
 import re
 
-from fakelan.protocol import Message, Reply
-from fakelan.protocol.recording import CapturedMessage, Recorder, Relay, Tap, Told, literal
+from msgspec.structs import replace
+
+from fakelan.protocol import FixtureError, Message, Reply, UsageError
+from fakelan.protocol.recording import CapturedMessage, Exchange, Recorder, Relay, Tap, Told, literal
 
 from ..http.reader import Head
 from ..http.upgrades import UpgradeRecorder
-from .codec import EventReader
+from .codec import EventReader, event_bytes
 
 _EVENT = re.compile(rb"(?:(?:id: (?P<id>.*)|event: (?P<event>.*))\n)*data: (?P<data>[^\r\n]*)\n\n")
 
@@ -34,6 +36,20 @@ class SseRecorder(UpgradeRecorder):
     label = "SSE"
     short_name = "sse"
     tap = SseTap
+
+    def plain(self, exchange: Exchange) -> Exchange:
+        """With each event as its own wire bytes. Other tools save a whole body, or an event's parts."""
+        messages = []
+        for message in super().plain(exchange).messages:
+            if message.kind != "message":
+                messages.append(message)
+                continue
+            try:
+                wire = message.body if message.raw else event_bytes(Message(message.body, **message.fields))
+            except UsageError:
+                raise FixtureError("an event's id or name holds a line break") from None
+            messages += [replace(message, body=e, fields={}, raw=True) for e in EventReader().blocks(wire)]
+        return replace(exchange, messages=messages)
 
     def is_opened_by(self, reply: Head) -> bool:
         return reply.is_event_stream("GET")

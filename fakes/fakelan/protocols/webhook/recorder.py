@@ -15,6 +15,7 @@ from fakelan.protocol.recording import (
     FolderBuilder,
     Interaction,
     Recorder,
+    Report,
     Spec,
     kept_headers,
     parsed,
@@ -60,6 +61,9 @@ class WebhookRecorder(Recorder):
     """Each request of the device is an exchange with one message, which has a `to`."""
 
     tap = WebhookTap
+
+    def arrange(self, exchanges: list[Exchange], report: Report) -> list[Exchange]:
+        return _with_webhooks(exchanges)
 
     def plain(self, exchange: Exchange) -> Exchange:
         [message] = exchange.messages
@@ -161,7 +165,7 @@ def _leaves(source: str, value: Any) -> Iterator[tuple[str, str]]:
             yield from _leaves(f"{source}[{key!r}]", each)
 
 
-def with_webhooks(exchanges: list[Exchange]) -> list[Exchange]:
+def _with_webhooks(exchanges: list[Exchange]) -> list[Exchange]:
     """In a packet capture, a request to a URL that a client gave of itself is a webhook of the device it told."""
     told: dict[tuple[str, int], Exchange] = {}
     found = []

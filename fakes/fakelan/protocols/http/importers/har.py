@@ -7,10 +7,8 @@ from typing import Any
 
 import msgspec
 
-from fakelan.protocol import Message
 from fakelan.protocol.recording import CapturedMessage, Exchange, Report, header
 
-from ...sse.codec import EventReader, event_bytes
 from ..exchanges import Pairs, handshake, request_with_reply
 from .entries import ANY_BODY, Converted, Unfit, converted, needs_body, place
 from .har_bodies import Attachments, Bodies
@@ -69,8 +67,7 @@ def _exchanges(entry: Any, number: int, bodies: Bodies) -> Converted:
     if body is None and not events and needs_body(method, status):
         raise Unfit("the reply's body was not saved; export the HAR with content")
     if is_stream:
-        blocks = EventReader().blocks(body or b"")
-        yield upgraded("sse", events or [CapturedMessage(time, False, each, raw=True) for each in blocks])
+        yield upgraded("sse", events or [CapturedMessage(time, False, body or b"", raw=True)])
         return
     if (posted := bodies.of_request(request, sent)) is None:
         yield ANY_BODY
@@ -102,10 +99,8 @@ def _exchanges(entry: Any, number: int, bodies: Bodies) -> Converted:
 
 def _event(message: Any) -> CapturedMessage:
     given = [("id", message.get("eventId")), ("event", message.get("eventName"))]
-    event = Message(
-        message["data"].encode(), **{name: value for name, value in given if value and value != "message"}
-    )
-    return CapturedMessage(float(message["time"]), False, event_bytes(event), raw=True)
+    fields = {name: value for name, value in given if value and value != "message"}
+    return CapturedMessage(float(message["time"]), False, message["data"].encode(), fields)
 
 
 def _frames(time: float, messages: Any) -> list[CapturedMessage]:
