@@ -29,6 +29,7 @@ from .._recording.live.proxy import Proxy
 from .._recording.live.recording import Frontend, Recording
 from .._recording.live.target import Target
 from .._recording.live.writer import Part, Writer, options_of
+from .._system import is_terminal
 from .consent import agrees
 from .protocol_options import PORT, also, own_options, shorthands
 from .stop import SIGNALS, Stop
@@ -83,7 +84,7 @@ class _Terminal(Frontend):
 
     def _show(self, text: str) -> bool:
         """Whether it was shown. Only a terminal gets every line: a full pipe would stop the proxy."""
-        if not sys.stderr.isatty():
+        if not is_terminal(sys.stderr):
             self._lines_left -= 1
         if self._lines_left >= 0:
             _say(text if self._lines_left else "(further traffic is recorded, but not shown)")
@@ -91,7 +92,7 @@ class _Terminal(Frontend):
 
 
 def _agrees(entries: str) -> bool:
-    if sys.stdin.isatty():  # All else has been saved, so Ctrl-C may end the question.
+    if is_terminal(sys.stdin):  # All else has been saved, so Ctrl-C may end the question.
         for number in SIGNALS:
             signal.signal(number, signal.SIG_DFL)
     return agrees(entries)
