@@ -4,7 +4,11 @@ import json
 import subprocess
 import sys
 
+import pytest
+
 from support import needs
+
+pytestmark = pytest.mark.linux_only("it makes a second interface")
 
 TESTS = """
 import asyncio, os, pathlib, queue, socket, time

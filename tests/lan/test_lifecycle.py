@@ -37,7 +37,13 @@ OPENINGS = [
 def census():
     gc.collect()
     tasks = sum(isinstance(each, asyncio.Task) for each in gc.get_objects())
-    return len(os.listdir("/dev/fd")), threading.active_count(), tasks
+    if sys.platform == "win32":  # which has no list of descriptors
+        descriptors = [
+            each for each in gc.get_objects() if type(each) is socket.socket and each.fileno() >= 0
+        ]
+    else:
+        descriptors = os.listdir("/dev/fd")
+    return len(descriptors), threading.active_count(), tasks
 
 
 def cycle(clock=None):

@@ -169,6 +169,7 @@ def test_a_failed_send_raises():
         fakelan.discover("_x._tcp", address="127.0.0.1", port=0)
 
 
+@pytest.mark.linux_only("it reads /proc/net/igmp")
 def test_two_lans_do_not_see_each_other_and_join_no_group():
     isolation()
     with fakelan.Lan() as one, fakelan.Lan() as two:

@@ -78,6 +78,7 @@ def test_finished_exchanges_survive_a_kill(lan, tmp_path):
     assert requests.get(f"{lan.add(tmp_path / 'plug').url}/status").json() == {"power": 5}
 
 
+@pytest.mark.linux_only("it finds the standby process in /proc")
 def test_a_kill_loses_nothing_while_saving_lags_behind(lan, tmp_path):
     real = lan.add(
         {
@@ -95,7 +96,7 @@ def test_a_kill_loses_nothing_while_saving_lags_behind(lan, tmp_path):
         ended = ctypes.CDLL(None).syscall(
             434, int(standby), 0
         )  # pidfd_open, which some builds of Python lack
-        proxy.process.kill() if IS_WINDOWS else os.killpg(proxy.process.pid, signal.SIGKILL)
+        os.killpg(proxy.process.pid, signal.SIGKILL)
     assert select.select([ended], [], [], 30)[0]
     os.close(ended)
     fake = lan.add(tmp_path / "plug")

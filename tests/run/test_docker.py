@@ -10,6 +10,8 @@ import pytest
 
 from support import needs
 
+pytestmark = pytest.mark.linux_only("namespaces")
+
 TOKEN = "sesame"
 
 

@@ -10,6 +10,8 @@ import pytest
 from support import needs
 from support.cli import COMMAND, fakelan
 
+pytestmark = pytest.mark.linux_only("namespaces")
+
 TV = """
     ssdp: {udn: "uuid:{{ device.name }}", location: /description.xml, types: ["urn:example:device:Tv:1"]}
     http:

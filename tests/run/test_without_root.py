@@ -8,6 +8,8 @@ import pytest
 from support import needs
 from support.unprivileged import NOBODY, without_root
 
+pytestmark = pytest.mark.linux_only("namespaces")
+
 BROWSE = """
 import { Bonjour } from "bonjour-service";
 const bonjour = new Bonjour();
