@@ -10,7 +10,12 @@ import pytest
 if TYPE_CHECKING:
     from ._lan.lan import Lan
 
-pytest_plugins = ["fakelan._unawaited", "fakelan._clock.pytest_clock", "fakelan._intercept.pytest_reach"]
+pytest_plugins = [
+    "fakelan._unawaited",
+    "fakelan._clock.pytest_clock",
+    "fakelan._intercept.pytest_reach",
+    "fakelan._sweep.pytest_sweep",
+]
 
 _LAN = pytest.StashKey["Lan"]()
 _TESTS = ("fakelan.protocol.contract", "fakelan.protocol._fault_checks")

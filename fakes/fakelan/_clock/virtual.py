@@ -55,6 +55,7 @@ class TestClock(Clock):
         self._entered = 0
         self._warned: set[object] = set()
         self._run_limit: float | None = None
+        self._background: Advance | None = None  # moves time whenever no `advance` or `run` does
         self.stall_timeout = stall_timeout
 
     def __enter__(self) -> Self:
@@ -314,7 +315,9 @@ class TestClock(Clock):
             try:
                 await over.wait()
             finally:
-                scheduler.end(advance)
+                with scheduler.lock:
+                    scheduler.end(advance)
+                    scheduler.advance = scheduler.advance or self._background
         finally:
             if detach is not None:
                 detach()
@@ -323,7 +326,7 @@ class TestClock(Clock):
     def _plan(self, goal: Callable[[], int] | asyncio.Future[Any], notify: Callable[[], object]) -> Advance:
         """An advance by so many microseconds, or until a future is done."""
         self._raise_failure()
-        if self._scheduler.advance is not None:
+        if self._scheduler.advance not in (None, self._background):
             raise UsageError("the clock is already moving: advance and run can't overlap or nest")
         if self._process is not None:
             self._process.waits.forget_waits()

@@ -12,6 +12,7 @@ from .._errors import FakelanError
 from . import faults, steps
 from .changes import changes
 from .data import MISSING, Path, get, put
+from .dialect import Dialect
 from .effects import Effect, Effects, Wait
 from .frozen import FrozenList
 from .journal import Entry, Log
@@ -49,6 +50,7 @@ class Engine:
         self.as_request = as_request
         self.info: dict[str, Any] = {}  # what templates see as `device`
         self.faults: list[faults.ActiveFault] = []
+        self.trouble_sources: list[faults.TroubleSource] = []
         self.is_expected: Callable[[Entry], bool] = lambda entry: False
         self.is_reached_by_name: Callable[[], bool] = lambda: False  # whether its .local name resolves
         self.dial = dial
@@ -251,6 +253,9 @@ class Engine:
         problem: Problem | None = None,
     ) -> Deliveries:
         """Encode replies, let faults at the bytes, and journal it all."""
+        trouble = self.trouble(peer.dialect, message, replies) if self.trouble_sources else None
+        if trouble:
+            replies = trouble.replies
         size = len(message.body) + message._overhead if message else 0
         effects: Effects
         if len(replies) == 1 and not (reply := replies[0]).delay:
@@ -264,7 +269,11 @@ class Engine:
                 effects += peer.encode(reply, message)
                 size += len(reply.body)
         kinds: Sequence[str] = ()
-        if self.faults and (applying := self._applying(message, replies, rule, peer)):
+        if trouble:
+            kinds = [trouble.name]
+            if trouble.fault:
+                effects = faults.apply([trouble.fault], list[Effect](effects), message, peer)
+        elif self.faults and (applying := self._applying(message, replies, rule, peer)):
             kinds = [fault.plan.kind for fault in applying]
             effects = faults.apply(applying, list[Effect](effects), message, peer)
         entry = Entry(
@@ -285,6 +294,16 @@ class Engine:
             self.log.keep_problem(entry)
         self.log.add(entry)
         return [(peer, effects)]
+
+    def trouble(
+        self, dialect: Dialect, message: Message | None, replies: Sequence[Reply]
+    ) -> faults.Trouble | None:
+        """The first trouble that is due. Every source is asked, since each keeps count."""
+        return next(filter(None, [each(dialect, message, replies) for each in self.trouble_sources]), None)
+
+    @property
+    def may_refuse(self) -> bool:
+        return bool(self.faults or self.trouble_sources)
 
     def _applying(
         self, message: Message | None, replies: Sequence[Reply], rule: Rule | None, peer: Peer

@@ -1,8 +1,9 @@
 """When a fault applies: how one is declared and checked, and which of a device's faults a message meets."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from random import Random
+from typing import NamedTuple
 
 from .._errors import UsageError
 from .dialect import Dialect
@@ -11,6 +12,7 @@ from .match import Matcher
 from .message import Message
 from .misbehaviour import FaultKind, Victim
 from .peer import Peer
+from .reply import Reply
 from .rule import Rule
 from .scope import Scope
 
@@ -118,6 +120,18 @@ class ActiveFault:
             peer.dialect.in_turn,
         )
         return self.plan.protocols[peer.protocol].corrupt(victim)
+
+
+class Trouble(NamedTuple):
+    """What a device does in place of one answer: it sends other `replies`, or its own under a `fault`."""
+
+    name: str
+    replies: Sequence[Reply]
+    fault: ActiveFault | None = None
+
+
+# Sees each message with its replies, each push, and each attempt to connect, and may put trouble in its place.
+TroubleSource = Callable[[Dialect, Message | None, Sequence[Reply]], Trouble | None]
 
 
 def applying(

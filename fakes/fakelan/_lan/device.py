@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from datetime import timedelta
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, TypeVar, Unpack, cast
 
 from .._clock.units import Duration, seconds
@@ -252,6 +252,15 @@ class Device:
         except FixtureError as error:
             raise UsageError(str(error)) from None
         return Fault(self._server, self._call(lambda: self._server.add_fault(plan)))
+
+    def trouble(self, case: str) -> None:
+        """Make one case of a sweep happen, by the name that its report gives: `trouble("GET /json #2: html")`.
+
+        Exchanges count from this call. The test fails if the case never comes about.
+        """
+        from .._sweep.cases import arrange
+
+        self._call(partial(arrange, self._server, case, caller()))
 
     def disconnect(self) -> None:
         """Drop every open connection now, with no close frame."""

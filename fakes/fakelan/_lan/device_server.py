@@ -78,6 +78,8 @@ class DeviceServer:
         self.engine.is_expected = lan.is_expected
         self.engine.is_reached_by_name = lambda: lan.map.is_intercepted
         self.engine.log.watchers = lan.watchers
+        if lan.trouble_source:
+            self.engine.trouble_sources.append(lan.trouble_source(self))
         self.ports = Ports(
             lan.loop, self.engine, placement.bound, placement.ports, self._codec, self._endpoint
         )
@@ -281,7 +283,7 @@ class DeviceServer:
 
     def refuses(self, port: str) -> bool:
         """Whether a client that is about to connect to this port is turned away. Any thread may ask."""
-        if self.is_online and not self.engine.faults:
+        if self.is_online and not self.engine.may_refuse:
             return False
         return self.lan.loop.call(partial(self.ports.refuses, port, self.is_online), settle=False)
 

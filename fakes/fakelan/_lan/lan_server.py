@@ -6,6 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from .._clock.clock import Clock
+from .._engine.faults import TroubleSource
 from .._engine.journal import Entry
 from .._engine.rule import Rule
 from .._format.protocol import Datagram, Protocol, Stream
@@ -51,6 +52,8 @@ class LanServer:
         self.expected: list[Callable[[Entry], bool]] = []
         self.waits: dict[Coroutine[Any, Any, Any], str] = {}  # given to async code, with where
         self.unanswered: dict[Rule, None] = {}  # begun by `on`, and still without a reply
+        self.trouble_source: Callable[[DeviceServer], TroubleSource] | None = None  # for each new device
+        self.troubles_due: dict[object, str] = {}  # asked for by `Device.trouble`, and not yet met
         self._wanted = wanted
         self._authority: Authority | None = None
         for protocol in self.protocols.values():

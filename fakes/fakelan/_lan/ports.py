@@ -98,6 +98,9 @@ class Ports:
         """Decide on one attempt to connect, before it is made, and journal a refusal."""
         slot, engine = self.slots[name], self._engine
         attempt = Message(protocol=slot.protocol.name, kind="refused")
+        if is_online and (trouble := engine.trouble(slot.protocol, attempt, ())):
+            engine.note_refusal(attempt, [trouble.name])
+            return True
         scope = engine.scope(attempt)
         applying = faults.applying(engine.faults, attempt.protocol, attempt, None, scope) if is_online else []
         if is_online and not applying:
@@ -107,7 +110,7 @@ class Ports:
         return True
 
     def _accepted(self, name: str, sock: socket.socket, host: str, port: int) -> None:
-        if self._engine.faults and not self._admitted[name] and self.refuses(name):
+        if self._engine.may_refuse and not self._admitted[name] and self.refuses(name):
             # A client that nothing intercepts is connected by now, so a reset is the nearest thing.
             _system.close_connection(sock, reset=True)
             return

@@ -33,15 +33,17 @@ def _is_unstarted(work: Coroutine[Any, Any, Any]) -> bool:
 
 
 def forgotten(network: LanServer) -> list[str]:
-    """What a test began and left undone: a rule with no reply, and a wait, which `assert` takes for true."""
+    """What a test began and left undone: a rule with no reply, a trouble, and a wait, which `assert` takes for true."""
     waits, network.waits = network.waits, {}
     rules, network.unanswered = network.unanswered, {}
+    troubles, network.troubles_due = network.troubles_due, {}
     unstarted = {work: at for work, at in waits.items() if _is_unstarted(work)}
     for work in unstarted:
         work.close()  # or Python would report it again
     return [
         *(f"the wait at {at} was never awaited" for at in unstarted.values()),
         *(f"the on() at {rule.place} has no .reply() or .call(), so it does nothing" for rule in rules),
+        *troubles.values(),
     ]
 
 

@@ -3,7 +3,6 @@
 import shlex
 from collections.abc import Mapping, Sequence
 from functools import partial
-from http import HTTPStatus
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -36,7 +35,15 @@ from .shared_headers import in_replies, with_headers
 Status = Annotated[int, Meta(ge=100, le=999)]
 _ONE_REPLY = "an HTTP request has one reply; for a new one each time, use a sequence"
 _EMPTY = (Reply(),)
-_LOGIN_PAGE = "<!DOCTYPE html><html><body><h1>Please log in</h1></body></html>"
+_HTML = {"Content-Type": "text/html"}
+# Each error has another kind of body, since a client that ignores the status trips over that.
+_BAD_REPLIES = {
+    "503": Reply(status=503),
+    "500": Reply(status=500, text="Internal Server Error"),
+    "404": Reply(status=404, text="<html><body><h1>Not Found</h1></body></html>", headers=_HTML),
+    "401": Reply(status=401, json={"error": "Unauthorized"}),
+    "html": Reply(text="<!DOCTYPE html><html><body><h1>Please log in</h1></body></html>", headers=_HTML),
+}
 
 
 class HttpSection(Section):
@@ -122,9 +129,7 @@ class Http(WithRequestLine):
         return [Reply(status=500, text=f"{text}\n")]
 
     def bad_replies(self, request: Message | None, reply: Reply) -> Mapping[str, Reply]:
-        statuses = (HTTPStatus(number) for number in (503, 500, 404, 401) if number != reply.status)
-        errors = {str(each.value): Reply(status=each.value, text=each.phrase) for each in statuses}
-        return {**errors, "html": Reply(text=_LOGIN_PAGE, headers={"Content-Type": "text/html"})}
+        return {name: bad for name, bad in _BAD_REPLIES.items() if name != str(reply.status)}
 
     def shown(self, reply: Reply) -> Reply:
         if reply.raw:

@@ -1,0 +1,138 @@
+"""Tells the client's lines from the test's, and picks the one line of a stack that a finding belongs to."""
+
+import asyncio
+import linecache
+import os
+import sys
+import traceback
+from collections.abc import Iterable, Iterator
+from enum import Enum, auto
+from functools import cache
+from pathlib import Path
+from types import CodeType, FrameType
+from typing import Any, NamedTuple
+
+from .._clock.callers import is_tool
+
+_INSTALLED = ("site-packages", "dist-packages")
+
+
+class Line(NamedTuple):
+    """One line of a stack."""
+
+    code: CodeType
+    number: int
+    module: str
+
+    @classmethod
+    def of(cls, frame: FrameType, number: int | None = None) -> "Line":
+        return cls(frame.f_code, number or frame.f_lineno or 0, frame.f_globals.get("__name__") or "")
+
+    @property
+    def package(self) -> str:
+        return self.module.partition(".")[0]
+
+    @property
+    def source(self) -> str:
+        return linecache.getline(self.code.co_filename, self.number).strip()
+
+
+Stack = list[Line]  # outermost first
+
+
+class Owner(Enum):
+    NOBODY = auto()  # Python, pytest, fakelan and generated code
+    TEST = auto()
+    PROJECT = auto()
+    LIBRARY = auto()
+
+
+def frames_of(frame: FrameType | None) -> list[FrameType]:
+    """The frames that lead to this one, from where its task or test began."""
+    frames = []
+    while frame is not None and frame.f_code.co_qualname not in ("Handle._run", "pytest_pyfunc_call"):
+        frames.append(frame)
+        frame = frame.f_back
+    return frames[::-1]
+
+
+def stack_of(frame: FrameType | None) -> Stack:
+    return [Line.of(each) for each in frames_of(frame)]
+
+
+def raised_at(error: BaseException) -> Stack:
+    return [Line.of(frame, number) for frame, number in traceback.walk_tb(error.__traceback__)]
+
+
+def waiting_at(task: "asyncio.Future[Any]", seen: frozenset[object] = frozenset()) -> Stack:
+    """Where a task is suspended, and on through the task that it waits for."""
+    stack, awaited = [], [getattr(task, "_fut_waiter", None)]
+    step = task.get_coro() if isinstance(task, asyncio.Task) else None
+    while frame := getattr(step, "cr_frame", None):
+        stack.append(Line.of(frame))
+        if stack[-1].package in ("asyncio", "fakelan"):  # wait_for and its kin wait on a future of their own
+            awaited += frame.f_locals.values()
+        step = getattr(step, "cr_await", None)
+    seen |= {task}
+    inner = [waiting_at(each, seen) for each in _tasks_in(awaited) if not (each.done() or each in seen)]
+    return stack + max(inner, key=lambda lines: [(each.module, each.number) for each in lines], default=[])
+
+
+def _tasks_in(values: Iterable[Any]) -> Iterator["asyncio.Task[Any]"]:
+    for value in values:
+        if isinstance(value, asyncio.TaskGroup):
+            value = getattr(value, "_tasks", ())
+        group = getattr(value, "_children", [value]) if asyncio.isfuture(value) else value
+        if isinstance(group, list | set):
+            yield from (each for each in group if isinstance(each, asyncio.Task))
+
+
+class Places:
+    """Whose each line is, in a project under `root`."""
+
+    def __init__(self, root: Path, test_file: Path) -> None:
+        self._root, self._test_file = root, test_file
+        self._owner = cache(self._find_owner)
+
+    def owner(self, line: Line) -> Owner:
+        return self._owner(line.code.co_filename, line.package)
+
+    def _find_owner(self, file: str, package: str) -> Owner:
+        path = Path(file)
+        if path == self._test_file or path.name == "conftest.py" or path.name.startswith("test_"):
+            return Owner.TEST
+        is_ours = is_tool(package) or package == "fakelan_harness" or package.startswith("pytest")
+        if is_ours or package in sys.stdlib_module_names or file.startswith("<"):
+            return Owner.NOBODY
+        if any(part in _INSTALLED for part in path.parts):
+            return Owner.NOBODY if package == "anyio" else Owner.LIBRARY
+        folders = path.relative_to(self._root).parts[:-1] if path.is_relative_to(self._root) else ()
+        return Owner.TEST if {"test", "tests"} & set(folders) else Owner.PROJECT
+
+    def in_client(self, stack: Stack) -> Line | None:
+        """The client's innermost line, or None if the stack has only the test's own.
+
+        The client is the project's code, or a class that the tests define. Failing those, it is the library
+        that the test called, and not the libraries which that one uses.
+        """
+        own = [line for line in stack if self.owner(line) is Owner.PROJECT or self._is_tests_class(line)]
+        libraries = [line for line in stack if self.owner(line) is Owner.LIBRARY]
+        if own or not libraries:
+            return own[-1] if own else None
+        # A closure around the call is a decorator, such as one that retries, and often from another library.
+        called = next((line for line in libraries if "<locals>" not in line.code.co_qualname), libraries[0])
+        return [line for line in libraries if line.package == called.package][-1]
+
+    def _is_tests_class(self, line: Line) -> bool:
+        owner = line.code.co_qualname.rpartition("<locals>.")[2].rpartition(".")[0]
+        return self.owner(line) is Owner.TEST and bool(owner) and not owner.startswith("Test")
+
+    def in_test(self, stack: Stack) -> Stack:
+        return [line for line in stack if self.owner(line) is Owner.TEST]
+
+    def shown(self, line: Line) -> str:
+        path = Path(line.code.co_filename)
+        for number, part in enumerate(path.parts):
+            if part in _INSTALLED:
+                return f"{'/'.join(path.parts[number + 1 :])}:{line.number}"
+        return f"{str(path).removeprefix(f'{self._root}{os.sep}')}:{line.number}"
