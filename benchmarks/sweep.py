@@ -17,6 +17,8 @@ from pathlib import Path
 
 import pytest
 
+from fakelan._clock import real
+
 ROUNDS = 5
 TEST = """
 import pytest
@@ -43,9 +45,9 @@ class Stopwatch:
     def pytest_runtest_protocol(self):
         if self._profile and self.rounds:
             self._profile.enable()
-        began, used = time.perf_counter(), time.process_time()
+        began, used = real.perf_counter(), time.process_time()
         result = yield
-        self.rounds.append((self._cases, time.perf_counter() - began, time.process_time() - used))
+        self.rounds.append((self._cases, real.perf_counter() - began, time.process_time() - used))
         if self._profile:
             self._profile.disable()
         return result
@@ -55,7 +57,7 @@ class Stopwatch:
             self._cases = int(re.match(r"\d+", report.fakelan_sweep["lines"][0])[0])
 
 
-def measure(profile: cProfile.Profile | None = None) -> list[dict]:
+def run(profile: cProfile.Profile | None = None) -> list[dict]:
     watch = Stopwatch(profile)
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "test_wled.py").write_text(TEST.format(rounds=2 if profile else ROUNDS + 1))
@@ -80,7 +82,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--profile", action="store_true")
     profile = cProfile.Profile(time.thread_time) if parser.parse_args().profile else None
-    for row in measure(profile):
+    for row in run(profile):
         print(f"{row['work']}: {row['ours']:.0f} {row['unit']}")
     if profile:
         pstats.Stats(profile).sort_stats("cumulative").print_stats(120)

@@ -16,7 +16,7 @@ LAYERS = [
     {"_recording", "_intercept"},
     {"_lan"},
     {"_sandbox"},
-    {"_programs"},
+    {"_programs", "_sweep"},
     {"_control"},
     {"protocol"},
     {"protocols"},

@@ -23,6 +23,7 @@ from .device_server import DeviceServer
 from .handles import Fault, RuleBuilder, make_reply
 from .journal import Journal, Searches, caller
 from .state import DeviceHome
+from .troublemaker import arrange
 from .waiting import block_or_await, until
 
 if TYPE_CHECKING:
@@ -258,8 +259,6 @@ class Device:
 
         Exchanges count from this call. The test fails if the case never comes about.
         """
-        from .._sweep.cases import arrange
-
         self._call(partial(arrange, self._server, case, caller()))
 
     def disconnect(self) -> None:

@@ -90,7 +90,8 @@ class Verdict:
         if isinstance(error, Stopped | pytest.skip.Exception | pytest.xfail.Exception):
             return
         if limit := next(filter(_is_clocks_limit, _causes(error)), None):
-            self.add(WAITS, str(limit).partition("\n")[0], [*stack, *raised_at(limit)])
+            text = re.sub(r"^the wait in .*?:\d+ ", "the client's wait ", str(limit).partition("\n")[0])
+            self.add(WAITS, text, [*stack, *raised_at(limit)])
         elif self._is_declared(error, stack):
             self.raised = _text(error)
         elif _is_crash(error) or (client and not self._is_tests_check(error, stack)):

@@ -66,7 +66,8 @@ class Leftovers:
     def _open_socket(self, initialise: Call, sock: socket.socket, *args: Any, **kwargs: Any) -> None:
         initialise(sock, *args, **kwargs)
         if not _is_ours() and sock.family in (socket.AF_INET, socket.AF_INET6):
-            self._sockets.append((sock, self._origin()))
+            self._sockets.append((sock, origin := self._origin()))
+            self._places.note_socket(origin)
 
     def _callback_failed(self, handle: Call, loop: Any, context: dict[str, Any]) -> None:
         source, error = context.get("task") or context.get("future"), context.get("exception")

@@ -15,6 +15,8 @@ from typing import Any, NamedTuple
 from .._clock.callers import is_tool
 
 _INSTALLED = ("site-packages", "dist-packages")
+# What clients are built on. A function of the tests that calls one of these is a client itself.
+_TRANSPORTS = ("aiohttp", "httpx", "requests", "urllib3", "websockets")
 
 
 class Line(NamedTuple):
@@ -50,7 +52,7 @@ class Owner(Enum):
 def frames_of(frame: FrameType | None) -> list[FrameType]:
     """The frames that lead to this one, from where its task or test began."""
     frames = []
-    while frame is not None and frame.f_code.co_qualname not in ("Handle._run", "pytest_pyfunc_call"):
+    while frame is not None and frame.f_code.co_qualname not in ("Handle._run", "_multicall"):
         frames.append(frame)
         frame = frame.f_back
     return frames[::-1]
@@ -93,6 +95,13 @@ class Places:
     def __init__(self, root: Path, test_file: Path) -> None:
         self._root, self._test_file = root, test_file
         self._owner = cache(self._find_owner)
+        self._inline: set[CodeType] = set()  # the functions in test files that are clients
+
+    def note_socket(self, origin: Stack) -> None:
+        """Learn, from the stack that opens a socket, which of the tests' own functions are a client."""
+        client, helpers = self.in_client(origin), self.in_test(origin)[1:]
+        if helpers and (client is None or client.package in _TRANSPORTS):
+            self._inline.add(helpers[-1].code)
 
     def owner(self, line: Line) -> Owner:
         return self._owner(line.code.co_filename, line.package)
@@ -112,10 +121,10 @@ class Places:
     def in_client(self, stack: Stack) -> Line | None:
         """The client's innermost line, or None if the stack has only the test's own.
 
-        The client is the project's code, or a class that the tests define. Failing those, it is the library
-        that the test called, and not the libraries which that one uses.
+        The client is the project's code, or one that the tests define. Failing those, it is the library that
+        the test called, and not the libraries which that one uses.
         """
-        own = [line for line in stack if self.owner(line) is Owner.PROJECT or self._is_tests_class(line)]
+        own = [line for line in stack if self.owner(line) is Owner.PROJECT or self._is_inline(line)]
         libraries = [line for line in stack if self.owner(line) is Owner.LIBRARY]
         if own or not libraries:
             return own[-1] if own else None
@@ -123,9 +132,10 @@ class Places:
         called = next((line for line in libraries if "<locals>" not in line.code.co_qualname), libraries[0])
         return [line for line in libraries if line.package == called.package][-1]
 
-    def _is_tests_class(self, line: Line) -> bool:
+    def _is_inline(self, line: Line) -> bool:
         owner = line.code.co_qualname.rpartition("<locals>.")[2].rpartition(".")[0]
-        return self.owner(line) is Owner.TEST and bool(owner) and not owner.startswith("Test")
+        is_method = self.owner(line) is Owner.TEST and bool(owner) and not owner.startswith("Test")
+        return is_method or line.code in self._inline
 
     def in_test(self, stack: Stack) -> Stack:
         return [line for line in stack if self.owner(line) is Owner.TEST]

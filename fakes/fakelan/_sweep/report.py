@@ -5,7 +5,7 @@ import shlex
 import textwrap
 from collections import Counter
 
-from .cases import Case
+from .._lan.troublemaker import Case
 from .findings import Finding
 from .settings import Settings
 from .sweep import Result

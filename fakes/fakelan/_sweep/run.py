@@ -14,7 +14,7 @@ from typing import Any
 from .._clock.virtual import TestClock
 from .._intercept.patches import Call, Patches
 from .._lan.lan import Lan
-from .cases import Troublemaker
+from .._lan.troublemaker import Troublemaker
 from .findings import Verdict
 from .leftovers import Leftovers
 from .spinning import stopping_spins

@@ -1,6 +1,7 @@
 """The sweep's part in a pytest session. It is loaded only once a test is to be swept."""
 
 import inspect
+import os
 import sys
 import unittest
 from collections.abc import Generator
@@ -90,7 +91,7 @@ class Sweeper:
         option = self._config.getoption
         return [
             "pytest",
-            self._config.cwd_relative_nodeid(item.nodeid),
+            f"{os.path.relpath(item.path, self._config.invocation_params.dir)}::{item.nodeid.partition('::')[2]}",
             *(f"--fakelan-raises={name}" for name in option("fakelan_raises") or ()),
             *([f"--fakelan-seed={option('fakelan_seed')}"] if option("fakelan_seed") else []),
         ]

@@ -3,12 +3,11 @@
 Only a signal can. Its timer counts processor time, so a busy machine makes no difference.
 """
 
-import signal
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from types import FrameType
 
+from .._system.processes import processor_ticks
 from .findings import Stopped, Verdict
 from .places import Line, frames_of
 
@@ -16,14 +15,10 @@ SPINS = "busy loop"
 _TICK_SECONDS = 0.01
 
 
-@contextmanager
 def stopping_spins(
     verdict: Verdict, now: Callable[[], float], seconds: float, relent: Callable[[], None]
-) -> Iterator[None]:
+) -> AbstractContextManager[None]:
     """Raise `Stopped` in the client once it has used `seconds` of processor time while `now` stood still."""
-    if not hasattr(signal, "setitimer") or threading.current_thread() is not threading.main_thread():
-        yield
-        return
     used, then = 0.0, now()
     early: set[FrameType] = set()
 
@@ -47,10 +42,4 @@ def stopping_spins(
                 relent()
                 raise Stopped
 
-    before = signal.signal(signal.SIGVTALRM, tick)
-    signal.setitimer(signal.ITIMER_VIRTUAL, _TICK_SECONDS, _TICK_SECONDS)
-    try:
-        yield
-    finally:
-        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
-        signal.signal(signal.SIGVTALRM, before)
+    return processor_ticks(_TICK_SECONDS, tick)

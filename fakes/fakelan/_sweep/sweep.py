@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 import pytest
 
-from .cases import Case, Exchange, Troublemaker, parse, plan
+from .._lan.troublemaker import Case, Exchange, Troublemaker, parse
 from .findings import Finding, Verdict
 from .places import Places
 from .run import Run
@@ -72,7 +72,7 @@ class Sweep:
         usual_spin = 3 * (time.process_time() - began)
         exchanges = [each for each in control.maker.exchanges if each.repeat < settings.repeats]
         result.exchanges, result.repeats = len(exchanges), len(control.maker.exchanges) - len(exchanges)
-        cases = deque([_named(only, control.maker.exchanges)] if only else plan(exchanges))
+        cases = deque([_named(only, control.maker.exchanges)] if only else _plan(exchanges))
         spin: float = _SPIN_SECONDS
         while cases and result.cases < settings.budget:
             self._before_run(result.cases, min(result.cases + len(cases), settings.budget))
@@ -133,6 +133,17 @@ class Sweep:
         else:
             for finding in {each.name: each for each in verdict.findings}.values():
                 result.groups.setdefault(finding.name, (finding, []))[1].append(case)
+
+
+def _plan(exchanges: list[Exchange]) -> list[Case]:
+    """The cases of these exchanges, simplest first. Requests that race come out in the same order each time."""
+    ranked = [
+        ((is_field, each.number, rank), Case(each.device, each.name, each.number, trouble))
+        for each in exchanges
+        for is_field, names in enumerate([each.troubles, each.field_troubles])
+        for rank, trouble in enumerate(dict.fromkeys(names))
+    ]
+    return [case for _, case in sorted(ranked)]
 
 
 def _named(name: str, exchanges: list[Exchange]) -> Case:

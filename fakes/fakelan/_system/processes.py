@@ -7,7 +7,9 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from types import FrameType
 from typing import Any
 
 from . import which
@@ -38,6 +40,21 @@ def interrupt_read(sockets: Iterable[int]) -> None:
             winsock.cancel_calls(handle)
     else:
         signal.pthread_kill(threading.main_thread().ident or 0, INTERRUPT)
+
+
+@contextmanager
+def processor_ticks(seconds: float, tick: Callable[[int, FrameType | None], object]) -> Iterator[None]:
+    """Call `tick` on the main thread each time the process has computed for so long. Windows has no such timer."""
+    if sys.platform == "win32" or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGVTALRM, tick)
+    signal.setitimer(signal.ITIMER_VIRTUAL, seconds, seconds)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        signal.signal(signal.SIGVTALRM, before)
 
 
 def after_fork(in_child: Callable[[], object]) -> None:

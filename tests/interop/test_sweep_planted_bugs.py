@@ -3,9 +3,9 @@
 import re
 from pathlib import Path
 
-import pytest
+from support.projects import run_project
 
-STURDY = Path(__file__).with_name("sturdy_client.py").read_text()
+STURDY = (Path(__file__).parents[1] / "support/sturdy_client.py").read_text()
 # Each is: the text to replace, its replacement, and the start of the finding's name.
 BUGS = {
     "no_timeout": ("total=10", "total=None", "endless wait in Lamp.get"),
@@ -32,7 +32,7 @@ BUGS = {
         "suppress(ConnectionResetError,",
         "ConnectionRefusedError in Lamp.read_levels",
     ),
-    "spins_at_the_end": ("not line:\n                    return", "not line:\n                    continue", "busy loop in Lamp.read_levels"),
+    "spins_at_the_end": ("return  # the lamp has closed", "continue", "busy loop in Lamp.read_levels"),
     "leaks_a_task": ("await self.stop_following()  # after a failed start", "", "leaked task in Lamp.__aenter__"),
     "leaks_a_socket": ("await self.session.close()  # after a failed start", "", "leaked socket in Lamp.get"),
 }  # fmt: skip
@@ -48,7 +48,8 @@ LAMP = {
 
 
 def swept(name):
-    return pytest.param(name, marks=pytest.mark.fakelan_sweep(raises=importlib.import_module(name).LampError, fields=True))
+    error = importlib.import_module(name).LampError
+    return pytest.param(name, marks=pytest.mark.fakelan_sweep(raises=error, fields=True))
 
 
 @pytest.mark.parametrize("module", [swept(name) for name in NAMES])
@@ -60,14 +61,13 @@ async def test_lamp(lan, clock, module):
 """
 
 
-def test_each_bug_is_found_and_nothing_else(run_project):
+def test_each_bug_is_found_and_nothing_else():
     clients = {name: STURDY.replace(old, new) for name, (old, new, _) in BUGS.items()} | {"sturdy": STURDY}
     assert len(set(clients.values())) == len(clients)
     files = {f"{name}.py": text for name, text in clients.items()}
     outcome = run_project({**files, "test_lamp.py": TEST.replace("NAMES", repr(list(clients)))})
-    found = {test: set(re.findall(r'accept:  "(.*) \w{4}"', text)) for test, text in outcome.failures.items()}
     expected = {f"test_lamp[{bug}]": {name} for bug, (_, _, name) in BUGS.items()}
-    assert found == {**expected, "test_lamp[sturdy]": set()}, outcome.output
+    assert outcome.findings == expected, outcome.output
     assert outcome.failures["test_lamp[sturdy]"] == ""
     assert re.fullmatch(
         r"\d\d cases at 4 exchanges: \d+ passed, \d+ raised a declared error, \d+ failed only the test's own checks",

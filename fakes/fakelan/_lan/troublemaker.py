@@ -1,4 +1,4 @@
-"""A case is one trouble at one exchange. This module names exchanges, plans cases, and makes one happen."""
+"""A case is one trouble at one exchange. This module names exchanges, and makes one case happen."""
 
 import re
 from collections import Counter
@@ -12,7 +12,7 @@ from .._engine.faults import Trouble, TroubleSource
 from .._engine.message import Message
 from .._engine.reply import Reply
 from .._errors import UsageError
-from .._lan.device_server import DeviceServer
+from .device_server import DeviceServer
 from .troubles import field_troubles, is_unfair, json_of, troubles
 
 _NAME = re.compile(r"(?P<exchange>.+?)(?: #(?P<number>[1-9]\d*)(?P<lasts>\+)?)?: (?P<trouble>.+)", re.DOTALL)
@@ -111,17 +111,6 @@ class Troublemaker:
                     server.lan.troubles_due.pop(self, None)
                     return make()
         return None
-
-
-def plan(exchanges: list[Exchange]) -> list[Case]:
-    """The cases of these exchanges, simplest first. Requests that race come out in the same order each time."""
-    ranked = [
-        ((is_field, each.number, rank), Case(each.device, each.name, each.number, trouble))
-        for each in exchanges
-        for is_field, names in enumerate([each.troubles, each.field_troubles])
-        for rank, trouble in enumerate(dict.fromkeys(names))
-    ]
-    return [case for _, case in sorted(ranked)]
 
 
 def parse(device: str, name: str) -> Case:

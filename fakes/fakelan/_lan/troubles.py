@@ -10,7 +10,7 @@ from .._engine.faults import ActiveFault, FaultPlan, Trouble
 from .._engine.message import Message
 from .._engine.misbehaviour import FaultKind
 from .._engine.reply import Reply
-from .._lan.device_server import DeviceServer
+from .device_server import DeviceServer
 
 _REBOOT_SECONDS = 10
 _LATE_SECONDS = 90  # past the timeouts that clients set for themselves, so that a reply comes to nobody

@@ -70,7 +70,7 @@ class Lamp:
             while True:
                 line = await reader.readline()
                 if not line:
-                    return
+                    return  # the lamp has closed
                 self.level = self.parse(line, "level", int)
         finally:
             writer.close()
