@@ -99,7 +99,8 @@ class Places:
 
     def note_socket(self, origin: Stack) -> None:
         """Learn, from the stack that opens a socket, which of the tests' own functions are a client."""
-        client, helpers = self.in_client(origin), self.in_test(origin)[1:]
+        is_thread = bool(origin) and origin[0].package == "threading"
+        client, helpers = self.in_client(origin), self.in_test(origin)[0 if is_thread else 1 :]
         if helpers and (client is None or client.package in _TRANSPORTS):
             self._inline.add(helpers[-1].code)
 
