@@ -231,7 +231,7 @@ def test_the_command_does_not_outlive_a_killed_fakelan(lamp):
 def test_a_batch_file_is_found_and_its_arguments_stay_text(lamp, tmp_path):
     (tmp_path / "show.cmd").write_text(f'@"{sys.executable}" -c "import sys; print(sys.argv[1:])" %*\n')
     path = {**os.environ, "PATH": f"{tmp_path};{os.environ['PATH']}"}
-    words = ["a&echo b", "c d\\", "5%", "--e=f"]
+    words = ["a&echo b", "c d\\", "--e=f"]
     assert fakelan("run", lamp, "--", "show", *words, env=path).stdout == f"{words}\n"
     refused = fakelan("run", lamp, "--", "show", "%PATH%", env=path)
     assert (refused.returncode, refused.stdout) == (126, "")

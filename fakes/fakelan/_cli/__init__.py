@@ -26,6 +26,10 @@ _MODULES = {name: f"_cli.{module}" for name, module in _COMMANDS.items()} | COMM
 
 
 class _Commands(click.Group):
+    def main(self, *args: Any, **options: Any) -> Any:
+        """On Windows click expands variables and wildcards. It must leave alone what is for another command."""
+        return super().main(*args, **{"windows_expand_args": "--" not in sys.argv, **options})
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_MODULES)
 

@@ -44,13 +44,16 @@ def kill_the_rest(child: "subprocess.Popen[bytes]") -> None:
 def _batch_line(words: Sequence[str]) -> str:
     """cmd.exe reads a batch file's arguments. Inside quotes it leaves all alone but these few."""
     for word in words:
-        if re.search(r'["\r\n]|%.*%', word):
+        if re.search(r'["%\r\n]', word):
             raise OSError(errno.EINVAL, f"it is a batch file, and cmd.exe would change the argument {word!r}")
-    quoted = (
-        word if re.fullmatch(r"[\w./\\:@+-]+", word) else re.sub(r"(\\*)$", r'\1\1"', f'"{word}', count=1)
-        for word in words
-    )
-    return " ".join(quoted)
+    return " ".join(map(_quoted, words))
+
+
+def _quoted(word: str) -> str:
+    """Backslashes at the end are doubled, or the program would take the closing quote for text."""
+    if re.fullmatch(r"[\w./\\:@+-]+", word):
+        return word
+    return '"' + re.sub(r"\\+$", lambda ending: ending[0] * 2, word) + '"'
 
 
 def _join_a_job() -> None:
