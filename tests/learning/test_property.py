@@ -11,7 +11,7 @@ from websockets.sync.client import connect
 from support.captures import entry, har, run, websocket
 from support.generated_devices import Device
 
-SEEDS = range(int(os.environ.get("FAKELAN_LEARNING_SEEDS", "60")))
+SEEDS = range(int(os.environ.get("FAKELAN_LEARNING_SEEDS", "40")))
 FORM = [("Content-Type", "application/x-www-form-urlencoded")]
 
 

@@ -135,6 +135,15 @@ class Effects:
                 return None
         return self._history.outcome(event, place, effect.after(old))
 
+    def _always_ends_so(self, key: Hashable, effect: Effect) -> bool:
+        """Whether a constant was seen straight after this kind of command, and nothing else ever was."""
+        if not isinstance(effect, Set) or self._confirmations(key, effect) < 1:
+            return False
+        sights = (
+            (e, self._history.seen_after(absolute(effect.target, e.item), e.time)[0]) for e in self._uses[key]
+        )
+        return any(time != NEVER and not self._history.between(event.time, time, 1) for event, time in sights)
+
     def _nearness(self, event: Event, change: Change) -> tuple[bool, int, int]:
         """A push that follows a command tells of that command. Otherwise what it writes and says counts."""
         path = change.path
@@ -176,9 +185,7 @@ class Effects:
                 if rest
                 else []
             )
-            for other in sure + [
-                k for k in likely if isinstance(effect, Set) and self._confirmations(k, effect) > 0
-            ]:
+            for other in sure + [k for k in likely if self._always_ends_so(k, effect)]:
                 if all(each.target != effect.target for each in self._writes[self._uses[other][0]]):
                     self._give(other, effect)
 
