@@ -181,7 +181,10 @@ async def test_wiz_passes_with_values_that_were_never_recorded(tmp_path):
     """It is recorded in a test, since the client and the proxy both need the port that a bulb pushes to."""
     needs.isolation()
     async with asyncio.timeout(25):
-        with serving("wiz", "--host", "127.0.0.2") as served, fakelan.Lan(record_mode="once", reach=True) as lan:
+        with (
+            serving("wiz", "--host", "127.0.0.2") as served,
+            fakelan.Lan(record_mode="once", reach=True) as lan,
+        ):
             real = fakelan.Record(served["devices"][0]["url"], options={"push_port": "38900"})
             await wiz(lan.add(tmp_path / "copy", record=real), (11, 22, 33, 44), 255, 4, 3000)
         with fakelan.Lan() as lan:

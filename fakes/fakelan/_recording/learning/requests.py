@@ -96,8 +96,12 @@ class Request:
         if type(literal) is dict and literal.keys() == {"$exact"}:
             literal = MISSING
         is_field = len(path) == 2 and path[0] in ("query", "form") and type(value) is str and value[:1] == "{"
-        if is_field and type(inner := read_body(value.encode()).tree) is dict:
-            value, literal = {INNER: inner}, MISSING
+        if (
+            is_field
+            and not (inner := read_body(value.encode(errors="replace"))).layout
+            and type(inner.tree) is dict
+        ):
+            value, literal = {INNER: inner.tree}, MISSING
             self.tree[path[0]] = self.tree[path[0]] | {path[1]: value}
         steps: Any = ()
         if type(value) is dict:
