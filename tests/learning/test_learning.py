@@ -104,6 +104,15 @@ def test_literal_and_a_capture_that_is_served_play_answers_in_order(lan, learn, 
     assert "learned" not in learn.said
 
 
+def test_a_learned_document_is_compared_with_the_real_device(lan, learn, tmp_path):
+    learn(*LAMP)
+    real = lan.add(
+        {"http": [{"when": "GET /lamp", "reply": {"json": {"on": True, "bri": "high", "model": "A"}}}]}
+    )
+    result = run("diff", tmp_path / "out", real.url, "--confirm", "GET /lamp")
+    assert (result.exit_code, "bri: was number, now string" in result.output) == (1, True)
+
+
 def test_the_same_capture_gives_the_same_folder(learn, tmp_path):
     learn(*LAMP)
     first = contents(tmp_path / "out")

@@ -8,7 +8,7 @@ from typing import Any
 from .._engine.index import Index
 from .._engine.rule import Endpoint, Layer, Rule, Write
 from .._engine.template import Render
-from . import sections
+from . import schema, sections
 from .document import Document
 from .files import Files
 from .protocols import Protocols
@@ -44,4 +44,5 @@ class Fixture:
         default_factory=set
     )  # the fixed ports that it sends to, by scheme
     endpoints: list[Endpoint] = field(default_factory=list)
+    written: list[tuple[str, schema.Rule, Rule]] = field(default_factory=list)  # protocol, settings and rule
     file_rules: list[Rule] = field(default_factory=list)  # the last of the layer's rules

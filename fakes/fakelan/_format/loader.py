@@ -69,11 +69,9 @@ class Loader:
         if not isinstance(section, sections.Section):
             return
         extra = [*conditions, Equal(("endpoint",), endpoint)] if endpoint else conditions
-        layer.rules += [
-            self._builder.rule(rule, self.protocol, place, *extra)
-            for group, group_at in self._rules_at.each(section.rules)
-            for rule, place in group_at.each(group)
-        ]
+        for group, group_at in self._rules_at.each(section.rules):
+            for rule, place in group_at.each(group):
+                self.add_rule(rule, place, *extra)
         if section.fallback is not None:
             at = self.at / "fallback"
             replies = [self.reply(reply, place) for reply, place in at.each(section.fallback)]
@@ -87,9 +85,11 @@ class Loader:
             except ValidationError as error:
                 raise UsageError(str(error)) from None
 
-    def add_rule(self, rule: schema.Rule, at: Place) -> None:
+    def add_rule(self, rule: schema.Rule, at: Place, *conditions: Condition) -> None:
         """Add a rule below those that are added already."""
-        self._fixture.layer.rules.append(self._builder.rule(rule, self.protocol, at))
+        built = self._builder.rule(rule, self.protocol, at, *conditions)
+        self._fixture.layer.rules.append(built)
+        self._fixture.written.append((self.protocol.name, rule, built))
 
     def state_path(self, path: str, at: Place) -> Path:
         """A path in the state, for a handler to give to `Scope.read` and `Scope.write`."""

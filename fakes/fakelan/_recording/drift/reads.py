@@ -1,7 +1,6 @@
 """The requests that a fixture's rules describe, each with the answers that it has for them."""
 
 import json
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
@@ -16,12 +15,11 @@ from ..._engine.message import Message, Reading
 from ..._engine.rule import Declined, Rule
 from ..._errors import FakelanError
 from ..._format import schema
-from ..._format.document import Place
 from ..._format.fixture import Fixture
 from ..recorder import Recorder, Recorders, Unsendable
 
 _ABSENT = {"$present": False}
-_NOT_SENT = ("state", "connection", "if")
+_NOT_SENT = ("state", "connection", "if", "strict")
 
 
 @dataclass
@@ -81,26 +79,13 @@ def _greetings(fixture: Fixture, name: str) -> int:
     return len(greeting) if isinstance(greeting, list) else int(greeting is not None)
 
 
-def _rules_of(section: Any) -> list[schema.Rule]:
-    items = section if isinstance(section, list) else getattr(section, "rules", [])
-    return [rule for item in items for rule in (item if isinstance(item, list) else [item])]
-
-
 def _rules(fixture: Fixture) -> Iterator[tuple[str, schema.Rule, Rule]]:
     """Each rule that may be sent or that is marked: its protocol, as written, and as built."""
-    built = defaultdict(list)
-    for rule in fixture.layer.rules:
-        if isinstance(rule.place, Place) and len(rule.place.path) > 1 and rule.place.path[0] in fixture.known:
-            built[str(rule.place.path[0])].append(rule)
-    for name, rules in built.items():
-        protocol = fixture.known[name]
-        written = (
-            _rules_of(getattr(fixture.spec, name)) if protocol.port_names and not protocol.several else []
-        )
-        if len(written) == len(rules):
-            yield from ((name, *pair) for pair in zip(written, rules, strict=True))
-        else:
-            yield from ((name, schema.Rule(read=True), rule) for rule in rules if rule.read)
+    for name, spec, rule in fixture.written:
+        if fixture.known[name].port_names and not fixture.known[name].several:
+            yield name, spec, rule
+        elif rule.read:
+            yield name, schema.Rule(read=True), rule
 
 
 def _label(protocol: str, when: Mapping[str, Any]) -> str:
@@ -128,7 +113,7 @@ def _exact(values: Mapping[str, str], value: Any, name: str) -> Any:
 
 
 def _is_operator(value: Any) -> bool:
-    return isinstance(value, dict) and list(value) in (["$exact"], ["$regex"], ["$present"])
+    return isinstance(value, dict) and list(value) in (["$exact"], ["$regex"], ["$present"], ["$optional"])
 
 
 def _answers(engine: Engine, rule: Rule, read: Read) -> Iterator[Message]:
@@ -141,6 +126,7 @@ def _answers(engine: Engine, rule: Rule, read: Read) -> Iterator[Message]:
         except Exception as error:
             raise Unsendable(f"it does not give the whole message ({error})") from None
         scope = engine.scope(rule.matcher.with_captures(Reading(request)))
+        scope.update((name, values[0]) for name, values in step.names)
         scope.update((name, render(scope)) for name, render in step.lets)
         for reply in recorder.protocol.complete(request, steps.replies(step, scope)[:1]):
             wire = [each for each in device.encode(reply, request) if isinstance(each, bytes)]

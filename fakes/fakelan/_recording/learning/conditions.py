@@ -12,6 +12,7 @@ from .trees import constant, expression, id_of, is_json, is_under, verbatim
 from .words import NUMBER, SWITCH_WORDS, identifier
 
 _TYPES = {bool: "boolean", int: "number", float: "number", str: "string", list: "list"}
+_MAPPINGS = ("query", "form", "xml", "json")
 _PATTERNS = {"integer": r"-?\d+", "number": r"-?\d+(?:\.\d+)?"}
 
 
@@ -49,38 +50,30 @@ class Conditions:
 
     def when(self) -> Spec:
         request, group, when = self._request, self._group, dict[str, Any]()
-        is_loose = "if" in (literal := self._event.call.when or {}) or "strict" in literal
-        calls_loosely = (
-            bool(request.verb) and request.verb_path[0] == "json" and (is_loose or bool(request.loose))
-        )
+        # A call's envelope gains fields, such as "auth", as a connection goes on.
+        is_call = request.verb_path == ("json", "method") and any(path[0] == "json" for path in request.loose)
         for path in dict.fromkeys([*request.values, *group.samples]):
             if path[:-1] in request.phrases:
                 _insert(when, path[:-1], self._phrase(path[:-1]))
             else:
                 _insert(when, path, self._pattern(path))
         for path in request.loose:
-            if not (calls_loosely and path[:1] == ("json",) and len(path) == 2):
+            if path not in request.ignored:
                 _insert(when, path, {"$present": True})
-        for name, value in literal.items():
-            if name == "headers":
-                when[name] = value
+            elif not is_call:
+                _insert(when, path, {"$optional": True})
         when = {name: _listed(value) for name, value in when.items()}
-        strict = [name for name in ("query", "form", "xml", "json") if type(when.get(name)) in (dict, list)]
-        if calls_loosely:
-            strict.remove("json")
-            when["json"] |= (
-                {"params": {"$present": False}}
-                if "method" in when["json"]
-                and "params" not in when["json"]
-                and not any(type(v) is dict for v in request.tree["json"].values())
-                else {}
-            )
-            strict += [
-                f"json.{key}"
-                for key, value in request.tree["json"].items()
-                if _has_keys(value) and key in when["json"]
+        when |= {name: value for name, value in (self._event.call.when or {}).items() if name == "headers"}
+        strict = [
+            name for name in _MAPPINGS if type(when.get(name)) in (dict, list) and "$exact" not in when[name]
+        ]
+        if is_call:
+            sent = {key: value for key, value in request.tree["json"].items() if key in when["json"]}
+            strict = [name for name in strict if name != "json"] + [
+                f"json.{k}" for k, v in sent.items() if _has_keys(v)
             ]
-        strict = [each for each in strict if "$exact" not in when.get(each, ())]
+            if not any(type(value) in (dict, list) for value in sent.values()):
+                when["json"].setdefault("params", {"$present": False})
         if strict:
             when["strict"] = strict[0] if len(strict) == 1 else strict
         if self._event.id_path:

@@ -15,7 +15,7 @@ class Document(Settings):
 
     With `keys`, a write may have only those, in a mapping each with its type, and no request a query.
     A write is answered with the
-    document, or with `reply`. `indent` and `etag` are as in a reply.
+    document, or with `reply`. `indent` and `etag` are as in a reply, and `read` as in a rule.
     """
 
     state: str
@@ -24,6 +24,7 @@ class Document(Settings):
     reply: ReplySettings | None = None
     indent: Annotated[int, Meta(ge=0, le=16)] | None = None
     etag: bool = False
+    read: bool = False
 
 
 def add_documents(loader: Loader, shared: Any) -> None:
@@ -45,7 +46,9 @@ def add_documents(loader: Loader, shared: Any) -> None:
             "etag": document.etag,
         }
         target = path if keys is None else f"{path}?"
-        loader.add_rule(shared(loader.rule({"when": f"GET {target}", "reply": whole}, at)), at)
+        loader.add_rule(
+            shared(loader.rule({"when": f"GET {target}", "reply": whole, "read": document.read}, at)), at
+        )
         for method in [document.write] if isinstance(document.write, str) else document.write:
             when = {"request": f"{method} {target}", **body, **({} if keys is None else {"strict": "json"})}
             rule = loader.rule(
