@@ -154,6 +154,19 @@ def test_one_value_in_several_reads_is_one_value(learn):
     assert [ask(lamp, f"GET {each['target']}") for each in reads(9)] == [each["body"] for each in reads(9)]
 
 
+def test_a_line_that_comes_and_goes_follows_the_state(learn):
+    def status(fade):
+        return send("POST /cgi", "status", "volume: 5\n" + f"fade: {fade}\n" * bool(fade) + "OK\n")
+
+    player = learn(status(0), send("POST /cgi", "fade 4", "OK"), status(4))
+    assert [ask(player, "POST /cgi", each) for each in ("status", "status", "fade 9", "status")] == [
+        status(0)["body"],
+        status(0)["body"],
+        "OK",
+        status(9)["body"],
+    ]
+
+
 def test_two_things_with_one_shape_stay_two(lan, learn):
     dark, lit = {"on": False, "bri": 100}, {"on": False, "bri": 40}
     hub = learn(

@@ -78,7 +78,7 @@ def _is_read(request: Request, is_safe: bool, answer: Any) -> bool:
     said, title = request.says(), set(words(request.title()))
     if not COMMANDING.isdisjoint(said) or (not request.verb and title and title <= SWITCHING):
         return False
-    if request.verb and (not READING.isdisjoint(said) or request.verb.endswith("?")):
+    if request.verb and (not READING.isdisjoint(said) or re.search(r"\Aget|\?\Z", request.verb)):
         return True
     arguments = [
         (path, value) for path, value in request.arguments() if not is_id(path[-1]) and value not in ({}, [])

@@ -29,6 +29,18 @@ class Layout(NamedTuple):
     names: tuple[str, ...]
     is_markup: bool
 
+    @property
+    def lines(self) -> tuple[str, str, str] | None:
+        """If each value has a line that starts with its name: the sign after a name, the line break, and the rest."""
+        sign, end = self.parts[0].removeprefix(self.names[0]), self.parts[-1]
+        newline = "\r\n" if end.startswith("\r\n") else "\n"
+        starts = tuple(f"{newline * bool(number)}{name}{sign}" for number, name in enumerate(self.names))
+        return (
+            (sign, newline, end.removeprefix(newline))
+            if starts == self.parts[:-1] and end.startswith(newline)
+            else None
+        )
+
 
 class Body(NamedTuple):
     """JSON has no `layout`. `tree` is MISSING for a body that holds no data."""

@@ -14,7 +14,7 @@ from .formats import Layout
 from .model import Model
 from .session import Spec
 from .templates import Case, Scope, Template
-from .trees import braces, relative, spelled, verbatim
+from .trees import braces, constant, relative, spelled, verbatim
 
 _INLINE_BYTES = 200
 _ONE_VALUE = re.compile(r"\{\{ \S+ \}\}")
@@ -51,7 +51,8 @@ def signature(model: Model, shown: Shown, item: Path | None) -> tuple[Hashable, 
     )
     fixed = repr([v for k, v in output.envelope.items() if type(v) not in (str, dict) or k == "set"])
     mounts = frozenset((at, relative(path, item)) for at, path in model.mounts(shown).items())
-    return output.to, keys, fixed, body.layout, output.body if body.tree is MISSING else None, mounts
+    layout = (body.layout and mounts and body.layout.lines) or body.layout
+    return output.to, keys, fixed, layout, output.body if body.tree is MISSING else None, mounts
 
 
 def message(scope: Scope, cases: list[Case], shown: list[Shown], files: Files, title: str) -> Spec:
@@ -70,7 +71,9 @@ def message(scope: Scope, cases: list[Case], shown: list[Shown], files: Files, t
         else:
             spec[key] = _field(scope, cases, [each[key] for each in envelopes], key)
     template, trees = Template(scope, cases, mounts), [each.body.tree for each in shown]
-    if layout := first.body.layout:
+    if (layout := first.body.layout) and layout.lines and any(each.body.layout != layout for each in shown):
+        found, template.is_constant = _lines(scope, layout.lines, trees, mounts[()]), False
+    elif layout:
         found = _text(template, layout, shown, mounts.get(()))
     else:
         found = None if trees[0] is MISSING else template.of(trees)
@@ -168,6 +171,22 @@ def _text(template: Template, layout: Layout, shown: list[Shown], place: Path | 
             hole = hole.removesuffix(" }}") + " | xml_text }}" if _ONE_VALUE.fullmatch(hole) else hole
         pieces += [_inert(part), hole if is_hole else _inert(shown[0].body.texts[number])]
     return "".join([*pieces, _inert(layout.parts[-1])])
+
+
+def _lines(scope: Scope, lines: tuple[str, str, str], trees: list[Spec], place: Path) -> Any:
+    """For named lines of which some come and go."""
+    (sign, newline, rest), names, text = lines, list[str](), ""
+    for own in dict.fromkeys(map(tuple, trees)):
+        for number, name in enumerate(own):
+            if name not in names:
+                names.insert(names.index(own[number - 1]) + 1 if number else 0, name)
+    for name in names:
+        line = f"{name}{sign}{braces(scope.place((*place, name)))}{newline}"
+        is_steady = all(name in tree for tree in trees)
+        text += (
+            line if is_steady else f"{{% if {constant(name)} in {scope.place(place)} %}}{line}{{% endif %}}"
+        )
+    return text + _inert(rest)
 
 
 def _is_lightly_escaped(shown: list[Shown], number: int) -> bool:

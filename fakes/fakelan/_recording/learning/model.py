@@ -13,7 +13,7 @@ from .history import NEVER, Arrival, History, surprises
 from .subjects import find_subjects, forget, route_of
 from .ties import Ties, find_clues
 from .trees import absolute, is_relative, placed, top_of
-from .writes import Copy, Create, Write
+from .writes import Add, Copy, Create, Write
 
 State = dict[str, Any]
 _ROUNDS = 8
@@ -107,12 +107,8 @@ def _strays(writes: dict[Event, list[Write]]) -> set[Any]:
     return {
         route_of(event)
         for event, own in writes.items()
-        if event.id_path and any(not is_relative(each.target) and not _is_counter(each) for each in own)
+        if event.id_path and any(not is_relative(each.target) and not isinstance(each, Add) for each in own)
     }
-
-
-def _is_counter(write: Write) -> bool:
-    return hasattr(write, "amount")
 
 
 def _twins(ties: Ties, documents: Documents, apart: set[Path]) -> dict[Path, Path]:

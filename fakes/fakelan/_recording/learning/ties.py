@@ -193,6 +193,11 @@ def _believable(ties: list[_Tie]) -> Iterator[_Tie]:
             is_elsewhere = all(each.copy.target[0] != tie.copy.target[0] for each in ties if each.affinity)
             if (tie.is_telling and (tie.affinity or is_elsewhere)) or (tie.affinity and is_best):
                 yield tie
+        elif tie.is_telling and not tie.affinity and len(rivals[tie.copy.target[0], False, 0]) == 1:
+            if any(
+                each.has_change and name_of(each.copy.target) == name_of(tie.copy.target) for each in ties
+            ):
+                yield tie
         elif tie.affinity and len(rivals[tie.copy.target[0], False, tie.affinity]) == 1:
             is_alone = sum((each.has_change, each.affinity) == best for each in ties) == 1
             if is_alone if is_best else tie.is_telling:
