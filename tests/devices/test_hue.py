@@ -140,6 +140,7 @@ def resource(bridge, id):
         ({"color": {"xy": [0.1, 0.2]}}, "type", "color/xy"),
         ({"color": {"xy": {"x": 0.1}}}, "required", "color/xy"),
         ({"alert": {"action": "select"}}, "enum", "alert/action"),
+        ({"children": [{"rid": SOFA}]}, "required", "children/0"),
     ],
 )
 def test_a_value_that_the_api_forbids_is_400_and_changes_nothing(lan, body, keyword, place):
@@ -162,6 +163,9 @@ def test_a_light_takes_what_it_can_and_reports_the_rest(lan):
     [error] = response.json()["errors"]
     assert (response.status_code, "(.color) is not supported" in error["description"]) == (207, True)
     assert [resource(bridge, each)["dimming"]["brightness"] for each in (SOFA, CEILING, ROOM)] == [80, 40, 60]
+    assert send(bridge, "PUT", f"/clip/v2/resource/light/{CEILING}", {"owner": None}).status_code == 207
+    assert resource(bridge, CEILING)["owner"]["rtype"] == "device"
+    assert send(bridge, "POST", "/clip/v2/resource/scene", {"actions": [{}]}).status_code == 400
     assert send(bridge, "DELETE", f"/clip/v2/resource/light/{CEILING}").status_code == 405
 
 

@@ -253,3 +253,10 @@ async def test_a_socket_is_notified_only_after_a_call_with_a_source(lan, session
         shelly.state["status"]["switch:0"]["apower"] = 9.5
         await socket.send_json({"id": 1, "src": "me", "method": "Script.List"})
         assert (await socket.receive_json())["id"] == 1
+
+
+def test_a_misspelt_path_is_explained_by_the_method_that_was_meant(lan):
+    shelly = lan.add("shelly")
+    lan.expect_unmatched()
+    requests.get(f"{shelly.url}/rpc/Switch.Sett")
+    assert "expected /rpc/Switch.Set," in str(shelly.journal.unmatched[0].problem)

@@ -40,7 +40,8 @@ http:
     - when: GET /oauth/authorize
       reply: &invalid {status: 400, json: {error: invalid_request}}
 
-    - {when: "POST /oauth/{endpoint}", handler: authenticate}
+    - {when: POST /oauth/token, handler: authenticate}
+    - {when: POST /oauth/revoke, handler: authenticate}
 
     # A code and a refresh token each work once. A client that acts for itself gets no refresh token.
     - when:

@@ -9,10 +9,10 @@ from fakelan import Reply, Request
 
 Json = dict[str, Any]
 
-# What a command may hold. A pair is a range, of whole numbers if its ends are, and a list is a choice.
-# A name that ends in "!" is required.
+# What a command may hold. A pair is a range, of whole numbers if its ends are, and a set is a choice.
+# A list holds what its items may be. A name that ends in "!" is required.
 PERCENT, UNIT, MILLISECONDS = (0.0, 100.0), (0.0, 1.0), (0, 2**31)
-DIRECTIONS, DIMMING = ["up", "down", "stop"], {"brightness!": PERCENT}
+DIRECTIONS, DIMMING = {"up", "down", "stop"}, {"brightness!": PERCENT}
 SCHEMA: Json = {
     "on": {"on!": bool},
     "dimming": DIMMING,
@@ -20,16 +20,19 @@ SCHEMA: Json = {
     "color_temperature_delta": {"action!": DIRECTIONS, "mirek_delta": (0, 347)},
     "color": {"xy!": {"x!": UNIT, "y!": UNIT}},
     "dynamics": {"duration": MILLISECONDS, "speed": UNIT},
-    "alert": {"action!": ["breathe"]},
+    "alert": {"action!": {"breathe"}},
     "effects": {"effect": str},
     "metadata": {"name": str},
     "enabled": bool,
     "recall": {
-        "action": ["active", "dynamic_palette", "static", "activate", "deactivate"],
+        "action": {"active", "dynamic_palette", "static", "activate", "deactivate"},
         "duration": MILLISECONDS,
         "dimming": DIMMING,
     },
 }
+LINK, ANY_WHITE = {"rid!": str, "rtype!": str}, {"color_temperature": {"mirek": (50, 1000)}}
+SCHEMA |= {"children": [LINK], "actions": [{"target!": LINK, "action!": SCHEMA | ANY_WHITE}]}
+READ_ONLY = {"id_v1", "owner", "services", "group", "status", "product_data", "bridge_id"}
 LEAVES_NO_STATE = {"id", "type", "dynamics", "alert", "identify", "signaling", "recall"}
 LOOK = ("on", "dimming", "color", "color_temperature")
 # Each relative command: the feature and the value that it moves, and the name of its step.
@@ -79,7 +82,7 @@ class Bridge:
             target["state"] = "active" if asked["recall"].get("action") == "activate" else "inactive"
         elif "recall" in asked and target["type"] == "scene":
             recall = asked["recall"]
-            for entry in target["actions"]:
+            for entry in target.get("actions", ()):
                 if light := self.by_id.get(entry["target"]["rid"], {}):
                     set_features(
                         light, entry["action"] | {name: recall[name] for name in recall if name in LOOK}
@@ -103,12 +106,15 @@ def put(request: Request) -> Reply:
     limits = [153, 500, *(limit for light in lights for limit in mirek_range(light))]
     schema = SCHEMA | {"color_temperature": {"mirek": (min(limits), max(limits))}}
     if effects := target.get("effects", {}).get("effect_values"):
-        schema["effects"] = {"effect": effects}
-    if problem := next(problems(asked, schema, "#"), None):
-        description = f"error: 'json-schema validation', {problem}"
-        return Reply(status=400, json={"errors": [{"description": description}], "data": []})
+        schema["effects"] = {"effect": set(effects)}
+    if refusal := check(request, schema):
+        return refusal
 
-    has = {*target, *LEAVES_NO_STATE, *(name for name in DELTAS if DELTAS[name][0] in target)}
+    has = {
+        *target.keys() - READ_ONLY,
+        *LEAVES_NO_STATE,
+        *(name for name in DELTAS if DELTAS[name][0] in target),
+    }
     if target["type"] == "grouped_light":
         has |= {*LOOK, *DELTAS}
     lacks = [
@@ -116,10 +122,18 @@ def put(request: Request) -> Reply:
         for name in asked
         if name not in has
     ]
-    bridge.change(target, asked)
+    bridge.change(target, {name: asked[name] for name in asked if name in has})
     bridge.save()
     errors, data = [{"description": each} for each in lacks], [{"rid": target["id"], "rtype": target["type"]}]
     return Reply(status=207 if errors else 200, json={"errors": errors, "data": data})
+
+
+def check(request: Request, schema: Json = SCHEMA) -> Reply | None:
+    errors = [
+        {"description": f"error: 'json-schema validation', {each}"}
+        for each in problems(request.json, schema, "#")
+    ]
+    return Reply(status=400, json={"errors": errors, "data": []}) if errors else None
 
 
 def problems(value: Any, schema: Any, path: str) -> Iterator[str]:
@@ -132,8 +146,11 @@ def problems(value: Any, schema: Any, path: str) -> Iterator[str]:
                 keyword = "required"
     elif isinstance(schema, tuple) and type(value) in (int, type(schema[0])):
         keyword = "minimum" if value < schema[0] else "maximum" if value > schema[1] else None
-    elif isinstance(schema, list):
-        keyword = None if value in schema else "enum"
+    elif isinstance(schema, list) and isinstance(value, list):
+        for at, item in enumerate(value):
+            yield from problems(item, schema[0], f"{path}/{at}")
+    elif isinstance(schema, set):
+        keyword = None if isinstance(value, str) and value in schema else "enum"
     elif type(value) is not schema:
         keyword = "type"
     if keyword:
@@ -184,8 +201,8 @@ V1_SCHEMA: Json = {
     "ct": (0, 65535),
     "hue": (0, 65535),
     "sat": (0, 255),
-    "alert": ["none", "select", "lselect"],
-    "effect": ["none", "colorloop"],
+    "alert": {"none", "select", "lselect"},
+    "effect": {"none", "colorloop"},
     "transitiontime": (0, 65535),
 }
 # Between sRGB's channels and CIE's X, Y and Z.

@@ -49,7 +49,10 @@ http:
     - when: {method: POST, path: *pairing}
       reply: {json: [{error: {type: 5, address: /, description: invalid/missing parameters in body}}]}
 
-    - when: {path: {$regex: '^/api/(?P<key>[^/]+)(?P<rest>.*)'}, if: request.params.key != state.key}
+    - when:
+        method: {$regex: ^(GET|PUT)$}
+        path: {$regex: '^/api/(?P<key>[^/]+)(?P<rest>/(lights|groups).*|/?$)'}
+        if: request.params.key != state.key
       reply: {json: [{error: {type: 1, address: "{{ request.params.rest or '/' }}", description: unauthorized user}}]}
 
     - when: {method: GET, path: {$regex: '^/api/[^/]+(/(lights|groups)(/\d+)?)?/?$'}}
@@ -72,6 +75,8 @@ http:
         method: {$regex: ^(POST|DELETE)$}
         path: {$regex: '^/clip/v2/resource/(light|grouped_light|bridge|button|motion|temperature)(/|$)'}
       reply: {status: 405, json: {errors: [{description: Method Not Allowed}], data: []}}
+
+    - {when: {request: "POST /clip/v2/resource/{type}", json: {}}, handler: check}
 
     # aiohue adds a geofence client after a minute, and renames it to keep the event stream alive.
     - when:

@@ -73,11 +73,10 @@ class Call:
 
 def answer(request: Request) -> Reply | None:
     """Answers a frame with a frame, and /rpc/METHOD with the bare result. None if there is no such method."""
-    is_frame = request.path == "/rpc"
-    if is_frame:
-        method, arguments = str(request.json["method"]), request.json.get("params")
+    if is_frame := request.path == "/rpc" and isinstance(request.json, dict):
+        method, arguments = str(request.json.get("method")), request.json.get("params")
     else:
-        method = "Shelly.GetDeviceInfo" if request.path == "/shelly" else request.params["method"]
+        method = "Shelly.GetDeviceInfo" if request.path == "/shelly" else request.path.removeprefix("/rpc/")
         arguments = request.json or {name: from_query(text) for name, text in request.query.items()}
     method = method.lower()  # the firmware ignores case: clients send both Wifi.Scan and WiFi.Scan
     call = Call(request, method, arguments)

@@ -52,7 +52,7 @@ websocket:
       - {when: {path: /rpc, json: {method: Webhook.List}}, handler: answer}
       - {when: {path: /rpc, json: {method: Webhook.Create}}, handler: answer}
       - {when: {path: /rpc, json: {method: Webhook.Delete}}, handler: answer}
-      - {when: {path: /rpc, json: {method: {$present: true}}}, handler: answer}
+      - handler: answer
 
   fallback: &no_handler
     if: request.json.method
@@ -78,7 +78,12 @@ http:
       - {request: GET /rpc, headers: {upgrade: {$present: true}}}  # a WebSocket checks each frame
   rules:
     - {when: GET /shelly, handler: answer}
-    - {when: "/rpc/{method}", handler: answer}
+    - {when: /rpc/Shelly.GetDeviceInfo, handler: answer}
+    - {when: /rpc/Shelly.GetStatus, handler: answer}
+    - {when: /rpc/Shelly.GetConfig, handler: answer}
+    - {when: /rpc/Switch.Set, handler: answer}
+    - {when: /rpc/Switch.Toggle, handler: answer}
+    - {when: /rpc/Switch.GetStatus, handler: answer}
     - *frames
   fallback:
     - *no_handler
