@@ -246,15 +246,17 @@ def v1_get(request: Request) -> Reply:
     if request.segments[4:5] != ["0"]:
         del found["groups"]["0"]  # it is there, and not listed
     for step in filter(None, request.segments[3:]):
-        if step not in found:
-            return v1_missing(request)
-        found = found[step]
-    return Reply(json=found)
+        found = found.get(step)
+    return v1_refusal(request, found) or Reply(json=found)
 
 
-def v1_missing(request: Request) -> Reply:
+def v1_refusal(request: Request, found: Any) -> Reply | None:
     address = "/" + "/".join(request.segments[3:])
-    return Reply(json=[v1_error(3, address, f"resource, {address}, not available")])
+    if request.segments[2] != request.device.state["key"]:
+        return Reply(json=[v1_error(1, address, "unauthorized user")])
+    return (
+        Reply(json=[v1_error(3, address, f"resource, {address}, not available")]) if found is None else None
+    )
 
 
 def v1_state(light: Json) -> Json:
@@ -308,8 +310,9 @@ def v1_group(bridge: Bridge, group: Json) -> Json:
 def v1_put(request: Request) -> Reply:
     """Sets a light's state or a group's action. Each parameter succeeds or fails by itself."""
     bridge, asked, address = Bridge(request), request.json, "/" + "/".join(request.segments[3:])
-    if (target := bridge.numbered(request.segments[3]).get(request.segments[4])) is None:
-        return v1_missing(request)
+    target: Any = bridge.numbered(request.segments[3]).get(request.segments[4])
+    if refusal := v1_refusal(request, target):
+        return refusal
     if not isinstance(asked, dict):
         return Reply(json=[v1_error(2, address, "body contains invalid json")])
     state, is_light = v1_state(target), target["type"] == "light"

@@ -49,12 +49,6 @@ http:
     - when: {method: POST, path: *pairing}
       reply: {json: [{error: {type: 5, address: /, description: invalid/missing parameters in body}}]}
 
-    - when:
-        method: {$regex: ^(GET|PUT)$}
-        path: {$regex: '^/api/(?P<key>[^/]+)(?P<rest>/(lights|groups).*|/?$)'}
-        if: request.params.key != state.key
-      reply: {json: [{error: {type: 1, address: "{{ request.params.rest or '/' }}", description: unauthorized user}}]}
-
     - when: {method: GET, path: {$regex: '^/api/[^/]+(/(lights|groups)(/\d+)?)?/?$'}}
       handler: v1_get
 
@@ -90,6 +84,9 @@ http:
       reply:
         json: {errors: [], data: [{rid: "{{ id }}", rtype: "{{ request.params.type }}"}]}
 
+    - when: POST /clip/v2/resource/{type}
+      reply: &not_json {status: 400, json: {errors: [{description: JSON parse error}], data: []}}
+
     # One resource. After this first rule, the others know that it exists.
 
     - when:
@@ -113,7 +110,7 @@ http:
       handler: put
 
     - when: PUT /clip/v2/resource/{type}/{id}
-      reply: {status: 400, json: {errors: [{description: JSON parse error}], data: []}}
+      reply: *not_json
 
   fallback: *not_found
 
