@@ -10,6 +10,8 @@ from fakelan import WaitTimeout
 from support import needs
 from support.pollers import POLLERS, poll
 
+pytestmark = pytest.mark.posix_only("programs on the clock and the LAN are not supported on Windows yet")
+
 
 @pytest.mark.parametrize("poller", POLLERS)
 async def test_polls_and_their_timeouts_are_exact(lan, clock, poller):
@@ -47,7 +49,6 @@ async def test_every_kind_of_node_timer(clock, node):
     ]
 
 
-@pytest.mark.posix_only("the sleep command")
 async def test_nodes_work_on_other_threads_takes_no_time(clock, node):
     program = await node("""
         import { execFile } from "node:child_process";
@@ -72,7 +73,6 @@ async def test_nodes_work_on_other_threads_takes_no_time(clock, node):
     assert program.output == ["20"]
 
 
-@pytest.mark.posix_only("the sleep command")
 def test_every_kind_of_python_wait(clock, python):
     program = python("""
         import asyncio, queue, select, socket, subprocess, sys, threading, time
@@ -164,7 +164,6 @@ async def test_two_programs_that_talk_to_each_other(clock, node, python):
     assert [int(line) / 1000 - start for line in client.output] == list(range(10, 301, 10))
 
 
-@pytest.mark.posix_only("SIGTERM")
 async def test_a_start_and_a_stop_move_time_as_far_as_they_need(clock, node):
     program = await node(
         """
@@ -186,7 +185,6 @@ async def test_programs_start_side_by_side(clock, python):
     assert clock.elapsed in (3, 6)  # the second may start once the first is ready
 
 
-@pytest.mark.posix_only("SIGTERM")
 def test_one_that_ignores_sigterm_is_killed_after_ten_seconds(clock, python):
     program = python(
         "import signal, time; signal.signal(15, print); print('up'); time.sleep(1e6)", ready="up"
@@ -195,7 +193,6 @@ def test_one_that_ignores_sigterm_is_killed_after_ten_seconds(clock, python):
     assert clock.elapsed == 10
 
 
-@pytest.mark.posix_only("sh")
 async def test_a_program_behind_a_shell_script_follows(clock, start_program):
     script = f"sleep 0.05; {needs.tool('node')} -e 'setInterval(console.log, 60_000, \"tick\")'; exit"
     program = await start_program(["sh", "-c", script])
@@ -203,7 +200,6 @@ async def test_a_program_behind_a_shell_script_follows(clock, start_program):
     assert program.output == ["tick"] * 3
 
 
-@pytest.mark.posix_only("the sleep command")
 @pytest.mark.parametrize(
     ("code", "text"),
     [
@@ -233,7 +229,6 @@ def test_the_projects_own_sitecustomize_and_node_options_still_apply(clock, tmp_
     assert [(each.wait(), each.output) for each in programs] == [(0, ["customized"])] * 2
 
 
-@pytest.mark.posix_only("fork; on Windows, time does not wait for a worker to start")
 @pytest.mark.parametrize("method", ["fork", "spawn"])
 def test_the_workers_of_multiprocessing_follow(clock, python, method):
     program = python(f"""

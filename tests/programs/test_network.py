@@ -7,6 +7,8 @@ import pytest
 from fakelan import TrafficError
 from support import needs
 
+pytestmark = pytest.mark.posix_only("programs on the clock and the LAN are not supported on Windows yet")
+
 CLOUD = {"ports": {"http": 443}, "http": [{"when": "GET /", "reply": {"text": "hello"}}]}
 FETCH = {
     "node": "for (const url of process.env.URLS.split(' '))"
