@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from fakelan._table import BUILT_IN
+from fakelan._table import BUILT_IN, ON_USE
 
 PACKAGE = Path(__file__).parents[1] / "fakes/fakelan"
 # A name as code spells it: alone, or as a word of a snake_case or CamelCase name.
@@ -51,7 +51,7 @@ def named_in(source):
             names = [node.arg or ""]
         elif isinstance(node, ast.ImportFrom) and node.level:
             names = [node.module or "", *(alias.name for alias in node.names)]
-        found += [(node.lineno, name) for name in names if words(name) & set(BUILT_IN)]
+        found += [(node.lineno, name) for name in names if words(name) & {*BUILT_IN, *ON_USE}]
     return found
 
 

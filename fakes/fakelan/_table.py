@@ -6,10 +6,15 @@ their keys; at run time, each protocol checks its own.
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, TypedDict
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, cast
+
+if TYPE_CHECKING:
+    from .protocols.mqtt import Broker
 
 # A device's main port is that of the first of these that it speaks.
 BUILT_IN = ("http", "websocket", "sse", "tcp", "modbus", "udp", "mdns", "ssdp", "webhook")
+# These are imported only when a device file or a test names them.
+ON_USE = ("mqtt",)
 # What a request line is for, and what a device speaks if it has no port of another kind.
 DEFAULT = "http"
 # The schemes that a real device's URL may have beside its protocol's name, and those of links to its main port.
@@ -31,6 +36,14 @@ class FaultKeys(TypedDict, total=False):
 class WhenKeys(TypedDict, total=False):
     """The keys that the built-in protocols add to a `when`."""
 
+    topic: Any
+    qos: int
+    retain: bool
+    properties: Mapping[str, Any]
+    packet: Literal["connect", "subscribe", "unsubscribe", "publish", "disconnect"]
+    client_id: Any
+    username: Any
+    filters: Any
     method: Any
     path: Any
     query: Mapping[str, Any]
@@ -58,12 +71,17 @@ class ReplyKeys(TypedDict, total=False):
     event: str | None
     id: str | int | None
     method: str | None
+    topic: str
+    qos: int
+    retain: bool
+    properties: Mapping[str, Any]
 
 
 class ServicePorts(TypedDict, total=False):
     """Fixed ports for the services that a LAN's devices share. By default each takes a free one."""
 
     mdns_port: int
+    mqtt_port: int
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,3 +114,11 @@ class Services:
     def mdns(self) -> tuple[str, int]:
         """The address and port of the mDNS responder."""
         return self.service("mdns")
+
+    def shared(self, protocol: str) -> object:
+        raise NotImplementedError
+
+    @property
+    def mqtt(self) -> "Broker":
+        """The MQTT broker, which is a device: `host, port = lan.mqtt`, or `lan.mqtt.offline()`."""
+        return cast("Broker", self.shared("mqtt"))

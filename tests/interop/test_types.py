@@ -73,7 +73,7 @@ def test_exactly_the_wrong_lines_are_errors(checker, tmp_path):
 
 
 def test_the_types_have_every_key_and_fault_of_the_built_in_protocols():
-    protocols = list(built_in().values())
+    protocols = list(built_in().including(_table.ON_USE).values())
     assert set(get_args(_table.FaultName)) == {kind for each in [*protocols, TLS] for kind in each.faults}
     assert set(_table.WhenKeys.__annotations__) == {key for each in protocols for key in each.when_keys} - {
         "request"

@@ -11,10 +11,12 @@ from fakelan._engine.faults import TLS, ActiveFault
 from fakelan._format.protocols import built_in
 from fakelan._lan.ports import Ports
 from fakelan._net.certificates import Tls
+from fakelan._table import ON_USE
 from fakelan.protocol import Message
 from fakelan.protocol._client import Client
 from fakelan.protocol.contract import Contract, DeliveryContract
-from fakelan.protocols import http, mdns, modbus, ssdp, sse, tcp, udp, webhook, websocket
+from fakelan.protocols import http, mdns, modbus, mqtt, ssdp, sse, tcp, udp, webhook, websocket
+from support.mqtt import hello, packet
 from support.wire import read_until
 
 RULES = [{"when": {"text": "ask"}, "reply": {"text": "an answer"}}]
@@ -111,11 +113,46 @@ class TestWebhook(DeliveryContract):
         device.push(self.receiver.url, text="a call")
 
 
-CONTRACTS = [TestHttp, TestWebSocket, TestTcp, TestUdp, TestModbus, TestSsdp, TestMdns, TestSse, TestWebhook]
+class TestMqtt(Contract):
+    protocol = mqtt.Mqtt
+    device = {
+        "ports": {"mqtt": 1883},
+        "mqtt": [{"when": "ask", "reply": {"topic": "out", "text": "an answer"}}],
+    }
+    request = Message(b"now", topic="ask")
+    events = {"ping": packet(0xC0)}
+    when = {"topic": "ask"}
+    name, hears = "", "out"
+
+    def connect(self, device):
+        sock = super().connect(device)
+        sock.sendall(hello(name=self.name) + packet(0x82, b"\0\1", self.hears, b"\0"))
+        read_until(sock, b"\x90\3\0\1\0")
+        return sock
+
+    def test_requests_may_come_in_any_pieces_and_each_client_has_its_own(self, client):
+        """Every subscriber of a topic gets an answer, so the second client needs a topic of its own."""
+        self.name = self.hears = "other"
+        client.device.on(topic="ask", if_="peer.address == 'other'").reply(topic="other", text="its answer")
+        super().test_requests_may_come_in_any_pieces_and_each_client_has_its_own(client)
+
+
+CONTRACTS = [
+    TestHttp,
+    TestWebSocket,
+    TestTcp,
+    TestUdp,
+    TestModbus,
+    TestSsdp,
+    TestMdns,
+    TestSse,
+    TestWebhook,
+    TestMqtt,
+]
 
 
 def test_every_built_in_protocol_is_under_contract():
-    assert {each.protocol.name for each in CONTRACTS} == set(built_in())
+    assert {each.protocol.name for each in CONTRACTS} == {*built_in(), *ON_USE}
 
 
 @pytest.mark.parametrize(

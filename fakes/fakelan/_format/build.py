@@ -86,7 +86,10 @@ def _protocols(spec: sections.Device, known: Protocols, needs_a_port: bool) -> s
     names = {name for name in known if getattr(spec, name, None) is not None}
     for protocol in [known[name] for name in names]:
         names.update(protocol.needs, [protocol.carrier.of] if isinstance(protocol.carrier, Upgrade) else [])
-    if needs_a_port and not any(known[name].port_names for name in names):
+    ported = (key for name in names for key in known[name].port_names)
+    if needs_a_port and not any(
+        key in spec.ports or not known.by_port_name[key].is_port_optional for key in ported
+    ):
         names.add(known.default.name)
     return names
 

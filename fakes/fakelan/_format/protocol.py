@@ -57,6 +57,8 @@ class Protocol(Dialect):
     - With `is_discovery`, only a `when` that names it matches its messages.
     - `agent` is a subclass of `Agent`, for what it does unasked on each device. `service` is a subclass of
       `Service`, if a LAN's devices share one port for it and have none of their own.
+    - With `is_port_optional`, a device has a port for it only if its `ports` give one. `shared_device` is a
+      name, a subclass of `Device` and a definition, if a LAN starts one such device on first use, as a broker.
     - `ids` are the fields that pair a request with its answer. A recording matches any value there, and echoes it.
       It also matches any value in the `ignored` fields, such as a checksum or a time.
     - `recorder` is a subclass of `fakelan.protocol.recording.Recorder`, where recording needs more than the codec.
@@ -75,6 +77,8 @@ class Protocol(Dialect):
     takes_pushes = True
     agent: Callable[[Any], Any] | None = None
     service: Callable[[Any, Any], Any] | None = None
+    is_port_optional = False
+    shared_device: tuple[str, Callable[[], Any], Mapping[str, Any]] | None = None
     ids: Sequence[str] = ()
     ignored: Sequence[str] = ()
     recorder: str | Callable[[Any, Any], Any] | None = None

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from .._engine.message import is_field
 from .._errors import UsageError
-from .._table import BUILT_IN, DEFAULT
+from .._table import BUILT_IN, DEFAULT, ON_USE
 from . import schema, sections
 from .protocol import Datagram, Protocol
 from .widening import Widener
@@ -53,10 +53,11 @@ class Protocols(Mapping[str, Protocol]):
         return self[name]
 
     def including(self, names: Iterable[object] = (), kinds: Iterable[type[Protocol]] = ()) -> "Protocols":
-        """These, with `kinds` and those of the `names` that an installed package offers."""
+        """These, with `kinds` and those of the `names` that are imported on use or that a package offers."""
         added = dict.fromkeys(kind for kind in kinds if kind not in self._kinds)
         taken = {*self, *(kind.name for kind in added)}
-        added |= {_offered(name): None for name in names if name not in taken and name in _offers()}
+        new = [name for name in names if name not in taken]
+        added |= {_offered(name): None for name in new if name in ON_USE or name in _offers()}
         return _protocols((*self._kinds, *added)) if added else self
 
     def union(self, others: Iterable["Protocols"]) -> "Protocols":
@@ -83,13 +84,17 @@ _protocols: Callable[[Any], Protocols] = lru_cache(maxsize=32)(Protocols)
 @cache
 def built_in() -> Protocols:
     """Their folders only declare them. A codec's libraries are imported when it is first made."""
-    modules = (import_module(f"fakelan.protocols.{name}") for name in BUILT_IN)
-    return _protocols(tuple(module.PROTOCOL for module in modules))
+    return _protocols(tuple(map(_bundled, BUILT_IN)))
+
+
+def _bundled(name: str) -> type[Protocol]:
+    kind: type[Protocol] = import_module(f"fakelan.protocols.{name}").PROTOCOL
+    return kind
 
 
 def installed() -> Protocols:
     """The built-in protocols, and all that installed packages offer."""
-    return built_in().including(_offers())
+    return built_in().including([*ON_USE, *_offers()])
 
 
 def for_document(data: Any, code: Mapping[str, Any], base: Protocols | None = None) -> Protocols:
@@ -111,6 +116,8 @@ def _offers() -> dict[str, Any]:
 
 
 def _offered(name: Any) -> type[Protocol]:
+    if name in ON_USE:
+        return _bundled(name)
     offer = _offers()[name]
     try:
         kind = offer.load()

@@ -21,6 +21,7 @@ from .._format.build import Under, spoken_by
 from .._format.fixture import Fixture
 from .._format.protocol import Protocol
 from .._net.addresses import is_allowed, is_for_many, join
+from .._net.connection import Connection
 from .._net.datagram import Address, DatagramPeer
 from .dialling import dial
 from .extensions import Agent
@@ -81,7 +82,13 @@ class DeviceServer:
         if lan.trouble_source:
             self.engine.trouble_sources.append(lan.trouble_source(self))
         self.ports = Ports(
-            lan.loop, self.engine, placement.bound, placement.ports, self._codec, self._endpoint
+            lan.loop,
+            self.engine,
+            placement.bound,
+            placement.ports,
+            self._codec,
+            self._endpoint,
+            self._accept_of,
         )
         self._timers = Timers(lan.loop.aio, self.engine)
         try:
@@ -132,6 +139,11 @@ class DeviceServer:
         if self.is_online:
             self._timers.start(fixture.layer.timers)
         self.write(lambda _: state)
+        self.update_agents()
+
+    def update_agents(self) -> None:
+        for agent in list(self._agents.values()):
+            agent.update()
 
     def _add_layer(self, fixture: Fixture) -> None:
         self.layers.append(fixture)
@@ -158,6 +170,14 @@ class DeviceServer:
             if fixture.known[name].service:
                 ports.numbers[name] = self.lan.service(fixture.known[name]).number
         self.describe(fixture)
+
+    def add_tls_port(self, protocol: str, real: int) -> int:
+        """Open a further port for a protocol, with TLS, unless it is open already. Gives its number."""
+        name = f"{protocol}_{real}"
+        self._open(self.fixture, {name: Slot(self.known[protocol], real, True)})
+        self.ports.set_online(self.is_online)
+        self.publish()
+        return self.ports.numbers[name]
 
     def describe(self, fixture: Fixture) -> None:
         """Work out what templates see as `device`."""
@@ -201,6 +221,9 @@ class DeviceServer:
     def _codec(self, name: str, opening: Message | None) -> tuple[Protocol, Codec]:
         setup = next((layer.setups[name][0] for layer in self.layers if name in layer.setups), None)
         return self.known[name], self.known[name].codec(Role.DEVICE, setup, opening)
+
+    def _accept_of(self, protocol: Protocol) -> Callable[..., Connection]:
+        return self.agent(protocol).accept if protocol.agent else Connection
 
     def _endpoints(self) -> Iterable[Endpoint]:
         return (endpoint for layer in self.layers for endpoint in layer.endpoints)

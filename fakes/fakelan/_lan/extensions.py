@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from .._engine.peer import Peer
+from .._net.connection import Connection
 
 if TYPE_CHECKING:
     from .device_server import DeviceServer
@@ -19,6 +20,13 @@ class Agent:
 
     def check(self, setups: Sequence[Any], scope: Mapping[str, Any]) -> None:
         """Raise a `FakelanError` if these sections can't work with the first state, which `scope` has."""
+
+    def update(self) -> None:
+        """A test has added rules or sections to the device."""
+
+    def accept(self, *arguments: Any) -> Connection:
+        """The connection for a client of the protocol's stream port, given the arguments of `Connection`."""
+        return Connection(*arguments)
 
     def arrive(self) -> None:
         """The device has booted, or is back online."""

@@ -75,6 +75,7 @@ class RuleBuilder:
             if not rule.steps:
                 self._server.engine.rules.lay(Layer([rule]))
                 self._server.test_rules.append(rule)
+                self._server.update_agents()
             rule.steps.append(step)
 
         self._server.lan.loop.call(add)

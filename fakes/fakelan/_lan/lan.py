@@ -5,6 +5,7 @@ import re
 from collections import Counter, deque
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import partial
 from itertools import chain, count
 from time import perf_counter_ns
@@ -77,7 +78,7 @@ class Lan(Services):
             raise UsageError(f"record_mode is none, once, new_episodes or all, not {record_mode!r}")
         if type(journal_limit) is not int or journal_limit < 1:
             raise UsageError(f"journal_limit is a whole number from 1, not {journal_limit!r}")
-        self._record_mode = record_mode
+        self._record_mode, self._wanted = record_mode, wanted
         self._takes: dict[Any, Any] = {}  # by folder; pytest shares them among the tests of a run
         self._has_failed = False  # its test, of which no recording is saved then
         self._recordings: dict[Device, Callable[[], None]] = {}  # the call that ends each
@@ -96,6 +97,8 @@ class Lan(Services):
             raise UsageError(f"can't start a LAN: {out_of_descriptors(error) or error}") from None
         allowed = [allow] if isinstance(allow, str) else allow
         self._server = LanServer(self._loop, self.clock, self._host, wanted, allowed, seed, journal_limit)
+        self._server.shared = lambda protocol: self.shared(protocol)._server
+        self._shared: dict[str, Device] = {}
         self._reach = Reach(self._server.map) if reach else None
         allowed_by[self] = self._server.allow
         _open.append(self)
@@ -114,9 +117,27 @@ class Lan(Services):
         """The address and port that the LAN's devices share for a protocol. It starts if need be."""
         self._loop.require_running()
         found = self._known().including([protocol]).named(protocol)
+        if found.shared_device:
+            return (device := self.shared(protocol)).host, device.port
         if not found.service:
             raise UsageError(f"each device has a {protocol} port of its own: see device.ports")
         return self._given_out(self._host), self._server.service_from_any_thread(found).number
+
+    def shared(self, protocol: str) -> Device:
+        """The device that the LAN's others share for a protocol, such as its broker. It starts if need be."""
+
+        def start() -> Device:
+            device = self._shared.get(protocol)
+            if device is None or self._devices.get(device.name) is not device:
+                if not (found := self._known().including([protocol]).named(protocol).shared_device):
+                    raise UsageError(f"a LAN has no shared device for {protocol}")
+                fixture = replace(sources.from_data(found[2], f"the LAN's {found[0]}"), name=found[0])
+                ports = {protocol: port} if (port := self._wanted.get(protocol)) else {}
+                device = self._shared[protocol] = self._start(fixture, ports=ports, device=found[1]())
+            return device
+
+        self._loop.require_running()
+        return self._loop.call(start, settle=False)
 
     def _known(self) -> Protocols:
         return built_in().union(device._server.known for device in list(self._devices.values()))
@@ -189,6 +210,7 @@ class Lan(Services):
         tls: bool | None = None,
         hostnames: Collection[str] = (),
         real_ports: RealPorts | None = None,
+        device: Device | None = None,
     ) -> Device:
         self._loop.require_running()
         names = host_names([*host_names(hostnames), *fixture.spec.hostnames])
@@ -198,7 +220,7 @@ class Lan(Services):
             raise UsageError(
                 f"{fixture.name}'s state has {', '.join(fixture.spec.state)}, and no {min(unknown)!r}"
             )
-        device = Device()
+        device = device or Device()
 
         def start() -> None:
             number = self._copies[fixture.name, fixture.folder] + 1

@@ -29,6 +29,8 @@ class LanServer:
     needed, on the ports in `wanted` or on free ones.
     """
 
+    shared: "Callable[[str], DeviceServer]"  # gives a protocol's shared device, which starts if need be
+
     def __init__(
         self,
         loop: Loop,

@@ -43,6 +43,7 @@ class Ports:
         wanted: Mapping[str, int],
         make_codec: MakeCodec,
         endpoint_of: Callable[[str], Endpoint],
+        accept_of: Callable[[Protocol], Callable[..., Connection]],
     ) -> None:
         self.slots: dict[str, Slot] = {}
         self.numbers: dict[str, int] = {}
@@ -52,7 +53,7 @@ class Ports:
         self.host = host
         self._admitted: Counter[str] = Counter()  # by port, the connections that `refuses` has let pass
         self._loop, self._engine, self._wanted = loop, engine, wanted
-        self._make_codec, self._endpoint_of = make_codec, endpoint_of
+        self._make_codec, self._endpoint_of, self._accept_of = make_codec, endpoint_of, accept_of
 
     @property
     def is_secured(self) -> bool:
@@ -137,7 +138,7 @@ class Ports:
             stream.closing = True  # it has no reader to tell
             stream.abort()
             raise
-        connection = Connection(self._engine, stream, protocol, codec, self._make_codec)
+        connection = self._accept_of(protocol)(self._engine, stream, protocol, codec, self._make_codec)
         connection.host, connection.address = host, join(host, port)
         connection.dialled, connection.is_secure = slot.real, slot.is_secure
         if protocol.takes_pushes:

@@ -79,7 +79,8 @@ def slots(
         elif has_tls_port:
             is_secure = False
         else:
-            numbers, is_secure = numbers or [None], is_stream and (name in secured if tls is None else tls)
+            numbers = numbers or ([] if protocol.is_port_optional else [None])
+            is_secure = is_stream and (name in secured if tls is None else tls)
         for position, number in enumerate(numbers):
             found[f"{name}_{number}" if position else name] = Slot(protocol, number, is_secure)
     return found

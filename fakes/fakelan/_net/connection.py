@@ -23,6 +23,8 @@ Upgrade = Callable[[str, Message], tuple[Dialect, Codec]]
 class Connection(Runner):
     """A client on a stream, whatever its protocol. Once it is `open` at an endpoint, it also gets pushes."""
 
+    is_direct = True  # a lone message may go straight to the rules, without `take`
+
     def __init__(
         self, engine: Engine, stream: Stream, dialect: Dialect, codec: Codec, upgrade: Upgrade
     ) -> None:
@@ -50,7 +52,8 @@ class Connection(Runner):
             if End.CLOSE in events:
                 self.stream.close()
         elif (
-            len(events) == 1
+            self.is_direct
+            and len(events) == 1
             and type(event := events[0]) is Message
             and event.kind == "message"
             and not (self.queue or self._inbox or self._held or self.stream.congested)
@@ -61,7 +64,8 @@ class Connection(Runner):
             self._inbox += events
             self._pump()
 
-    def _take(self, event: Event) -> None:
+    def take(self, event: Event) -> None:
+        """Handle one of the codec's events. They come in order, and wait while the client is not reading."""
         engine = self.engine
         if isinstance(event, Message):
             if event.kind == "message":
@@ -93,7 +97,7 @@ class Connection(Runner):
                 or self.pending >= most
                 or self.pending_bytes >= PENDING_BYTES
             ):
-                self._take(self._inbox.popleft())
+                self.take(self._inbox.popleft())
         finally:
             self._pumping = False
         if self.stopped:
@@ -180,5 +184,5 @@ class Connection(Runner):
         self.stop()
         if self.endpoint:
             if self._client_done and (begun := self.codec.unfinished()):
-                self._take(Invalid(f"it ended inside {begun}"))
+                self.take(Invalid(f"it ended inside {begun}"))
             self.engine.disconnect(self, self._farewell)

@@ -32,6 +32,7 @@ class Loop:
             lambda _, context: on_error(context.get("exception") or context["message"])
         )
         self.settling = 0  # calls that are waiting for the sockets to go quiet
+        self._due = 0  # calls from `soon`
         self._own = set(self._selector.get_map())
         self._detach = clock.attach(self.aio)
         self._stopped = False
@@ -95,7 +96,19 @@ class Loop:
 
         self.aio.call_soon_threadsafe(look, _SETTLE_ITERATIONS)
 
+    def soon(self, callback: Callable[[], None]) -> None:
+        """From the loop: call back in its next iteration. Until then, traffic has not settled."""
+
+        def run() -> None:
+            self._due -= 1
+            callback()
+
+        self._due += 1
+        self.aio.call_soon(run)
+
     def _is_ready(self) -> bool:
+        if self._due:
+            return True
         # Through the class, because a test clock wraps the method on the instance.
         return any(key.fd not in self._own for key, _ in type(self._selector).select(self._selector, 0))
 

@@ -24,6 +24,9 @@ from .._format.schema import Spec as Settings
 from .._format.sections import Conversation, DatagramSection, Section, StreamSection
 from .._lan.extensions import Agent, Service
 from .._limits import BODY_BYTES, FRAME_BYTES, HEAD_BYTES
+from .._net.addresses import is_allowed
+from .._net.connection import Connection
+from .._net.runner import Runner
 
 __all__ = [
     "BODY_BYTES",
@@ -37,6 +40,7 @@ __all__ = [
     "Check",
     "Codec",
     "Condition",
+    "Connection",
     "Conversation",
     "Count",
     "Datagram",
@@ -67,6 +71,7 @@ __all__ = [
     "ReplySettings",
     "Role",
     "Rule",
+    "Runner",
     "Scope",
     "Section",
     "Service",
@@ -84,6 +89,7 @@ __all__ = [
     "as_text",
     "decode_path",
     "deliver",
+    "is_allowed",
     "one_line",
     "parse_fields",
 ]  # fmt: skip
