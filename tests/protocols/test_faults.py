@@ -47,8 +47,9 @@ async def with_aiohttp(url, timeout):
 
 
 CLIENTS = [with_requests, with_httpx, with_aiohttp]
+RESET = r"reset|10054|WinError 64"
 ERRORS = {
-    "reset": [(requests.ConnectionError, "reset"), (httpx.ReadError, None), (aiohttp.ClientOSError, "reset")],
+    "reset": [(requests.ConnectionError, RESET), (httpx.ReadError, None), (aiohttp.ClientOSError, RESET)],
     "empty": [
         (requests.ConnectionError, "without response"),
         (httpx.RemoteProtocolError, "without sending a response"),
@@ -68,8 +69,17 @@ ERRORS = {
 }
 
 
-@pytest.mark.parametrize("client", CLIENTS)
-@pytest.mark.parametrize("kind", ERRORS)
+UNSEEN_RESET = pytest.mark.wine_defect("its select takes the error, so the read after it sees a clean end")
+
+
+@pytest.mark.parametrize(
+    ("kind", "client"),
+    [
+        pytest.param(kind, client, marks=[UNSEEN_RESET] * ((kind, client) == ("reset", with_requests)))
+        for kind in ERRORS
+        for client in CLIENTS
+    ],
+)
 async def test_http_clients_see_the_right_error_once(plug, client, kind):
     error, text = ERRORS[kind][CLIENTS.index(client)]
     plug.fault(kind, times=1)
@@ -285,7 +295,7 @@ def test_offline_refuses_and_keeps_its_ports_from_others(plug):
             ]:
                 with socket.socket(type=kind) as thief:
                     thief.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-                    with pytest.raises(OSError, match="in use"):
+                    with pytest.raises(OSError, match=r"in use|WinError 10013"):
                         thief.bind((plug.host, ports[protocol]))
             plug.online()
         datagrams.send(b"back")

@@ -29,10 +29,10 @@ from .._recording.live.proxy import Proxy
 from .._recording.live.recording import Frontend, Recording
 from .._recording.live.target import Target
 from .._recording.live.writer import Part, Writer, options_of
-from .._system import is_terminal
+from .._system import STOP_SIGNALS, is_terminal
 from .consent import agrees
 from .protocol_options import PORT, also, own_options, shorthands
-from .stop import SIGNALS, Stop
+from .stop import Stop
 
 _HOST = "127.0.0.1"
 
@@ -93,7 +93,7 @@ class _Terminal(Frontend):
 
 def _agrees(entries: str) -> bool:
     if is_terminal(sys.stdin):  # All else has been saved, so Ctrl-C may end the question.
-        for number in SIGNALS:
+        for number in STOP_SIGNALS:
             signal.signal(number, signal.SIG_DFL)
     return agrees(entries)
 

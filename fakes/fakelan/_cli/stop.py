@@ -4,7 +4,7 @@ import signal
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 
-from .._system import STOP_SIGNALS as SIGNALS
+from .._system import STOP_SIGNALS
 
 
 class Stop:
@@ -13,7 +13,7 @@ class Stop:
     def __init__(self) -> None:
         self.is_asked = False
         self._wake: SimpleQueue[None] = SimpleQueue()
-        for number in SIGNALS:
+        for number in STOP_SIGNALS:
             signal.signal(number, self._ask)
 
     def _ask(self, *_: object) -> None:

@@ -46,7 +46,7 @@ class Redirection:
         self._function = function
         # m_ml and m_self
         self._fields: Any = (ctypes.c_void_p * 2).from_address(id(function) + object.__basicsize__)
-        self._before: list[int] = self._fields[:]
+        self._before: Any = self._fields[:]
         if (
             self._before[1] != id(function.__self__)
             or _MethodDef.from_address(self._before[0]).flags not in _CALLS
