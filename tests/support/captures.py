@@ -70,7 +70,7 @@ def imported(capture, *options):
 def contents(folder):
     """Each file but the manifest, which holds only digests."""
     files = (p for p in sorted(folder.rglob("*")) if p.is_file() and p.name != ".recorded.json")
-    return {str(p.relative_to(folder)): p.read_bytes() for p in files}
+    return {p.relative_to(folder).as_posix(): p.read_bytes() for p in files}
 
 
 class Wire:
