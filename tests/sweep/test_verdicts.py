@@ -227,9 +227,22 @@ def test_inline_client(address):
     inline(address)
 
 
+@sweep(raises=(ValueError, ConnectionError))
+async def test_timeout_of_a_job(address):
+    await asyncio.to_thread(inline, address)
+
+
 @sweep
 async def test_own_task(plug, address):
     await asyncio.wait([asyncio.create_task(plug.power(address))])
+"""
+PLUGIN = """
+import pytest
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_pyfunc_call():
+    return (yield)
 """
 FINDINGS = {
     "test_blocking_with_no_timeout": {"endless wait in ask"},
@@ -240,13 +253,14 @@ FINDINGS = {
     "test_gather_with_no_timeout": {"endless wait in Plug.power"},
     "test_nothing_is_declared": {"PlugError in Plug.power", "PlugError in parse"},
     "test_inline_client": {"JSONDecodeError in inline"},
+    "test_timeout_of_a_job": {"TimeoutError in inline"},
     "test_strict": {"AssertionError in test_strict"},
 }
 
 
 def test_findings_are_the_clients_and_no_timeout_is_waited_out():
     """Each timeout is longer than the project may take to run."""
-    outcome = run_project({"plug.py": CLIENT, "test_plug.py": TESTS})
+    outcome = run_project({"plug.py": CLIENT, "test_plug.py": TESTS, "other.py": PLUGIN}, "-pother")
     assert outcome.findings == FINDINGS, outcome.output
     assert outcome.failures.keys() == set(re.findall(r"def (test_\w+)", TESTS))
     for test in outcome.failures:

@@ -49,6 +49,7 @@ class Verdict:
         self.failure = ""
         self.raised = ""  # the declared error that ended the run
         self.skipped_cleanup = False
+        self.timed_out_at: Stack = []  # the last blocking read that timed out
         self._raises, self._strict = raises, strict
 
     def add(self, kind: str, summary: str, stack: Stack, details: str = "") -> None:
@@ -86,6 +87,9 @@ class Verdict:
                 self.add(type(each).__name__, f"{what} died of {_text(each)}", at, self._trace(each))
 
     def _judge(self, error: BaseException, stack: Stack) -> None:
+        # asyncio hands on a job's TimeoutError as a copy, with no traceback.
+        if type(error) is TimeoutError and "timed out" in str(error) and not self.places.in_client(stack):
+            stack = stack + self.timed_out_at
         client, kind = self.places.in_client(stack), type(error).__name__
         if isinstance(error, Stopped | pytest.skip.Exception | pytest.xfail.Exception):
             return

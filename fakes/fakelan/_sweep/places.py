@@ -63,7 +63,14 @@ def stack_of(frame: FrameType | None) -> Stack:
 
 
 def raised_at(error: BaseException) -> Stack:
-    return [Line.of(frame, number) for frame, number in traceback.walk_tb(error.__traceback__)]
+    """Its traceback, below the hooks of pytest's plugins, which are no client's."""
+    lines: list[tuple[FrameType, int]] = []
+    for line in traceback.walk_tb(error.__traceback__):
+        if line[0].f_code.co_name == "_multicall" or line[0].f_code.co_name.startswith("pytest_"):
+            lines.clear()
+        else:
+            lines.append(line)
+    return [Line.of(*line) for line in lines]
 
 
 def waiting_at(task: "asyncio.Future[Any]", seen: frozenset[object] = frozenset()) -> Stack:

@@ -114,12 +114,17 @@ class Sweeper:
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, object, object]:
-        """Innermost, so that the run hears of a sync test's end while its clock is still on."""
+        """Innermost. So the run sees what other plugins put around a test, and its end while the clock is on."""
         __tracebackhide__ = True
-        try:
+        run = item.stash.get(twins.RUN, None)
+        if run is None or not isinstance(item, pytest.Function):
             return (yield)
-        finally:
-            if run := item.stash.get(twins.RUN, None):
+        with pytest.MonkeyPatch.context() as patch:
+            if inspect.iscoroutinefunction(item.obj):
+                patch.setattr(item, "obj", run.wrap(item.obj, is_test=True))
+            try:
+                return (yield)
+            finally:
                 run.end_of_test()
 
 

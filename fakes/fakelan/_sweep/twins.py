@@ -4,7 +4,6 @@ All that the sweep needs of pytest's private names is here, and `require_private
 """
 
 import dataclasses
-import inspect
 from functools import partial
 from typing import Any
 
@@ -41,8 +40,6 @@ def rerun(item: pytest.Function, run: Run) -> None:
     """Run a twin through pytest's three phases, and hand what they raise to the verdict."""
     twin = _twin(item, item.fixturenames)
     twin.stash[RUN] = run
-    if inspect.iscoroutinefunction(twin.obj):
-        twin.obj = run.wrap(twin.obj, is_test=True)
     with run.watching():
         if _phase(twin, "setup", run):
             _phase(twin, "call", run)

@@ -174,6 +174,7 @@ class Waits:
             while process.waits.sleep(pause, caller) and not self._is_over and not is_ready(0):
                 if deadline - scheduler.seconds < 1 / MICROS:
                     if timeout is not None:
+                        self._verdict.timed_out_at = stack
                         return False
                     self._verdict.waited(stack, "the client reads with no timeout, and nothing comes")
                     self._relent()
