@@ -27,7 +27,12 @@ class Outcome(NamedTuple):
 
     def summary(self, test):
         section = self.output.partition(" fakelan sweep ")[2]
-        return section.partition(f"::{test}: ")[2].partition("\ntest_")[0].partition("\n=")[0].partition("\n\n")[0]
+        return (
+            section.partition(f"::{test}: ")[2]
+            .partition("\ntest_")[0]
+            .partition("\n=")[0]
+            .partition("\n\n")[0]
+        )
 
     @property
     def findings(self):

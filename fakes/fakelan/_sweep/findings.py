@@ -80,7 +80,7 @@ class Verdict:
     def died(self, error: BaseException, what: str, origin: Stack) -> None:
         """Take in an error that nobody saw. What the test itself started may end as the test may."""
         for each, stack in _leaves(error, []):
-            if origin and not self.places.in_client(origin):
+            if isinstance(each, Stopped) or (origin and not self.places.in_client(origin)):
                 self._judge(each, stack)
             else:
                 at = stack if self.places.in_client(stack) else origin or stack
