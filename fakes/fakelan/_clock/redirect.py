@@ -12,7 +12,7 @@ import sys
 import time
 from collections.abc import Callable
 from types import BuiltinFunctionType, ModuleType
-from typing import Any
+from typing import Any, cast
 
 from .._errors import UsageError
 
@@ -45,8 +45,8 @@ class Redirection:
             raise TypeError(f"{function!r} is not built in")
         self._function = function
         # m_ml and m_self
-        self._fields: Any = (ctypes.c_void_p * 2).from_address(id(function) + object.__basicsize__)
-        self._before: Any = self._fields[:]
+        self._fields = cast(Any, ctypes.c_void_p * 2).from_address(id(function) + object.__basicsize__)
+        self._before = self._fields[:]
         if (
             self._before[1] != id(function.__self__)
             or _MethodDef.from_address(self._before[0]).flags not in _CALLS
