@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import multiprocessing
 import queue
 import socket
 import subprocess
@@ -235,6 +236,20 @@ def test_a_child_process_that_keeps_real_time_is_named(clock):
         with pytest.warns(RuntimeWarning, match=rf"keeps real time .*input\(\).* \(pid {child.pid}\)"):
             clock.advance(1)
         child.communicate(b"\n")
+
+
+def test_a_child_of_multiprocessing_is_named(clock):
+    context = multiprocessing.get_context("spawn")
+    ours, theirs = context.Pipe()
+    child = context.Process(target=theirs.recv, name="decoder")
+    child.start()
+    with ours, theirs:
+        try:
+            with pytest.warns(RuntimeWarning, match=rf"keeps real time .*decoder \(pid {child.pid}\)"):
+                clock.advance(1)
+        finally:
+            ours.send(None)
+            child.join()
 
 
 def test_a_job_that_a_sleeping_thread_hands_on_runs_at_that_time(clock):

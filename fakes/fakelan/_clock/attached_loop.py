@@ -237,3 +237,16 @@ class AttachedLoop:
                 self.on_stall(False)
                 break
         return events
+
+
+def runs_elsewhere(loop: asyncio.AbstractEventLoop) -> bool:
+    return loop.is_running() and asyncio._get_running_loop() is not loop
+
+
+def leave_clock(own: AttachedLoop) -> None:
+    """Take a loop off its clock, which may then move on without it."""
+    scheduler = own.scheduler
+    with scheduler.lock:
+        scheduler.loops.remove(own)
+        own.release()
+        scheduler.step()

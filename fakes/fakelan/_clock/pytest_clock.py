@@ -37,17 +37,21 @@ class _OnClock:
         self.process_time.enter_context(clock)
 
     def close(self) -> None:
+        from .in_test import end_test
+
         self.process_time.close()  # first, so that the loops go back to the time that they will then read
-        self.clock._end_test(self.attachments.close)
+        end_test(self.clock, self.attachments.close)
 
     def wrap(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        from .in_test import watching
+
         if isinstance(function, MethodType):
             return MethodType(self.wrap(function.__func__), function.__self__)
 
         async def on_clock(step: Callable[[], Awaitable[Any]]) -> Any:
             __tracebackhide__ = True
             self.attachments.callback(self.clock.attach(self.clock._running_loop()))
-            async with self.clock._watching():
+            async with watching(self.clock):
                 return await step()
 
         @functools.wraps(function)

@@ -6,14 +6,14 @@ import math
 import sys
 import threading
 import warnings
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, NoReturn, Self, TypeVar
 
-from .._errors import UsageError, WaitTimeout
+from .._errors import UsageError
 from .advance import POLL_SECONDS, Advance
-from .attached_loop import AttachedLoop, attached, check_loop, running_attached, timer_call
-from .clock import Clock, Timer
+from .attached_loop import AttachedLoop, attached, check_loop, leave_clock, running_attached, runs_elsewhere
+from .clock import Clock
 from .participant import Participant
 from .process_time import ProcessTime, next_whole_second
 from .scheduler import Scheduler
@@ -171,13 +171,13 @@ class TestClock(Clock):
 
         def undo() -> None:
             nonlocal undone
-            if _runs_elsewhere(loop):
+            if runs_elsewhere(loop):
                 loop.call_soon_threadsafe(undo)
             elif not undone:
                 undone = True
                 own.attachments -= 1
                 if not own.attachments:
-                    _release(own)
+                    leave_clock(own)
 
         return undo
 
@@ -214,12 +214,12 @@ class TestClock(Clock):
             own.loop.time = scheduler.monotonic  # Home Assistant's fixtures put their own in its place
             return own
         check_loop(loop)
-        if _runs_elsewhere(loop):
+        if runs_elsewhere(loop):
             raise UsageError("attach a running loop from its own thread")
         if own is not None:
             if own.attachments or own.scheduler.advance:
                 raise UsageError("this loop is already on another TestClock: use one clock for a test")
-            _release(own)
+            leave_clock(own)
         with scheduler.lock:
             own = AttachedLoop(scheduler, loop)
             scheduler.loops.append(own)
@@ -229,46 +229,6 @@ class TestClock(Clock):
 
     def _raise_stall(self, is_certain: bool) -> None:
         raise stalled_test(self._scheduler, is_certain)
-
-    @asynccontextmanager
-    async def _watching(self) -> AsyncIterator[None]:
-        """Raise a stall inside the block, instead of out of the loop, so that the task unwinds."""
-        __tracebackhide__ = True
-        own = self._attached(asyncio.get_running_loop())
-        stall: WaitTimeout | None = None
-
-        def interrupt(is_certain: bool) -> None:
-            nonlocal stall
-            if stall is not None:  # it stalled again while unwinding
-                raise stall
-            stall = stalled_test(self._scheduler, is_certain)
-            timeout.reschedule(self.monotonic())
-
-        previous, own.on_stall = own.on_stall, interrupt
-        try:
-            async with asyncio.timeout(None) as timeout:
-                yield
-        except TimeoutError as error:
-            if stall is None:
-                raise
-            raise stall from error.__cause__
-        finally:
-            own.on_stall = previous
-        self._raise_failure()
-
-    def _end_test(self, detach: Callable[[], None]) -> None:
-        """Undo a test's attachments, and restore the loops that came onto the clock by using it."""
-        loops, timers = self._scheduler.loops, self._scheduler.timers()
-        detach()
-        for own in list(loops):
-            if not own.attachments and not _runs_elsewhere(own.loop):
-                _release(own)
-        # An `every` would go on in real time, and start work while the test's fixtures close.
-        for timer, owner in timers:
-            if isinstance(owner, AttachedLoop) and owner not in loops:
-                callback, _ = timer_call(timer)
-                if isinstance(callback, Timer) and callback.repeats:
-                    timer.cancel()
 
     def _running_loop(self) -> asyncio.AbstractEventLoop:
         _refuse_trio()
@@ -358,6 +318,8 @@ class TestClock(Clock):
 
     def _finish(self, advance: Advance) -> None:
         __tracebackhide__ = True
+        if self._scheduler.micros > advance.began:
+            self._scheduler.workers.note_multiprocessing()
         for subject, text in list(self._scheduler.workers.unseen.items()):
             if subject not in self._warned:
                 self._warned.add(subject)
@@ -378,15 +340,3 @@ def _refuse_trio() -> None:
         "the test clock can't drive trio: run this test on asyncio "
         '(with anyio, define an anyio_backend fixture that returns "asyncio")'
     )
-
-
-def _runs_elsewhere(loop: asyncio.AbstractEventLoop) -> bool:
-    return loop.is_running() and asyncio._get_running_loop() is not loop
-
-
-def _release(own: AttachedLoop) -> None:
-    scheduler = own.scheduler
-    with scheduler.lock:
-        scheduler.loops.remove(own)
-        own.release()
-        scheduler.step()

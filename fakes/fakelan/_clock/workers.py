@@ -33,6 +33,7 @@ _BLOCKING = frozenset(
         *("recv", "recv_into", "recvfrom", "read", "readline", "GetQueuedCompletionStatus"),
     )
 )
+_OVERTAKEN = "the clock moved while a process that keeps real time was running"
 _WAKING_SECONDS = 0.002  # what a thread gets to wake up, where the system doesn't say
 _PLUMBING = THREADING | {"fakelan", "selectors", "socket", "ssl"}
 # A thread that is blocked in one of these waits for the scheduler's lock, which whoever looks at it holds.
@@ -88,6 +89,7 @@ class Workers:
         self.driver: int | None = None  # the thread that is inside a blocking advance
         self.busy: list[object] = []  # as of the last look
         self.unseen: dict[object, str] = {}
+        self._older = _multiprocessing_children()
         self._scheduler = scheduler
         self._is_exact = _system.shows_threads()
         self._alive: list[threading.Thread] = []
@@ -155,9 +157,13 @@ class Workers:
                     f"thread {thread.name!r}, in {place}",
                 )
         for child in self._live_children():
-            self.unseen.setdefault(
-                child, f"the clock moved while a process that keeps real time was running: {name_of(child)}"
-            )
+            self.unseen.setdefault(child, f"{_OVERTAKEN}: {name_of(child)}")
+
+    def note_multiprocessing(self) -> None:
+        """Time has moved: note the children of `multiprocessing` that are younger than the clock."""
+        for child in _multiprocessing_children():
+            if child not in self._older:
+                self.unseen.setdefault(child.pid, f"{_OVERTAKEN}: {child.name} (pid {child.pid})")
 
     def _is_working(self, job: Job) -> bool:
         if (thread := job.thread) is not None:
@@ -221,6 +227,11 @@ class Workers:
                         caller = outside(frame, _PLUMBING)
                         if package_of(caller) != "socketserver":  # it only looks whether to shut down
                             self._real_waits[thread] = self._scheduler.seconds, timeout, place_of(caller)
+
+
+def _multiprocessing_children() -> list[Any]:
+    module = sys.modules.get("multiprocessing")
+    return module.active_children() if module else []
 
 
 def name_of(worker: object) -> str:
