@@ -19,6 +19,7 @@ NAMES = [
     "replies",
     "many_rules",
     "messages",
+    "registers",
     "starting",
     "clock",
     "programs",

@@ -1,5 +1,9 @@
 import pytest
 from pyfronius import BadStatusError, Fronius, NotSupportedError
+from sunspec2.modbus.client import SunSpecModbusClientDeviceTCP
+from sunspec2.modbus.modbus import ModbusClientException
+
+from support import needs
 
 
 @pytest.mark.parametrize(
@@ -39,3 +43,78 @@ async def test_an_unknown_call_is_unsupported(lan, session):
     lan.expect_unmatched()
     with pytest.raises(NotSupportedError):
         await client.current_power_flow()
+
+
+@pytest.fixture
+def sunspec():
+    """Scans a unit as the SunSpec Alliance's client does, against its model definitions."""
+    clients = []
+
+    def scan(device, unit=1):
+        clients.append(client := SunSpecModbusClientDeviceTCP(unit, device.host, 502, timeout=10))
+        client.scan()
+        return client
+
+    yield scan
+    for client in clients:
+        client.disconnect()
+
+
+def points(model, *names):
+    model.read()
+    return [model.points[name].cvalue for name in names]
+
+
+def test_sunspec_models_are_whole_and_at_the_addresses_of_a_datamanager(lan, sunspec):
+    device = lan.add("fronius")
+    inverter, meter = sunspec(device), sunspec(device, 240)
+    starts = {model.model_id: model.model_addr + 1 for model in inverter.model_list}
+    assert starts == {
+        1: 40003,
+        113: 40070,
+        120: 40132,
+        121: 40160,
+        122: 40192,
+        123: 40238,
+        160: 40264,
+        124: 40314,
+    }
+    assert [model.model_id for model in meter.model_list] == [1, 213]
+    for model in inverter.model_list:
+        assert not model.error_info
+        for name, point in model.points.items():
+            assert point.value is not None or point.pdef.get("mandatory") != "M" or name == "TmpCab", name
+            assert point.value is None or point.pdef["type"] != "sunssf" or -3 <= point.value <= 1, name
+
+
+def test_sunspec_shows_the_state_of_the_solar_api(lan, sunspec):
+    device = lan.add("fronius")
+    inverter, meter = sunspec(device).models, sunspec(device, 240).models
+    assert points(inverter[1][0], "Mn", "SN") == ["Fronius", "100001"]
+    assert points(inverter[113][0], "W", "PhVphC", "Hz", "WH", "St", "VA") == [4140, 230, 50, 18e6, 4, None]
+    assert points(inverter[120][0], "WRtg", "ARtg", "WHRtg") == [5000, 8.3, 9000]
+    assert points(inverter[124][0], "ChaState", "InBatV", "ChaSt") == [65, 400, 4]
+    assert points(meter[213][0], "W", "TotWhExp", "TotWhImp") == [-2000, 9.1e6, 5.2e6]
+    first, second = inverter[160][0].module
+    assert [first.DCA.cvalue, first.DCV.cvalue, first.DCW.cvalue, second.ID.cvalue] == [9, 480, 5140, 2]
+
+    device.state["inverter"]["Body"]["Data"]["PAC"]["Value"] = 12.5
+    device.state["inverter"]["Body"]["Data"]["DeviceStatus"]["StatusCode"] = 10
+    assert points(inverter[113][0], "W", "St") == [12.5, 7]
+
+
+def test_sunspec_on_a_dump_from_the_night_has_no_power(lan, sunspec):
+    device = lan.add("fronius", fixtures=needs.outside_data("recordings") / "fronius")
+    assert points(sunspec(device).models[113][0], "W", "WH", "St") == [None, 26213502, 3]
+    assert points(sunspec(device, 240).models[213][0], "W") == [pytest.approx(-367.722)]
+
+
+def test_sunspec_takes_a_power_limit_but_not_an_impossible_one(lan, sunspec):
+    device = lan.add("fronius")
+    [controls] = sunspec(device).models[123]
+    controls.WMaxLimPct.cvalue, controls.WMaxLim_Ena.cvalue = 62.5, 1
+    controls.write()
+    controls.WMaxLimPct.cvalue = 101
+    with pytest.raises(ModbusClientException, match="3"):
+        controls.write()
+    assert (device.state["controls"]["WMaxLimPct"], device.state["controls"]["WMaxLim_Ena"]) == (62.5, 1)

@@ -82,7 +82,7 @@ class Message:
 
     @classmethod
     def of(cls, values: dict[str, Any]) -> Self:
-        """The message with exactly these attributes, which it takes over. None may be a list or a dict.
+        """The message with exactly these attributes, which it takes over. Lists and dicts must be frozen ones.
 
         It is three times as fast as the constructor, for a codec that makes very many.
         """

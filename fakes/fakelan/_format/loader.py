@@ -60,15 +60,12 @@ class Loader:
         protocol = self._fixture.known.by_port_name.get(name)
         return protocol is not None and protocol.name in self._fixture.protocols
 
-    def add_rules(self, endpoint: Endpoint | None = None, conditions: Sequence[Condition] = ()) -> None:
-        """Add the section's `rules` and `fallback`, for every message of the protocol or for one endpoint's.
-
-        Each of the rules also has the `conditions`.
-        """
+    def add_rules(self, endpoint: Endpoint | None = None) -> None:
+        """Add the section's `rules` and `fallback`, for every message of the protocol or for one endpoint's."""
         section, layer = self.settings, self._fixture.layer
         if not isinstance(section, sections.Section):
             return
-        extra = [*conditions, Equal(("endpoint",), endpoint)] if endpoint else conditions
+        extra = [Equal(("endpoint",), endpoint)] if endpoint else []
         for group, group_at in self._rules_at.each(section.rules):
             for rule, place in group_at.each(group):
                 self.add_rule(rule, place, *extra)

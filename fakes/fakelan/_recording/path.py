@@ -102,8 +102,13 @@ class Distiller:
         """For what was redacted earlier: only this capture's secrets are replaced, and no stand-in is."""
         return self._redactor.rewrite_known(data) if self.options.redact else data
 
-    def folder(self, exchanges: Sequence[Exchange], is_shared: bool = False) -> Folder:
-        """A recording that `is_shared` with others in its folder stays literal, since they have one state."""
+    def folder(
+        self, exchanges: Sequence[Exchange], is_shared: bool = False, may_be_shared: bool = False
+    ) -> Folder:
+        """A recording that `is_shared` with others in its folder stays literal, since they have one state.
+
+        One that `may_be_shared` is a test's, so others can join it later.
+        """
         options, redactor, recorders = self.options, self._redactor, self.recorders
         spoken = {recorders[each.protocol].port_name for each in exchanges}
         streams = [
@@ -118,6 +123,7 @@ class Distiller:
             for e in clean
         )
         builder = FolderBuilder(redactor.fields, set(credentials), {}, self.report, size, options.redact)
+        builder.may_be_shared = may_be_shared
         if not (document := build_rules(clean, recorders, builder, options.literal or is_shared)):
             return {}
         if options.redact:

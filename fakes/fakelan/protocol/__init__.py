@@ -7,6 +7,7 @@ Subclass `Protocol` to declare one, and `Codec` or `FrameCodec` for its bytes. T
 from .._engine.codec import Answered, Codec, Event, FrameCodec, Invalid, More, Role
 from .._engine.data import as_text
 from .._engine.effects import Effect, Effects, End, Urgent, Wait
+from .._engine.frozen import FrozenDict, FrozenList
 from .._engine.match import Check, Condition, Equal, Matcher, Regex
 from .._engine.message import Message
 from .._engine.misbehaviour import DATAGRAM_FAULTS, STREAM_FAULTS, FaultKind, Victim
@@ -56,6 +57,8 @@ __all__ = [
     "FaultKind",
     "FixtureError",
     "FrameCodec",
+    "FrozenDict",
+    "FrozenList",
     "Handover",
     "Headers",
     "Invalid",

@@ -80,8 +80,10 @@ class Writer:
         has_news = False
         for part in parts:
             distiller, entries = distillers[part.options], {each.entry for each in part.exchanges}
-            is_shared = part.replaces != "folder" and (len(parts) > 1 or folder.is_in_use)
-            own = distiller.folder([each for each in distiller.exchanges if each.entry in entries], is_shared)
+            may_be_shared = part.replaces != "folder"
+            is_shared = may_be_shared and (len(parts) > 1 or folder.is_in_use)
+            exchanges = [each for each in distiller.exchanges if each.entry in entries]
+            own = distiller.folder(exchanges, is_shared, may_be_shared)
             has_news |= bool(own)
             if own or part.replaces == "test":
                 folder.add(part.name, own, at_end=part.replaces == "nothing")

@@ -93,6 +93,7 @@ class FolderBuilder:
     ) -> None:
         self.fields, self.credentials, self.files, self.report = fields, credentials, files, report
         self.redacted = redacted
+        self.may_be_shared = False  # whether other tests' recordings can join this one in its folder
         self.is_literal = False  # whether no state is to be learned
         self.document: Spec = {}
         self.dialogues: list[Dialogue] = []

@@ -53,7 +53,6 @@ class Modbus(Protocol):
     carrier = Stream(502, 802)
     codec = staticmethod(_codec)
     settings = ModbusSection
-    several = True
     when_keys = dict.fromkeys(
         ("unit", "function", "address", "count", "values", "write_address", "and_mask", "or_mask", "point"),
         Any,
@@ -66,6 +65,7 @@ class Modbus(Protocol):
     in_turn = True
     takes_pushes = False
     ids = ("transaction",)
+    recorder = "fakelan.protocols.modbus.recorder:ModbusRecorder"
 
     @property
     def faults(self) -> Mapping[str, FaultKind]:
@@ -79,11 +79,6 @@ class Modbus(Protocol):
         from .units import load
 
         return load(loader)
-
-    def finish(self, loader: Loader) -> None:
-        from .units import add_rules
-
-        add_rules(loader)
 
     def line(self, text: str) -> list[Condition]:
         """A bare string is a function, or else the name of a point."""

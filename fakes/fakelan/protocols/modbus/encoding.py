@@ -1,8 +1,9 @@
 """How one value of the state lies in registers. A coil or a discrete input is taken for a register of 0 or 1."""
 
 import math
+from contextlib import suppress
 from decimal import Decimal
-from struct import Struct
+from struct import Struct, pack
 from struct import error as StructError
 from typing import Any
 
@@ -36,6 +37,9 @@ class Encoding:
     def encode(self, value: Any) -> bytes:
         """Raises `UsageError` for a value that does not fit."""
         raise NotImplementedError
+
+    def encode_all(self, values: list[Any]) -> bytes:
+        return b"".join(map(self.encode, values))
 
     def decode(self, data: bytes) -> Any:
         """Raises `IllegalValue` for one that a client may not write."""
@@ -81,7 +85,7 @@ class Number(Encoding):
         self._is_scaled = point.scale != 1 or point.offset != 0
 
     def encode(self, value: Any) -> bytes:
-        point, raw = self._point, value
+        point = self._point
         try:
             if value is None:
                 raw = self._null
@@ -100,6 +104,13 @@ class Number(Encoding):
             )
             raise UsageError(f"{as_text([value])[1:-1]:.80} {room}{scale}") from None
         return _swap_bytes(data) if self._swaps else data
+
+    def encode_all(self, values: list[Any]) -> bytes:
+        if not (self._is_scaled or self._swaps or self._point.choices or self._kind == "bool"):
+            order, code = self._struct.format[0], self._struct.format[1]
+            with suppress(StructError, OverflowError):  # one must be rounded, is null or does not fit
+                return pack(f"{order}{len(values)}{code}", *values)
+        return super().encode_all(values)
 
     def decode(self, data: bytes) -> Any:
         point = self._point

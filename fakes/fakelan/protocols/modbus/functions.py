@@ -23,12 +23,12 @@ FUNCTIONS = {
     "read_discrete_inputs": Function(2, DISCRETE_INPUTS, reads=2000),
     "read_holding_registers": Function(3, HOLDING_REGISTERS, reads=125),
     "read_input_registers": Function(4, INPUT_REGISTERS, reads=125),
-    "write_coil": Function(5, COILS, writes=1),
-    "write_register": Function(6, HOLDING_REGISTERS, writes=1),
-    "write_coils": Function(15, COILS, writes=1968),
-    "write_registers": Function(16, HOLDING_REGISTERS, writes=123),
+    "write_single_coil": Function(5, COILS, writes=1),
+    "write_single_register": Function(6, HOLDING_REGISTERS, writes=1),
+    "write_multiple_coils": Function(15, COILS, writes=1968),
+    "write_multiple_registers": Function(16, HOLDING_REGISTERS, writes=123),
     "mask_write_register": Function(22, HOLDING_REGISTERS, writes=1),
-    "read_write_registers": Function(23, HOLDING_REGISTERS, reads=125, writes=121),
+    "read_write_multiple_registers": Function(23, HOLDING_REGISTERS, reads=125, writes=121),
 }
 # Any other function goes by its number, and its data is the message's body.
 FUNCTION_NAMES = {function.code: name for name, function in FUNCTIONS.items()}

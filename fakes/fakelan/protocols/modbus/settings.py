@@ -8,6 +8,7 @@ from fakelan.protocol import Section, Settings
 
 Order = Literal["big", "little"]
 UnitId = Annotated[int, Meta(ge=0, le=255)]
+UnitIds = UnitId | Annotated[list[UnitId], Meta(min_length=1)]
 Type = Literal[
     "bool", "uint16", "int16", "uint32", "int32", "uint64", "int64", "float32", "float64", "string"
 ]
@@ -39,14 +40,24 @@ class PointSettings(Settings):
     optional: bool = False
 
 
+class UnitSettings(Settings):
+    """The tables of the unit with this id, or of several that are alike."""
+
+    unit: UnitIds
+    coils: list[PointSettings] = []
+    discrete_inputs: list[PointSettings] = []
+    holding_registers: list[PointSettings] = []
+    input_registers: list[PointSettings] = []
+
+
 class ModbusSection(Section):
-    """Modbus TCP, for the ids in `unit` or else for all. Its rules are tried first, then its four tables.
+    """Modbus TCP. Its rules go first, then its tables, which are for `unit` or else for any not in `units`.
 
     `word_order` is that of the registers of a longer number, and `byte_order` that within a register. With
     `gaps: zero`, a read may span the addresses between two points.
     """
 
-    unit: UnitId | Annotated[list[UnitId], Meta(min_length=1)] | None = None
+    unit: UnitIds | None = None
     word_order: Order = "big"
     byte_order: Order = "big"
     gaps: Literal["refuse", "zero"] = "refuse"
@@ -54,4 +65,5 @@ class ModbusSection(Section):
     discrete_inputs: list[PointSettings] = []
     holding_registers: list[PointSettings] = []
     input_registers: list[PointSettings] = []
+    units: list[UnitSettings] = []
     tls: bool = False

@@ -2,12 +2,13 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
-from struct import pack, unpack
-from typing import Any
+from functools import lru_cache
+from struct import pack, unpack_from
+from typing import Any, NamedTuple
 
 from msgspec import UNSET
 
-from fakelan.protocol import Loader, Scope, UsageError
+from fakelan.protocol import FrozenDict, FrozenList, Loader, Scope, UsageError
 
 from .encoding import Encoding, Number, Text
 from .functions import ADDRESSES, BIT_TABLES, COILS, HOLDING_REGISTERS
@@ -51,7 +52,7 @@ class Point:
             return self._encoding.encode(value) * (last - first)
         if len(value) != self._count:
             raise UsageError(f"its count is {self._count}, but the list has {len(value)}")
-        return b"".join(map(self._encoding.encode, value[first:last]))
+        return self._encoding.encode_all(value[first:last])
 
     def _items(self, start: int, end: int) -> tuple[int, int]:
         """The range of its items that these addresses touch."""
@@ -70,7 +71,7 @@ class Point:
             data = self._encode(value, first, last)
         except UsageError as error:
             raise UsageError(f"{self} ({self._at}): {error}") from None
-        shown = value[first:last] if type(value) is list else value
+        shown = FrozenList(value[first:last]) if type(value) is list else value
         return shown, self.start + first * self._encoding.size, data
 
     def written(self, scope: Scope, start: int, data: bytes) -> tuple[Any, Any]:
@@ -111,12 +112,22 @@ def _encoding(spec: PointSettings, table: str, section: ModbusSection) -> Encodi
     return Text(spec.count, byte_order)
 
 
-class Table:
-    """One of a unit's four tables. Addresses go from `start` up to, and without, `end`."""
+class Span(NamedTuple):
+    """The addresses from `start` up to `end`, the points that they touch, and the first that has no point."""
 
-    def __init__(self, name: str, loader: Loader) -> None:
+    start: int
+    end: int
+    points: Sequence[Point]
+    names: tuple[str, ...]
+    gap: int | None
+
+
+class Table:
+    """One of a unit's four tables."""
+
+    def __init__(self, name: str, specs: list[PointSettings], loader: Loader) -> None:
         points: list[Point] = []
-        for spec, at in (loader.at / name).each(getattr(loader.settings, name)):
+        for spec, at in (loader.at / name).each(specs):
             start = spec.address if spec.address is not None else points[-1].end if points else 0
             with at:
                 points.append(Point(spec, start, name, loader, at))
@@ -126,47 +137,52 @@ class Table:
                 raise (loader.at / name).error(f"{point} overlaps {before}")
         self._starts, self._ends = [each.start for each in self.points], [each.end for each in self.points]
         self._reads_gaps = loader.settings.gaps == "zero"
+        self.span = lru_cache(maxsize=256)(self._span)  # clients poll the same few again and again
 
-    def touched(self, start: int, end: int) -> list[Point]:
-        return self.points[bisect_right(self._ends, start) : bisect_left(self._starts, end)]
+    def _span(self, start: int, end: int) -> Span:
+        points, gap = self.points[bisect_right(self._ends, start) : bisect_left(self._starts, end)], start
+        for point in points:
+            gap = point.end if point.start <= gap else gap
+        names = tuple({point.name: None for point in points if point.name})
+        return Span(start, end, tuple(points), names, gap if gap < end else None)
 
-    def first_missing(self, start: int, end: int, is_write: bool = False) -> int | None:
-        """The first of these addresses that does not exist."""
-        if self._reads_gaps and not is_write and self._starts[0] <= start and end <= self._ends[-1]:
-            return None
-        for point in self.touched(start, end):
-            if point.start > start:
-                break
-            start = point.end
-        return start if start < end else None
+    def has(self, span: Span, is_write: bool) -> bool:
+        """Whether all these addresses exist."""
+        if span.gap is None:
+            return True
+        return (
+            self._reads_gaps and not is_write and self._starts[0] <= span.start and span.end <= self._ends[-1]
+        )
 
     def neighbours(self, address: int) -> list[Point]:
         """The points on either side of an address that has none."""
         after = bisect_left(self._starts, address)
         return self.points[max(after - 1, 0) : after + 1]
 
-    def read(self, scope: Scope, start: int, end: int) -> tuple[list[int], dict[str, Any]]:
-        """The raw values, and those of the state by name."""
-        parts, named, reached, skipped = [], {}, start, 0
-        for point in self.touched(start, end):
-            value, origin, data = point.read(scope, start, end)
-            if point.name:
-                named[point.name] = value
-            if origin < start:
-                skipped = start - origin
-            elif origin > reached:
-                parts.append(bytes(2 * (origin - reached)))
-            parts.append(data)
-            reached = point.end
-        wanted = b"".join(parts)[2 * skipped :].ljust(2 * (end - start), b"\0")
-        return list(unpack(f">{end - start}H", wanted[: 2 * (end - start)])), named
 
-    def write(self, scope: Scope, start: int, values: Sequence[int]) -> dict[str, Any]:
-        """Write all or, raising `IllegalValue`, nothing. Gives the new values by name."""
-        data = pack(f">{len(values)}H", *values)
-        new = [
-            (point, *point.written(scope, start, data)) for point in self.touched(start, start + len(values))
-        ]
-        for point, whole, _ in new:
-            point.store(scope, whole)
-        return {str(point.name): part for point, _, part in new}
+def read(span: Span, scope: Scope) -> tuple[FrozenList, FrozenDict]:
+    """The raw values, and those of the state by name. A gap reads as zeros."""
+    start, end, points, _, _ = span
+    parts, named, reached, skipped = [], {}, start, 0
+    for point in points:
+        value, origin, data = point.read(scope, start, end)
+        if point.name:
+            named[point.name] = value
+        if origin < start:
+            skipped = start - origin
+        elif origin > reached:
+            parts.append(bytes(2 * (origin - reached)))
+        parts.append(data)
+        reached = point.end
+    if reached < end:
+        parts.append(bytes(2 * (end - reached)))
+    return FrozenList(unpack_from(f">{end - start}H", b"".join(parts), 2 * skipped)), FrozenDict(named)
+
+
+def write(span: Span, scope: Scope, values: Sequence[int]) -> dict[str, Any]:
+    """Write all or, raising `IllegalValue`, nothing. Gives the new values by name."""
+    data = pack(f">{len(values)}H", *values)
+    new = [(point, *point.written(scope, span.start, data)) for point in span.points]
+    for point, whole, _ in new:
+        point.store(scope, whole)
+    return {str(point.name): part for point, _, part in new}
