@@ -89,6 +89,7 @@ class Rule:
     # A constant rule does nothing but send the same replies, so they are rendered once.
     constant: bool = False
     rendered: Sequence[Reply] | None = None
+    is_default: bool = False  # nobody wrote it, so a written rule may hide it
 
 
 @dataclass(slots=True, eq=False)

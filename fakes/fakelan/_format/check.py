@@ -132,7 +132,7 @@ def _is_in_one_file(*rules: Rule) -> bool:
 
 
 def _unreachable(fixture: Fixture) -> Iterator[str]:
-    rules = fixture.layer.rules[: len(fixture.layer.rules) - len(fixture.file_rules)]
+    rules = [rule for rule in fixture.layer.rules if not rule.is_default]
     earlier: dict[Hashable, list[Rule]] = defaultdict(list)
     for rule in rules:
         facts = _implied(rule)

@@ -103,9 +103,19 @@ class Loader:
             text = f"({text} | find({step.key}={step.value!r}))" if is_item else f"{text}[{_key(step)}]"
         return f"{{{{ {text} }}}}"
 
-    def add_handler(self, conditions: list[Condition], handler: Handler, times: int | None = None) -> None:
-        """Add a rule that `handler` answers. Its conditions are from `conditions`, and may be another protocol's."""
-        self._fixture.layer.rules.append(Rule(Matcher(conditions), [Step(handler=handler)], self.at, times))
+    def add_handler(
+        self,
+        conditions: list[Condition],
+        handler: Handler,
+        times: int | None = None,
+        is_default: bool = False,
+    ) -> None:
+        """Add a rule that `handler` answers. Its conditions are from `conditions`, and may be another protocol's.
+
+        With `is_default`, `fakelan check` lets a written rule take all of its messages.
+        """
+        rule = Rule(Matcher(conditions), [Step(handler=handler)], self.at, times, is_default=is_default)
+        self._fixture.layer.rules.append(rule)
 
     def add_guard(self, handler: Handler, at: Place) -> None:
         """Add a handler that sees each message before any rule, and passes it on by giving None."""
@@ -115,7 +125,7 @@ class Loader:
         """Add a rule that nobody wrote, which serves the file of this name."""
         matcher = Matcher(conditions + self.conditions(None, self.at))
         is_constant = isinstance(reply, ReplyTemplate) and reply.is_fixed
-        rule = Rule(matcher, [Step([reply])], self.files.label(name), constant=is_constant)
+        rule = Rule(matcher, [Step([reply])], self.files.label(name), constant=is_constant, is_default=True)
         self._fixture.layer.rules.append(rule)
         self._fixture.file_rules.append(rule)
 

@@ -68,7 +68,7 @@ def _add_unit(settings: UnitSettings | ModbusSection, units: Units, loader: Load
     for name, function in FUNCTIONS.items():
         if function.table in tables:
             conditions = [*loader.conditions({"function": name}, loader.at), is_for_unit]
-            loader.add_handler(conditions, partial(_answer, tables, function))
+            loader.add_handler(conditions, partial(_answer, tables, function), is_default=True)
 
 
 def _answer(tables: Tables, function: Function, scope: Scope) -> Sequence[Reply]:
