@@ -45,4 +45,4 @@ class Fixture:
     )  # the fixed ports that it sends to, by scheme
     endpoints: list[Endpoint] = field(default_factory=list)
     written: list[tuple[str, schema.Rule, Rule]] = field(default_factory=list)  # protocol, settings and rule
-    file_rules: list[Rule] = field(default_factory=list)  # the last of the layer's rules
+    file_rules: list[Rule] = field(default_factory=list)

@@ -48,7 +48,12 @@ class ModbusCodec(FrameCodec):
 
     def _read_request(self, transaction: int, unit: int, code: int, data: bytes) -> Event:
         name = FUNCTION_NAMES.get(code)
-        head = {"protocol": "modbus", "_transaction": transaction, "unit": unit, "function": name or code}
+        head: dict[str, Any] = {
+            "protocol": "modbus",
+            "_transaction": transaction,
+            "unit": unit,
+            "function": name or code,
+        }
         if not name:
             notes = self.setup.notes(unit, None, ()) if self.setup else {}
             return Message(data, binary=True, **head, **notes)

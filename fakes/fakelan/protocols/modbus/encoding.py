@@ -1,6 +1,7 @@
 """How one value of the state lies in registers. A coil or a discrete input is taken for a register of 0 or 1."""
 
 import math
+from collections.abc import Mapping
 from contextlib import suppress
 from decimal import Decimal
 from struct import Struct, pack
@@ -23,6 +24,7 @@ _NUMBERS: dict[str, tuple[str, float]] = {
     "float32": ("f", math.nan),
     "float64": ("d", math.nan),
 }
+_SWITCH: Mapping[Any, int] = {False: 0, True: 1}
 
 
 class IllegalValue(Exception):
@@ -81,6 +83,7 @@ class Number(Encoding):
         self._struct = Struct(("<" if word_order == "little" else ">") + code)
         self._swaps = word_order != byte_order
         self.size, self._kind, self._point = self._struct.size // 2, kind, point
+        self._choices: Mapping[Any, int] = point.choices or (_SWITCH if kind == "bool" else {})
         self._is_float = code in "fd"
         self._is_scaled = point.scale != 1 or point.offset != 0
 
@@ -89,10 +92,8 @@ class Number(Encoding):
         try:
             if value is None:
                 raw = self._null
-            elif point.choices:
-                raw = point.choices[value]
-            elif self._kind == "bool":
-                raw = (False, True).index(value)
+            elif self._choices:
+                raw = self._choices[value]
             else:
                 raw = (value - point.offset) / point.scale if self._is_scaled else value
                 raw = raw if self._is_float else round(raw)
@@ -106,7 +107,7 @@ class Number(Encoding):
         return _swap_bytes(data) if self._swaps else data
 
     def encode_all(self, values: list[Any]) -> bytes:
-        if not (self._is_scaled or self._swaps or self._point.choices or self._kind == "bool"):
+        if not (self._is_scaled or self._swaps or self._choices):
             order, code = self._struct.format[0], self._struct.format[1]
             with suppress(StructError, OverflowError):  # one must be rounded, is null or does not fit
                 return pack(f"{order}{len(values)}{code}", *values)
@@ -115,8 +116,8 @@ class Number(Encoding):
     def decode(self, data: bytes) -> Any:
         point = self._point
         [value] = self._struct.unpack(_swap_bytes(data) if self._swaps else data)
-        if choices := point.choices or (self._kind == "bool" and {False: 0, True: 1}):
-            for choice, raw in choices.items():
+        if self._choices:
+            for choice, raw in self._choices.items():
                 if raw == value:
                     return choice
             raise IllegalValue
