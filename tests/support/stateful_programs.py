@@ -16,27 +16,25 @@ def free_port():
 
 
 @contextmanager
-def running(command, port, host="127.0.0.1", **options):
-    if host == "127.0.0.1":
-        needs.isolation()
+def running(command, port, **options):
+    needs.isolation()
     command = [needs.tool(command[0]), *map(str, command[1:])]
-    with subprocess.Popen(
-        command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, **options
-    ) as process:
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen(command, **quiet, **options) as process:
         try:
             deadline = time.monotonic() + 90
-            while not _is_listening(host, port):  # none of them says when it is ready
+            while not _is_listening(port):  # these don't say when they are ready
                 assert process.poll() is None
                 assert time.monotonic() < deadline
                 time.sleep(0.05)
-            yield f"http://{host}:{port}"
+            yield f"http://127.0.0.1:{port}"
         finally:
             process.kill()
 
 
-def _is_listening(host, port):
+def _is_listening(port):
     with socket.socket() as probe:
-        return probe.connect_ex((host, port)) == 0
+        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 def transmission(folder):
@@ -66,9 +64,13 @@ def gmediarender(folder):
     try:
         for arguments in (f"addr add {host}/24 dev upnp0", "link set upnp0 up", "link set upnp1 up"):
             subprocess.run(ip + arguments.split(), check=True)
-        command = ["gmediarender", "-I", "upnp0", "-p", port, "--gstout-audiosink=fakesink"]
-        with running(command, port, host) as url:
-            yield url
+        command = [needs.tool("gmediarender"), "-I", "upnp0", "-p", str(port), "--gstout-audiosink=fakesink"]
+        with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
+            try:
+                assert any(b"Ready for rendering" in line for line in process.stderr)  # it listens sooner
+                yield f"http://{host}:{port}"
+            finally:
+                process.kill()
     finally:
         subprocess.run([*ip, "link", "delete", "upnp0"], check=True)
 

@@ -10,7 +10,7 @@ from ..rules.builder import encode
 from ..rules.interaction import Dialogue, Interaction
 from ..rules.interaction import Output as Placed
 from .replay import Turn
-from .session import Call, Output
+from .session import Call, Output, Spec
 
 if TYPE_CHECKING:
     from ..recorder import Recorder
@@ -58,9 +58,8 @@ def _turn(dialogue: Dialogue, interaction: Interaction, senders: dict[int, "Reco
         call.channel = dialogue.channel
     opening = dialogue.exchange.messages[0] if dialogue.exchange.messages else None
     sent = request or (opening if opening and opening.kind == "connect" and opening.from_client else None)
-    message = Message(
-        sent.body if sent else b"", **(sent.fields if sent else {}) | {"protocol": recorder.name}
-    )
+    fields: Spec = (sent.fields if sent else {}) | {"protocol": recorder.name}
+    message = Message(sent.body if sent else b"", **fields)
     recorder.describe(call, message, dialogue)
     return Turn(
         call, recorder.name, message, dialogue if dialogue.greeting else None, port=dialogue.exchange.port

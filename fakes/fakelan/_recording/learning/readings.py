@@ -8,7 +8,7 @@ from .trees import spelled
 
 
 def readings(model: Model, uses: list[Event]) -> Spec:
-    """For each place that moved before one of these uses, its value at each, up to the last move."""
+    """For each place that moved at one of these uses of a rule, its value at each, up to the last move."""
     lengths: dict[Path, int] = {}
     states = []
     for number, event in enumerate(uses):

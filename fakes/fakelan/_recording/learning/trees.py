@@ -79,20 +79,20 @@ def differences(old: Any, new: Any, path: Path) -> Iterator[tuple[Path, Any, Any
 
 def union(values: list[Any]) -> Any:
     """The first of the values, with every key and item that any of them has."""
-    first = next((each for each in values if each is not None), None)
+    first: Any = next((each for each in values if each is not None), None)
     if len(values) == 1 or type(first) not in (dict, list):
         return first
     parts: dict[Any, list[Any]] = {}
-    for value in values:
-        if value is not None and type(value) is type(first):
-            if (found := value if type(value) is dict else items_by_id(value)) is None:
-                if not is_record(value):
-                    return first
-                found = dict(enumerate(value))
-            for step, child in found.items():
-                own = parts.setdefault(step, [child])
-                if type(child) in (dict, list) and child != own[-1]:
-                    own.append(child)
+    alike: list[Any] = [each for each in values if type(each) is type(first)]
+    for value in alike:
+        if (found := value if type(value) is dict else items_by_id(value)) is None:
+            if not is_record(value):
+                return first
+            found = dict(enumerate(value))
+        for step, child in found.items():
+            own = parts.setdefault(step, [child])
+            if type(child) in (dict, list) and child != own[-1]:
+                own.append(child)
     merged = {step: union(own) for step, own in parts.items()}
     return merged if type(first) is dict else list(merged.values())
 
