@@ -136,8 +136,10 @@ class Renderer:
 
     def lesson(self):
         yield self.reads()
-        self.call("SetVolume", DesiredVolume=35)
         self.call("SetMute", DesiredMute=1)
+        yield self.reads()
+        self.call("SetVolume", DesiredVolume=35)  # which also unmutes
+        yield self.reads()
         self.call("SetAVTransportURI", CurrentURI="http://music.invalid/one.mp3", CurrentURIMetaData="")
         yield self.reads()
 
@@ -146,6 +148,8 @@ class Renderer:
         for volume, mute in ((80, 1), (5, 0)):
             self.call("SetMute", DesiredMute=mute)
             self.call("SetVolume", DesiredVolume=volume)
+            yield self.reads()
+            self.call("SetMute", DesiredMute=1 - mute)
             yield self.reads(), self.reads()
 
 
