@@ -185,9 +185,14 @@ async def test_nothing_is_declared(plug, address):
     await plug.power(address)
 
 
+class Helper:
+    async def watts(self, plug, address):
+        return (await plug.power_or_none(address))["watts"]
+
+
 @sweep
 async def test_own_checks(plug, address):
-    assert (await plug.power_or_none(address))["watts"] == 5
+    assert await Helper().watts(plug, address) == 5
 
 
 @sweep(strict=True)

@@ -96,20 +96,28 @@ def _tasks_in(values: Iterable[Any]) -> Iterator["asyncio.Task[Any]"]:
             yield from (each for each in group if isinstance(each, asyncio.Task))
 
 
+def _unit(line: Line) -> tuple[str, str]:
+    """The file and name of a method's class, or of any other function."""
+    name = line.code.co_qualname
+    owner = name.rpartition(".")[0]
+    is_method = owner and not owner.endswith("<locals>") and not owner.startswith("Test")
+    return line.code.co_filename, owner if is_method else name
+
+
 class Places:
     """Whose each line is, in a project under `root`."""
 
     def __init__(self, root: Path, test_file: Path) -> None:
         self._root, self._test_file = root, test_file
         self._owner = cache(self._find_owner)
-        self._inline: set[CodeType] = set()  # the functions in test files that are clients
+        self._inline: set[tuple[str, str]] = set()  # the classes and functions in test files that are clients
 
     def note_socket(self, origin: Stack) -> None:
         """Learn, from the stack that opens a socket, which of the tests' own functions are a client."""
         is_thread = bool(origin) and origin[0].package == "threading"
         client, helpers = self.in_client(origin), self.in_test(origin)[0 if is_thread else 1 :]
         if helpers and (client is None or client.package in _TRANSPORTS):
-            self._inline.add(helpers[-1].code)
+            self._inline.add(_unit(helpers[-1]))
 
     def owner(self, line: Line) -> Owner:
         return self._owner(line.code.co_filename, line.package)
@@ -141,9 +149,7 @@ class Places:
         return [line for line in libraries if line.package == called.package][-1]
 
     def _is_inline(self, line: Line) -> bool:
-        owner = line.code.co_qualname.rpartition("<locals>.")[2].rpartition(".")[0]
-        is_method = self.owner(line) is Owner.TEST and bool(owner) and not owner.startswith("Test")
-        return is_method or line.code in self._inline
+        return self.owner(line) is Owner.TEST and _unit(line) in self._inline
 
     def in_test(self, stack: Stack) -> Stack:
         return [line for line in stack if self.owner(line) is Owner.TEST]

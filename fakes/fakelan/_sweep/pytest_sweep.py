@@ -46,7 +46,7 @@ def pytest_timeout_set_timer(item: pytest.Item, settings: Any) -> None:
 
 def _is_swept(item: pytest.Item) -> bool:
     option = item.config.getoption
-    if not isinstance(item, pytest.Function) or option("fakelan_no_sweep"):
+    if option("fakelan_no_sweep"):
         return False
     is_asked_for = option("fakelan_sweep") or option("fakelan_case")
     return bool(item.get_closest_marker("fakelan_sweep") or (is_asked_for and "lan" in item.fixturenames))
@@ -54,7 +54,7 @@ def _is_swept(item: pytest.Item) -> bool:
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_protocol(item: pytest.Item, nextitem: pytest.Item | None) -> bool | None:
-    if not _is_swept(item):
+    if not (isinstance(item, pytest.Function) and _is_swept(item)):
         return None
     from .session import Sweeper
 

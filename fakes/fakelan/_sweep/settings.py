@@ -57,7 +57,8 @@ def settings_of(item: pytest.Item) -> Settings:
             raise UsageError("run_limit must be positive")
     if not all(isinstance(each, str) for each in accept):
         raise UsageError("accept takes the names of findings, as a report gives them")
-    return Settings(**given | {"accept": tuple(accept)})
+    given["accept"] = tuple(accept)
+    return Settings(**given)
 
 
 def _several(value: Any) -> list[Any]:
