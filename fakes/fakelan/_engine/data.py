@@ -54,6 +54,11 @@ def parse_hex(text: Any) -> bytes:
         raise UsageError(f'expected bytes as hex in quotes, such as "00 ff", got {text!r:.80}') from None
 
 
+def as_bytes(value: Any) -> bytes:
+    """Bytes, as Python or as a device file gives them."""
+    return value if isinstance(value, bytes) else parse_hex(value)
+
+
 def spell(path: Path) -> str:
     return "".join(str(step) if type(step) is Select else f".{step}" for step in path).removeprefix(".")
 

@@ -36,11 +36,7 @@ class Dialect:
         """Raise `UsageError` if the reply's fields have values that this protocol can't send."""
         for name, kind in self.reply_keys.items():
             if name != "close" and (value := reply.get(name)) is not None:
-                try:
-                    msgspec.convert(value, kind)
-                except msgspec.ValidationError as error:
-                    cause = in_plain_words(str(error))
-                    raise UsageError(f"{name} can't be {value!r:.80}: {cause}") from None
+                check_type(name, value, kind)
 
     def complete(self, request: Message, replies: Sequence[Reply]) -> Sequence[Reply]:
         """The replies to send, given those that a rule made."""
@@ -76,6 +72,14 @@ class Dialect:
 
 
 NO_DIALECT = Dialect()
+
+
+def check_type(name: str, value: Any, kind: Any) -> None:
+    """Refuse a value that is not of its field's type."""
+    try:
+        msgspec.convert(value, kind, builtin_types=(bytes,))  # or text would pass for base64
+    except msgspec.ValidationError as error:
+        raise UsageError(f"{name} can't be {value!r:.80}: {in_plain_words(str(error))}") from None
 
 
 def check_reply(reply: Reply, known: Collection[Dialect], dialect: Dialect = NO_DIALECT) -> None:

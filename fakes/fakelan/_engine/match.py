@@ -18,14 +18,19 @@ LIVE_FIELDS = {"state", "connection", "peer"}
 _TRUE, _FALSE = object(), object()
 
 
+def is_own_field(field: str) -> bool:
+    """Whether this word of a `when` names a field that only some protocols' messages have."""
+    return field not in LIVE_FIELDS and not hasattr(Message, _ATTRIBUTES.get(field, field))
+
+
 @lru_cache(maxsize=1024)
 def _reader(key: Path) -> Callable[[Any], Any]:
     """Reads the value that `key` names from a message or, for state and connection, from a scope."""
     field, steps = str(key[0]), key[1:]
     name = _ATTRIBUTES.get(field, field)
     whole: Callable[[Any], Any] = itemgetter(field) if field in LIVE_FIELDS else attrgetter(name)
-    if field not in LIVE_FIELDS and not hasattr(Message, name):
-        whole = methodcaller("get", name, MISSING)  # a protocol's own field, which a message may lack
+    if is_own_field(field):
+        whole = methodcaller("get", name, MISSING)
     return (lambda subject: get(whole(subject), steps)) if steps else whole
 
 
@@ -47,7 +52,7 @@ def show(value: Any, field: str = "") -> str:
     if value is MISSING or (value is None and field in TEXT_FIELDS):
         return "nothing"
     if isinstance(value, bytes):
-        text = value[:100].hex(" ")
+        text = value[:100].hex(" ") or "no bytes"
     elif field in ("method", "path", "protocol", "endpoint"):
         text = str(value) if str(value).isprintable() else ascii(value)
     else:

@@ -5,6 +5,7 @@ of the finger would explain costs much less than any other.
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from os.path import commonprefix
@@ -12,7 +13,7 @@ from typing import Any, NamedTuple
 
 from .._errors import FakelanError
 from .data import MISSING, decode, get
-from .match import Condition, Equal, If, Regex
+from .match import Condition, Equal, If, Regex, is_own_field
 from .message import Reading
 from .rule import Rule
 
@@ -21,6 +22,8 @@ _COSTS = {"path": (3, 7, 37)}
 _OTHER_COSTS = (0.1, 1, 2)
 _FOR_A_PATTERN = 0.05  # beside its slip: a rule that spells the value out is the likelier one
 _WRONG_METHOD = 6
+# Beside its usual cost. Of a protocol's own fields, the one that most rules test is taken for its command.
+_WRONG_COMMAND = 2
 _BODY_ON_A_READ = 4
 _WRONG_STATE = 0.5
 # A rule that looks at most messages and answers few, such as a check of a token. That it passed is no news.
@@ -66,6 +69,9 @@ class _Judge:
         self._request, self._scope = request, scope
         self._known_keys = {step for rule in rules for each in rule.matcher.fixed for step in each.key[1:]}
         self._probes_left = _PATTERNS_PROBED
+        tested = Counter(field for rule in rules for field in {each.key[0] for each in rule.matcher.fixed})
+        own = {field: tested[field] for field in request.fields if field in tested and is_own_field(field)}
+        self._commands = {field for field, count in own.items() if count == max(own.values())}
 
     def cost(self, rule: Rule, failed: list[tuple[Condition, Any]]) -> float:
         request, matcher = self._request, rule.matcher
@@ -92,7 +98,9 @@ class _Judge:
             else:
                 _, wanted, got = condition.difference(request)
                 unlike = max(map(len, _middles(wanted, got))) / max(len(wanted), len(got), 1)
-                costs[condition] = least + (most - least) * unlike
+                costs[condition] = (
+                    least + (most - least) * unlike + _WRONG_COMMAND * (field in self._commands)
+                )
         if request.body and any(
             each.key == ("method",) and each.expected in ("GET", "HEAD") for each in matcher.fixed
         ):

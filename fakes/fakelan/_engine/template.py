@@ -171,6 +171,8 @@ def _lookup(shown: str, root: str, steps: Path, lenient: bool) -> Render:
     def render(scope: Scope) -> Any:
         start = scope[root] if attribute is None else getattr(scope[root], attribute, MISSING)
         value = get(start, steps) if steps else start
+        if type(value) is bytes and field != "body":
+            return value.hex()  # a protocol's own field, as a device file writes it
         if value is not MISSING:
             return value if is_data else plain(value)
         if lenient:

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from types import SimpleNamespace
 from typing import Any
 
-from .._engine.data import MISSING, Path, as_text, parse_hex, plain, spell
-from .._engine.match import TEXT_FIELDS, Check, Condition, Equal, Regex, show
+from .._engine.data import MISSING, Path, as_bytes, as_text, plain, spell
+from .._engine.match import TEXT_FIELDS, Check, Condition, Equal, Regex, is_own_field, show
 from .._errors import UsageError
 from .operators import Test, compile_pattern
 
@@ -29,8 +29,8 @@ def _as_texts(value: Any) -> Any:
 
 
 def _equal(key: Path, value: Any) -> Equal:
-    if key[0] == "bytes":
-        return Equal(key, value if isinstance(value, bytes) else parse_hex(value))
+    if key[0] == "bytes" or (isinstance(value, bytes) and len(key) == 1 and is_own_field(key[0])):
+        return Equal(key, as_bytes(value))
     if type(value) is not str:
         value = plain(value)
     if type(value) is list and key[0] in ("method", "path", "text"):
@@ -65,12 +65,12 @@ def _typed(key: Path, name: str) -> Condition:
 
 def _optional(key: Path, pattern: Any) -> Condition:
     """`pattern` is a type's name, true, or an operator."""
-    pattern = pattern if _is_operator(pattern) else {"$present": pattern}
+    pattern = pattern if is_operator(pattern) else {"$present": pattern}
     [inner], test = conditions(key, pattern), _leaf(pattern, key[0] not in TEXT_FIELDS)
     return Check(key, f"{inner.wanted()} or nothing", lambda got: got is MISSING or test(got))
 
 
-def _is_operator(pattern: Any) -> bool:
+def is_operator(pattern: Any) -> bool:
     is_single = isinstance(pattern, dict) and len(pattern) == 1
     return is_single and str(next(iter(pattern))).lower().startswith(("$exa", "$reg", "$pre"))
 
@@ -104,7 +104,7 @@ def conditions(key: Path, expected: Any, is_strict: bool = False) -> Iterator[Co
     if isinstance(expected, re.Pattern):
         yield Regex(key, f"/{expected.pattern}/", expected)
     elif isinstance(expected, dict):
-        if _is_operator(expected):
+        if is_operator(expected):
             yield _operator(key, *next(iter(expected.items())))
         elif is_strict and expected.keys() == {"$optional"}:
             yield _optional(key, expected["$optional"])

@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec import UNSET
 
-from .._engine.data import parse_hex
+from .._engine.data import as_bytes, parse_hex
 from .._engine.dialect import NO_DIALECT, check_reply
 from .._engine.render import HeaderLines, ReplyTemplate
 from .._engine.reply import BYTES, JSON, TEXT, Reply, header
@@ -98,8 +98,16 @@ def _fields(
         if not kinds and value:
             raise (at / key).error(f"{what} has no {key}")
         if kinds and key != "headers":
-            fields[key] = compiler.text(value) if kinds[0] is str else compiler.value(value)
+            with at / key:
+                fields[key] = _field(value, kinds[0], compiler)
     return fields
+
+
+def _field(value: Any, kind: Any, compiler: Compiler) -> Render:
+    render = compiler.text(value) if kind is str else compiler.value(value)
+    if kind is not bytes:
+        return render
+    return Fixed(as_bytes(render.value)) if type(render) is Fixed else lambda scope: as_bytes(render(scope))
 
 
 def _envelope(

@@ -1,15 +1,18 @@
 """Turns a `when` into conditions."""
 
+import re
 from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
 from msgspec import UNSET, structs
 
+from .._engine.data import as_bytes
+from .._engine.dialect import check_type
 from .._engine.match import Check, Condition, Equal, If, Matcher
 from .._engine.template import Compiler, Fixed
 from .._errors import UsageError
-from .conditions import conditions
+from .conditions import conditions, is_operator
 from .document import Document, Place
 from .protocol import Protocol
 from .protocols import Protocols
@@ -63,7 +66,7 @@ def _fields(when: When, protocol: Protocol | None, known: Protocols, at: Place) 
             if not owners:
                 raise (at / key).error(f"a {protocol and protocol.name} message has no {key}")
             with at / key:
-                found += owners[0].conditions(key, getattr(when, key))
+                found += _own_conditions(owners, key, getattr(when, key))
     for key in _BODY_KEYS:
         if _given(when, key):
             with at / key:
@@ -84,6 +87,23 @@ def _fields(when: When, protocol: Protocol | None, known: Protocols, at: Place) 
         with at / "if":
             found.append(If(when.if_, Compiler().condition(when.if_)))
     return found
+
+
+def _own_conditions(owners: list[Protocol], key: str, value: Any) -> list[Condition]:
+    """For a protocol's own field. Of several protocols that have it, the first whose type fits decides."""
+    owner, kind = owners[0], owners[0].when_keys[key]
+    if is_operator(value) and "$exact" in value and kind is bytes:
+        value = value["$exact"]
+    if isinstance(value, re.Pattern) or is_operator(value):
+        return owner.conditions(key, value)
+    try:
+        typed = as_bytes(value) if kind is bytes else value
+        check_type(key, typed, kind)
+    except UsageError:
+        if len(owners) == 1:
+            raise
+        return _own_conditions(owners[1:], key, value)
+    return owner.conditions(key, typed)
 
 
 def matcher(when: str | When | None, known: Protocols, at: Place, named: str | None = None) -> Matcher:

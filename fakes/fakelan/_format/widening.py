@@ -49,7 +49,10 @@ class Widener:
         names: Any = Literal[*(each.name for each in protocols)]
         if kind is schema.When:
             keys = _merged([each.when_keys for each in protocols])
-            fields = [(key, Any, UNSET) if of is Any else (key, of | None, None) for key, of in keys.items()]
+            fields = [
+                (key, Any, UNSET) if _takes_operators(key, of) else (key, of | None, None)
+                for key, of in keys.items()
+            ]
             return [*fields, ("protocol", names | None, None)]
         if issubclass(kind, schema.Keyed):
             keys = _merged([each.reply_keys for each in protocols])
@@ -76,6 +79,11 @@ def _merged(declared: list[Any]) -> dict[str, Any]:
         for key, kind in each.items():
             keys[key] = kind if keys.get(key, kind) == kind else Any
     return keys
+
+
+def _takes_operators(key: str, kind: Any) -> bool:
+    """Whether a `when` may have an operator there. A request line, a switch and one of a few words take none."""
+    return not (key == "request" or kind is bool or get_origin(kind) is Literal)
 
 
 def _as_written(key: str, kind: Any) -> Any:

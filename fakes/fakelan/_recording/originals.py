@@ -23,7 +23,10 @@ from .rules.interaction import Spec
 from .rules.matching import sizes
 
 _REQUEST_LINE = re.compile(r"([A-Z_-]+) (/[^?]*)(?:\?(.*))?")
-_FIELDS = ("path", "query", "headers", "form", "xml", "json", "text", "bytes")
+# The keys of a `when` that hold no plain value of the message.
+_NOT_VALUES = ("request", "method", "protocol", "port", "strict", "state", "connection", "if")
+# How a recorder tests a field that is no key of a `when`.
+_FIELD_TEST = re.compile(r"""(request\.\w+) == ("(?:[^"\\]|\\.)*"|\d+\b(?!\.))""")
 
 
 def accept_originals(document: Spec, originals: Mapping[str, Secret]) -> None:
@@ -111,8 +114,8 @@ class _Loosener:
         """The looser conditions, and the secrets that they leave open."""
         self._met, self._telling = [], telling
         loose: Spec = {"request": when} if isinstance(when, str) else dict(when)
-        tests = [loose["if"]] if "if" in loose else []
-        for name in (name for name in _FIELDS if name in loose):
+        tests = [_FIELD_TEST.sub(self._field_test, loose["if"])] if "if" in loose else []
+        for name in [name for name in loose if name not in _NOT_VALUES]:
             before = len(self._met)
             if name == "json" and self._has_open_key(exact := _exact(loose[name])):
                 pieces = re.findall(
@@ -148,6 +151,18 @@ class _Loosener:
             lambda part: f"{{any{next(numbers)}}}" if unquote(part[0]) in self._whole else part[0],
             path,
         )
+
+    def _field_test(self, test: re.Match[str]) -> str:
+        """For a field that is one stand-in: a test of the original's length, and of its telling characters."""
+        stand_in, number = str(json.loads(test[2])), len(self._met)
+        if len(stand_in) < 4 or not (secret := self._whole.get(stand_in)):
+            return test[0]
+        self._met.append(secret)
+        if secret.kind in CREDENTIALS:
+            return f"{test[1]} is defined"
+        field, backs = f"({test[1]} | string)", sorted(b for owner, b in self._telling if owner == number)
+        telling = [f"{field}[-{back}] | lower == {json.dumps(secret.value[-back].lower())}" for back in backs]
+        return " and ".join([f"{field} | length == {len(secret.value)}", *telling])
 
     def _path(self, path: str) -> Any:
         def literal(part: str) -> str:

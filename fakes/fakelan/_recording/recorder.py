@@ -1,5 +1,6 @@
 """The class that says how one protocol is recorded, imported and compared. Its defaults need only a codec."""
 
+import base64
 import json
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -7,7 +8,7 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, get_args
 
 from .._engine.codec import Codec, Role
-from .._engine.data import as_text, encode, parse_hex
+from .._engine.data import as_bytes, as_text, encode, parse_hex
 from .._engine.message import Message
 from .._errors import UsageError, suggestion
 from .._format.protocol import Datagram, Protocol, Upgrade
@@ -147,11 +148,14 @@ class Recorder:
         for name, value in request.fields.items():
             if name in protocol.ids or name in protocol.ignored:
                 continue
-            matcher, is_exact = pattern(_as_data(name, value), builder, {}, (name,))
+            kind = protocol.when_keys.get(name, type(value))
+            data = _as_data(name, value, kind)
+            matcher, is_exact = pattern(data, builder, {}, (name,))
             if name in protocol.when_keys:
-                kind = protocol.when_keys[name]
                 if is_exact or kind is Any:
-                    when[name] = matcher if kind is Any else value
+                    when[name] = matcher if kind is Any else data
+            elif is_exact and kind is bytes:
+                tests.append(f'request.{name} | base64 == "{base64.b64encode(value).decode()}"')
             elif is_exact:
                 tests.append(f"request.{name} == {json.dumps(value, ensure_ascii=False)}")
         if request.body or not when:
@@ -178,7 +182,7 @@ class Recorder:
             if name in protocol.ids and asked and asked.get(name) == value:
                 spec |= {name: f"{{{{ request.{name} }}}}"} if name in protocol.reply_keys else {}
             elif name in protocol.reply_keys and value is not None:
-                spec[name] = _as_literal(_as_data(name, value))
+                spec[name] = _as_literal(_as_data(name, value, protocol.reply_keys[name]))
         if message.body or not message.fields:
             document = parsed(message.body)
             is_call = request and request.document is not None and document is not None
@@ -208,7 +212,7 @@ class Recorder:
         }
         # Only bodies are learned from, and a condition on other fields must stay as it is.
         tests = str((call.when or {}).get("if"))
-        call.is_literal = any(f"request.{name} ==" in tests for name in request.fields) or bool(
+        call.is_literal = any(f"request.{name} " in tests for name in request.fields) or bool(
             call.fields and not call.body
         )
 
@@ -246,9 +250,11 @@ class Recorder:
         if body is None and ("xml" in when or not fields):
             raise Unsendable("it does not give the whole message")
         kinds = {**protocol.when_keys, **protocol.reply_keys}
+        fields |= {name: as_bytes(value) for name, value in fields.items() if kinds[name] is bytes}
         own: Spec = {
             name: "1" if str in (kinds.get(name), *get_args(kinds.get(name))) else 1 for name in protocol.ids
         }
+        own |= {name: b"\1" for name in own if kinds.get(name) is bytes}
         return Message(body or b"", protocol=self.name, **(own | fields))
 
     def request_body(self, when: Spec, exact: Exact) -> bytes | None:
@@ -270,9 +276,12 @@ class Recorder:
         return {name: value for name, value in reply.fields.items() if name not in left_out}
 
 
-def _as_data(name: str, value: Any) -> Any:
+def _as_data(name: str, value: Any, kind: Any = None) -> Any:
+    """A field's value as a device file has it. Only its declared type can say that text there is hex."""
     if isinstance(value, bytes):
-        raise UsageError(f"can't record the field {name}: a device file holds no bytes but a message's body")
+        if kind is not bytes:
+            raise UsageError(f"can't record the field {name}: to hold bytes, its type must be bytes")
+        return value.hex()
     if isinstance(value, list | tuple):
         return [_as_data(name, each) for each in value]
     return {k: _as_data(name, v) for k, v in value.items()} if isinstance(value, dict) else value

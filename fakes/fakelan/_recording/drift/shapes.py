@@ -5,7 +5,15 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-_TYPES = {dict: "object", list: "list", str: "string", int: "number", float: "number", bool: "boolean"}
+_TYPES = {
+    dict: "object",
+    list: "list",
+    str: "string",
+    int: "number",
+    float: "number",
+    bool: "boolean",
+    bytes: "bytes",
+}
 # What redaction puts in a secret's place.
 STAND_IN = re.compile(
     r"(?i)02\W?fa\W?ce|face[-0]{3}|redacted|(?:network|user)-\d|203\.0\.113\.|^[X0]{6,}\d+$"
