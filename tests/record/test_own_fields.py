@@ -130,4 +130,4 @@ def test_a_recording_takes_bytes_and_tells_the_originals_apart(lan, tmp_path, mo
 def test_a_request_with_bytes_is_compared(lan, folder):
     fixture = folder("lock: [{when: {data: ff000000}, read: true, reply: {data: aabbccdd}}]")
     real = lan.add({"lock": [{"when": {"data": "ff000000"}, "reply": {"tag": "{{ request.tag }}"}}]})
-    assert run("diff", fixture, real.url).output == "1 compared, 0 drifted\n"
+    assert run("diff", fixture, real.url, "--value", "tag=0102").output == "1 compared, 0 drifted\n"

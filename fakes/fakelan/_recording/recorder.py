@@ -254,7 +254,7 @@ class Recorder:
         own: Spec = {
             name: "1" if str in (kinds.get(name), *get_args(kinds.get(name))) else 1 for name in protocol.ids
         }
-        own |= {name: b"\1" for name in own if kinds.get(name) is bytes}
+        own |= {name: as_bytes(exact("01", name)) for name in own if kinds.get(name) is bytes}
         return Message(body or b"", protocol=self.name, **(own | fields))
 
     def request_body(self, when: Spec, exact: Exact) -> bytes | None:
