@@ -49,7 +49,10 @@ def _is_swept(item: pytest.Item) -> bool:
     if option("fakelan_no_sweep"):
         return False
     is_asked_for = option("fakelan_sweep") or option("fakelan_case")
-    return bool(item.get_closest_marker("fakelan_sweep") or (is_asked_for and "lan" in item.fixturenames))
+    return bool(
+        item.get_closest_marker("fakelan_sweep")
+        or (is_asked_for and "lan" in getattr(item, "fixturenames", ()))
+    )
 
 
 @pytest.hookimpl(tryfirst=True)
