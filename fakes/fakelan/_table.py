@@ -12,9 +12,9 @@ if TYPE_CHECKING:
     from .protocols.mqtt import Broker
 
 # A device's main port is that of the first of these that it speaks.
-BUILT_IN = ("http", "websocket", "sse", "tcp", "modbus", "udp", "mdns", "ssdp", "webhook")
+BUILT_IN = ("http", "websocket", "sse", "tcp", "udp", "mdns", "ssdp", "webhook")
 # These are imported only when a device file or a test names them.
-ON_USE = ("mqtt",)
+ON_USE = ("modbus", "mqtt")
 # What a request line is for, and what a device speaks if it has no port of another kind.
 DEFAULT = "http"
 # The schemes that a real device's URL may have beside its protocol's name, and those of links to its main port.

@@ -248,6 +248,16 @@ def test_a_write_sets_off_on_change(lan, connect):
     assert client.read_discrete_inputs(4).bits[0] is False
 
 
+def test_a_poll_follows_the_clock_and_its_own_device(lan, clock, connect):
+    folder = holding({"name": "a"}, {"value": "{{ device.uptime }}"})
+    one, other = lan.add(folder), lan.add(folder, state={"a": 2})
+    clients = connect(one), connect(other)
+    for uptime in (0, 5):
+        assert [each.read_holding_registers(0).registers for each in clients] == [[1], [2]]
+        assert clients[0].read_holding_registers(1).registers == [uptime]
+        clock.advance(5)
+
+
 def test_the_journal_has_names_and_scaled_values(pump, client):
     client.read_input_registers(0, count=3)
     client.write_register(100, 190)

@@ -7,7 +7,6 @@ from msgspec import Meta
 
 from fakelan.protocol import (
     Check,
-    Codec,
     Condition,
     Effects,
     Equal,
@@ -16,23 +15,18 @@ from fakelan.protocol import (
     Message,
     Protocol,
     Reply,
-    Role,
     Stream,
     UsageError,
     Victim,
     as_text,
 )
 
+from .codec import ModbusCodec
 from .functions import EXCEPTION_NAMES, EXCEPTIONS, FUNCTION_NAMES, FUNCTIONS
 from .settings import ModbusSection
+from .units import Units, load
 
 _SHOWN = 200  # characters of a reply's values in a line of the journal
-
-
-def _codec(role: Role, setup: Any, opening: Message | None) -> Codec:
-    from .codec import ModbusCodec
-
-    return ModbusCodec(role, setup, opening)
 
 
 def _exception(victim: Victim) -> Effects:
@@ -51,7 +45,7 @@ class Modbus(Protocol):
 
     name = "modbus"
     carrier = Stream(502, 802)
-    codec = staticmethod(_codec)
+    codec = ModbusCodec
     settings = ModbusSection
     when_keys = dict.fromkeys(
         ("unit", "function", "address", "count", "values", "write_address", "and_mask", "or_mask", "point"),
@@ -75,9 +69,7 @@ class Modbus(Protocol):
             "wrong_transaction": FaultKind(_wrong_transaction, description="Answer under another id"),
         }
 
-    def load(self, loader: Loader) -> Any:
-        from .units import load
-
+    def load(self, loader: Loader) -> Units:
         return load(loader)
 
     def line(self, text: str) -> list[Condition]:

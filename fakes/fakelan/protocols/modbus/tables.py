@@ -2,13 +2,14 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from struct import pack, unpack_from
-from typing import Any, NamedTuple
+from typing import Any
 
 from msgspec import UNSET
 
-from fakelan.protocol import FrozenDict, FrozenList, Loader, Scope, UsageError
+from fakelan.protocol import FrozenDict, FrozenList, Loader, Reply, Scope, UsageError
 
 from .encoding import Encoding, Number, Text
 from .functions import ADDRESSES, BIT_TABLES, COILS, HOLDING_REGISTERS
@@ -38,8 +39,9 @@ class Point:
             raise UsageError("give either state or value")
         else:
             self._render = loader.value(spec.value, has_request=False)
-            if "{" not in str(spec.value):  # so that a mistake shows on loading
-                self._encode(spec.value, 0, self._count or 1)
+        self.is_template = "{" in str(spec.value)
+        if self._render and not self.is_template:  # so that a mistake shows on loading
+            self._encode(spec.value, 0, self._count or 1)
         self.is_writable = table in (COILS, HOLDING_REGISTERS) and not (spec.read_only or self._render)
 
     def __str__(self) -> str:
@@ -112,7 +114,8 @@ def _encoding(spec: PointSettings, table: str, section: ModbusSection) -> Encodi
     return Text(spec.count, byte_order)
 
 
-class Span(NamedTuple):
+@dataclass(slots=True)
+class Span:
     """The addresses from `start` up to `end`, the points that they touch, and the first that has no point."""
 
     start: int
@@ -120,6 +123,7 @@ class Span(NamedTuple):
     points: Sequence[Point]
     names: tuple[str, ...]
     gap: int | None
+    last: tuple[object, Reply] | None = None  # the state that it was last read in, and the reply
 
 
 class Table:
@@ -160,9 +164,14 @@ class Table:
         return self.points[max(after - 1, 0) : after + 1]
 
 
-def read(span: Span, scope: Scope) -> tuple[FrozenList, FrozenDict]:
-    """The raw values, and those of the state by name. A gap reads as zeros."""
-    start, end, points, _, _ = span
+def read(span: Span, scope: Scope) -> Reply:
+    """The reply with the raw `values`, and with those of the state as `named`. A gap reads as zeros.
+
+    A state is never changed in place, so a poll that meets the same one gets the same reply.
+    """
+    if (last := span.last) and last[0] is scope["state"]:
+        return last[1]
+    start, end, points = span.start, span.end, span.points
     parts, named, reached, skipped = [], {}, start, 0
     for point in points:
         value, origin, data = point.read(scope, start, end)
@@ -176,7 +185,11 @@ def read(span: Span, scope: Scope) -> tuple[FrozenList, FrozenDict]:
         reached = point.end
     if reached < end:
         parts.append(bytes(2 * (end - reached)))
-    return FrozenList(unpack_from(f">{end - start}H", b"".join(parts), 2 * skipped)), FrozenDict(named)
+    values = FrozenList(unpack_from(f">{end - start}H", b"".join(parts), 2 * skipped))
+    reply = Reply.of({"values": values, "named": FrozenDict(named)})
+    if not any(point.is_template for point in points):  # which may also read the time
+        span.last = scope["state"], reply
+    return reply
 
 
 def write(span: Span, scope: Scope, values: Sequence[int]) -> dict[str, Any]:

@@ -82,8 +82,7 @@ def _answer(tables: Tables, function: Function, scope: Scope) -> Sequence[Reply]
             return (Reply(exception="illegal_value"),)
         if not function.reads:
             return (Reply().replace(named=written),)
-    values, named = read(span, scope)
-    return (Reply.of({"values": values, "named": named}),)
+    return (read(span, scope),)
 
 
 def _write(tables: Tables, name: str, request: Message, scope: Scope) -> dict[str, Any]:
@@ -93,7 +92,7 @@ def _write(tables: Tables, name: str, request: Message, scope: Scope) -> dict[st
         if not point.is_writable:
             raise Declined(f"{point} is read-only")
     if not values:
-        [old], _ = read(span, scope)
+        [old] = read(span, scope).get("values")
         kept = request.get("and_mask")
         values = [(old & kept) | (request.get("or_mask") & ~kept)]
     return write(span, scope, values)
