@@ -34,7 +34,7 @@ def test_one_rule_for_numbers(word, value):
         ("state: {s: {name:lamp}}", 1),
         ("state:\n  s:\n    on:true", 3),
         ("state:\n  s:\n    bri:5\n    name:lamp", 3),
-        ("state:\n  s:\n    - name:'lamp'", 3),
+        ("state:\n  s:\n    - name:'lamp'\n      on:true", 3),
         ("state:\n  s:\n    bri:5\n    on: true", 4),
     ],
 )

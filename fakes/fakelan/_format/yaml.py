@@ -163,7 +163,10 @@ class _Reader:
             self.stack.append(_Open(empty, path, event.anchor, is_flow=bool(getattr(event, "flow_style", 0))))
 
     def _refuse_tight_pair(self, event: yaml.ScalarEvent, parent: _Open | None, path: Path) -> None:
-        """`{on:true}` is a key with no value, and `on:true` on a line of its own is text."""
+        """`{on:true}` is a key with no value, and `on:true` on a line of its own is text.
+
+        One such word may be an item of a list: recordings hold search filters such as `- reachable:true`.
+        """
         text = event.value
         if not text:
             if parent and parent.is_flow and self.key_is_plain and ":" in str(parent.key):
@@ -174,7 +177,8 @@ class _Reader:
             is_several = len(lines) > 1 and all(
                 _TIGHT_PAIR.match(line) for line in [first, *lines[1:]] if line
             )
-            if text.startswith(first[: len(text)]) and (is_several or _TIGHT_VALUE.fullmatch(text)):
+            is_one = _TIGHT_VALUE.fullmatch(text) and not (parent and type(parent.value) is list)
+            if text.startswith(first[: len(text)]) and (is_several or is_one):
                 raise YamlError(self.line, _no_space(first))
 
     def _alias(self, name: str, path: Path) -> None:
