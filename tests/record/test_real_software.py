@@ -1,17 +1,13 @@
 """Round trips against other people's servers: through the proxy, and from tshark's capture of the same.
 
-With FAKELAN_KEEP_RECORDINGS=1, the recordings replace those in test/fixtures/recorded.
+test/fixtures/recorded has the same sessions as 0.1.0 recorded them. They are never recorded again.
 """
 
-import os
-import re
-import shutil
 import socket
 from pathlib import Path
 
 import pytest
 import requests
-from websockets.version import version as websockets_version
 
 from support import real_software as real
 from support import wire
@@ -30,15 +26,10 @@ USES = {
 def replays(lan, tmp_path):
     """Checks that the new recording, the imported capture and the kept copies all give what was seen live."""
 
-    def replays(name, origin, live):
+    def replays(name, live):
         done = fakelan("import", tmp_path / "capture.pcapng", "-o", tmp_path / f"{name}-tshark")
         assert done.returncode == 0, done.stderr
-        for copy, how in {name: "through fakelan record", f"{name}-tshark": "captured by tshark"}.items():
-            if os.environ.get("FAKELAN_KEEP_RECORDINGS"):
-                shutil.rmtree(KEPT / copy, ignore_errors=True)
-                definition = shutil.copytree(tmp_path / copy, KEPT / copy) / "device.yaml"
-                said = f'origin: {{recorded: "{origin} on loopback, {how}"}}\n'
-                definition.write_text(re.sub(r"(?m)^origin:.*\n(?: .*\n)*", said, definition.read_text()))
+        for copy in (name, f"{name}-tshark"):
             for folder in (tmp_path / copy, KEPT / copy):
                 device = lan.add(folder)
                 assert USES[name](lan, device) == live, folder
@@ -55,7 +46,7 @@ def test_nginx(tmp_path, replays):
             assert real.browse(proxy.url) == live
         assert fakelan("diff", tmp_path / "nginx", url, "--confirm", "GET *").returncode == 0
     assert [each[:2] for each in live[1:4]] == [(200, "/status.json"), (200, "/docs/"), (404, "/none")]
-    replays("nginx", real.version("nginx", "-v"), live)
+    replays("nginx", live)
 
 
 def test_nginx_answers_before_the_body_has_come(lan, tmp_path):
@@ -82,7 +73,7 @@ def test_the_websockets_server(tmp_path, replays):
         with recording(url, tmp_path / "websockets") as proxy:
             assert real.chat(proxy.url) == live
     assert live[2:] == ["in two fragments", b"cba", (4001, "done")]
-    replays("websockets", f"the server of websockets {websockets_version}", live)
+    replays("websockets", live)
 
 
 def test_avahi(tmp_path, replays):
@@ -92,4 +83,4 @@ def test_avahi(tmp_path, replays):
         with recording("http://127.0.0.1:631", tmp_path / "avahi", "--mdns"):
             pass
     assert live[1] == ("_http._tcp.local", "Büro Printer", {"path": "/admin"})
-    replays("avahi", real.version("avahi-daemon", "-V"), live)
+    replays("avahi", live)

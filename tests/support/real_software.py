@@ -71,11 +71,6 @@ def running(command, ready, **options):
             watchdog.cancel()
 
 
-def version(*command):
-    done = subprocess.run([needs.tool(command[0]), *command[1:]], capture_output=True, text=True)
-    return (done.stdout or done.stderr).splitlines()[0].removeprefix("nginx version: ")
-
-
 @contextmanager
 def nginx(folder):
     with socket.create_server(("127.0.0.1", 0)) as probe:
