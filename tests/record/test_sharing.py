@@ -1,5 +1,7 @@
 """Tests that share a recording's name each replay what they recorded."""
 
+import json
+
 import pytest
 import requests
 from websockets.sync.client import connect
@@ -15,6 +17,9 @@ SWITCH = {
         {"when": "GET /relay", "reply": {"text": "is {{ state.relay }}"}},
         {"when": "GET /info", "reply": {"json": {"mac": "A4:CF:12:9B:3E:71"}}},
         {"when": "GET /login", "reply": {"json": {"token": "Zq81xK4mPw77"}}},
+        {"when": "GET /lock", "reply": {"json": {"pin": 482913}}},
+        {"when": "GET /place", "reply": {"json": {"latitude": 52.37312}}},
+        {"when": "GET /account", "reply": {"json": {"username": "bWFyZ3JpZXQ="}}},
         {"when": "GET /page", "reply": {"text": "hello Zq81xK4mPw77"}},
     ],
     "websocket": {"path": "/ws", "on_connect": {"reply": {"text": "now {{ state.relay }}"}}},
@@ -94,11 +99,11 @@ def test_new_episodes_asks_the_device_if_only_a_condition_fails(as_test, real):
     assert len(real.journal) == 2
 
 
-@pytest.mark.parametrize("path", ["/login", "/info"])
+@pytest.mark.parametrize("path", ["/login", "/info", "/lock", "/place", "/account"])
 def test_new_episodes_sends_no_stand_in_to_the_real_device(as_test, real, path):
     def use(url):
         [stand_in] = requests.get(url + path).json().values()
-        requests.post(f"{url}/relay", stand_in)
+        requests.post(f"{url}/relay", json.dumps({"value": stand_in}, separators=",:"))
 
     as_test("it", "once", getting(path))
     with pytest.raises(fakelan.TrafficError, match=r"holds the stand-in .*--fakelan-record=all"):

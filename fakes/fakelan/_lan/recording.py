@@ -33,7 +33,7 @@ from .._recording.live.recording import Frontend, Recording
 from .._recording.live.writer import Part, options_of
 from .._recording.manifest import read_manifest
 from .._recording.recorder import Recorders
-from .._recording.redaction import Fields
+from .._recording.redaction import Fields, stand_ins_in
 from .._recording.report import Report
 from .._recording.rules.build import build_rules
 from .._recording.rules.builder import FolderBuilder
@@ -78,6 +78,7 @@ class InTest(Frontend):
         self._is_ending = self._has_gaps = False
         self._fake_ports: dict[str, int] = {}
         self._replayed = b""  # all that the fake may say, to look for stand-ins in
+        self._stand_ins: set[str] = set()  # those in it that only their field gives away, such as a PIN's
         self._earlier_error = sys.exception()
 
     def load(self, overlay: Any) -> dict[str, Fixture]:
@@ -127,7 +128,10 @@ class InTest(Frontend):
             check_target(self.folder, overwrite=True)
             return Part(self._test, options, "test")
         (folder := RecordedFolder(self.folder)).require_writable()
-        self._replayed = _bare(b"\n".join(folder.contents()))
+        contents = list(folder.contents())
+        self._replayed = _bare(b"\n".join(contents))
+        found = (each.rstrip("=") for data in contents for each in stand_ins_in(data))
+        self._stand_ins = {each for each in found if len(each) > 3}  # a shorter one is an everyday number
         return Part(self._run.name_of_addition(self._test), options, "nothing")
 
     def _asked(self, recorders: Recorders) -> list[Exchange]:
@@ -218,7 +222,9 @@ class InTest(Frontend):
             repr(list(message.fields.values())).encode(errors="replace"),
         ]
         for word in re.findall(rb"[\w:.-]+", unquote_to_bytes(b" ".join(sent))) if self._replayed else ():
-            if STAND_IN.search(word.decode()) and _bare(word) in self._replayed:
+            if word.decode().lstrip(":") in self._stand_ins or (
+                STAND_IN.search(word.decode()) and _bare(word) in self._replayed
+            ):
                 self.problem(
                     f"a new request was not sent to {self._target}, because it holds the stand-in"
                     f" {word.decode():.60} from the recording: record this test with --fakelan-record=all"

@@ -8,6 +8,15 @@
 from .layers import readable
 from .names import CREDENTIALS, LABEL, Fields
 from .redactor import Redactor, Secret
-from .warn import likely_secrets
+from .warn import likely_secrets, stand_ins_in
 
-__all__ = ["CREDENTIALS", "LABEL", "Fields", "Redactor", "Secret", "likely_secrets", "readable"]
+__all__ = [
+    "CREDENTIALS",
+    "LABEL",
+    "Fields",
+    "Redactor",
+    "Secret",
+    "likely_secrets",
+    "readable",
+    "stand_ins_in",
+]

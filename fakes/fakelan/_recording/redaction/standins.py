@@ -77,11 +77,15 @@ def _address(value: str, number: int) -> str:
     return str(ipaddress.ip_address("203.0.113.0" if number < 255 else "198.18.0.0") + number)
 
 
+def is_stand_in(value: str) -> bool:
+    """Whether this has the form of one of our stand-ins."""
+    decoded = text(base64_text(binary(value)))
+    return bool(_OURS.fullmatch(value) or re.fullmatch(r"[a-z]*(?:ted|user|network)-?\d+", decoded))
+
+
 def made_up(kind: str, value: str) -> bool:
     """Whether this is one of our stand-ins, or plainly what someone typed as an example."""
     if MAC.fullmatch(value) and (kind == "mac" or len(value) > 12):
         plain = digits(value)
         return bool(int(plain[:2], 16) & 2) or len(set(plain)) <= 3  # locally administered, or a pattern
-    if re.fullmatch(r"[a-z]*(?:ted|user|network)-?\d+", text(base64_text(binary(value)))):
-        return True
-    return bool(_OURS.fullmatch(value) or re.search(r"(?i)example|fake|dummy|test|redacted|0{6}", value))
+    return is_stand_in(value) or bool(re.search(r"(?i)example|fake|dummy|test|redacted|0{6}", value))

@@ -1,4 +1,4 @@
-"""Points at likely secrets in a fixture that may never have been redacted."""
+"""Searches a stored fixture: for likely secrets, and for the stand-ins that took the place of others."""
 
 from collections.abc import Iterator
 
@@ -6,7 +6,7 @@ from .finder import Finder
 from .layers import readable
 from .names import Fields
 from .spellings import distinctive
-from .standins import made_up
+from .standins import is_stand_in, made_up
 
 NOUNS = {
     "password": "password",
@@ -37,3 +37,8 @@ def likely_secrets(name: str, data: bytes) -> Iterator[str]:
         line, counted = line + data.count(b"\n", counted, found.start), found.start
         where = f" in {found.field!r}" if found.field else ""
         yield f"{name}, line {line}: likely a real {NOUNS[found.kind]}{where}"
+
+
+def stand_ins_in(data: bytes) -> set[str]:
+    """The stand-ins in this file. Only its place tells one that is a number from any other number."""
+    return {found.value for found in Finder(Fields()).find(data) if is_stand_in(found.value)}
