@@ -124,6 +124,20 @@ async def test_text_in_registers_is_redacted(lan, port, tmp_path):
     assert "replaced 1 MAC address" in log
 
 
+def test_a_sunspec_serial_number_is_redacted(lan, tmp_path):
+    def common_model(host, port):
+        with ModbusTcpClient(host, port=port, timeout=10) as client:
+            return struct.pack(">67H", *client.read_holding_registers(40002, count=67).registers)
+
+    inverter = lan.add("fronius", host="127.0.0.2")
+    inverter.state["inverter_info"]["Body"]["Data"]["1"]["UniqueID"] = "28136344"
+    with recording(f"modbus://{inverter.host}:{inverter.ports['modbus']}", tmp_path / "copy") as proxy:
+        live = common_model(proxy.host, proxy.ports["modbus"])
+    copy = lan.add(tmp_path / "copy")
+    assert b"28136344" in live
+    assert common_model(copy.host, copy.port) == live.replace(b"28136344", b"10000001")
+
+
 async def test_a_capture_by_tshark_replays(lan, port, tmp_path):
     def capture():
         with real.tshark(tmp_path / "meter.pcapng", f"tcp port {port}"):

@@ -22,7 +22,11 @@ from fakelan.protocol.recording import (
 from .functions import FUNCTIONS
 from .learning import learn
 
-_TEXT = re.compile(rb"[ -~]{6,}")
+# SunSpec's common model: its id 1 and its length, 48 registers of maker, model, options and version, and then SN.
+_BEFORE_SERIAL = rb"\x00\x01\x00[\x41\x42][!-~][\x00 -~]{95}"
+_TEXT = re.compile(
+    rb"(?<=%b)(?P<serial>[!-~][ -~]{0,31})|[ -~](?:(?<!%b)[ -~]){5,}" % ((_BEFORE_SERIAL,) * 2)
+)
 
 
 class ModbusTap(Tap):
@@ -46,7 +50,9 @@ class ModbusRecorder(Recorder):
         """Numbers have no names here, so only text can be told for a secret. Its stand-in takes the same room."""
 
         def same_size(text: re.Match[bytes]) -> bytes:
-            return change.data(text[0], "")[: len(text[0])].ljust(len(text[0]), b"\0")
+            old = text[0].rstrip()
+            new = change.data(old, text.lastgroup or "")
+            return new[: len(old)].ljust(len(old), b"\0") + text[0][len(old) :]
 
         fields = dict(message.fields)
         if values := fields.get("values"):
