@@ -7,10 +7,12 @@ import signal
 import subprocess
 import sys
 import sysconfig
+import tomllib
 from pathlib import Path
 
 import pytest
 import requests
+from packaging.requirements import Requirement
 
 from support.needs import tool
 
@@ -65,6 +67,15 @@ def test_in_a_new_project_that_has_its_own_fakes_module(tmp_path, environment, h
         (project / name).write_text(text)
     assert "1 passed" in run(environment / "python", "-m", "pytest", cwd=project)
     assert "device.yaml" in run(environment / "fakelan", "new", "lamp", cwd=project)
+
+
+def test_pip_refuses_a_pluggy_that_could_not_load_the_plugins():
+    """The plugins' hooks use `wrapper=True`. Debian 12's pluggy 1.0 lacks it, and 1.1 was withdrawn."""
+    declared = map(
+        Requirement, tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["dependencies"]
+    )
+    [pluggy] = [each for each in declared if each.name == "pluggy"]
+    assert list(pluggy.specifier.filter(["1.0.0", "1.1.0", "1.2.0"])) == ["1.2.0"]
 
 
 def test_make_demo_prints_addresses_and_a_line_that_works():
