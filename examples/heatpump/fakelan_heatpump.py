@@ -50,7 +50,7 @@ def pack(name: str, value: Any) -> bytes:
         return bytes([{word: number for number, word in NAMED[name].items()}[value]])
     if name == "celsius":
         return struct.pack(">h", round(value * 10))
-    data = value.encode() if TYPES[name] is str else value
+    data: bytes = value.encode() if TYPES[name] is str else value
     return bytes([len(data)]) + data
 
 
@@ -61,7 +61,7 @@ def checksum(data: bytes) -> bytes:
 class HeatPumpCodec(FrameCodec):
     """Cuts the stream into frames. The length and the checksum are not fields, since they follow from the rest."""
 
-    def read(self, buffer: bytes) -> tuple[Message, int] | None:
+    def read(self, buffer: bytearray) -> tuple[Message, int] | None:
         size = 2 + int.from_bytes(buffer[:2])
         if len(buffer) < size:
             return None
@@ -101,7 +101,7 @@ class HeatPump(Protocol):
     in_turn = True
 
     def fallback(self, request: Message, text: str) -> list[Reply]:
-        return [Reply(result="unknown")]
+        return [Reply().replace(result="unknown")]
 
     def bad_replies(self, request: Message | None, reply: Reply) -> Mapping[str, Reply]:
-        return {"busy": Reply(result="busy")}
+        return {"busy": Reply().replace(result="busy")}

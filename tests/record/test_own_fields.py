@@ -11,7 +11,7 @@ import fakelan
 from fakelan._format import protocols
 from fakelan.protocol import FrameCodec, Message, Protocol, Stream
 from support.captures import Wire, imported, run
-from support.recorder import written
+from support.recorder import recording, written
 
 FRAME = struct.Struct("!2sB10s4s")
 TYPES = {"tag": bytes, "command": int, "serial": str, "data": bytes}
@@ -131,3 +131,15 @@ def test_a_request_with_bytes_is_compared(lan, folder):
     fixture = folder("lock: [{when: {data: ff000000}, read: true, reply: {data: aabbccdd}}]")
     real = lan.add({"lock": [{"when": {"data": "ff000000"}, "reply": {"tag": "{{ request.tag }}"}}]})
     assert run("diff", fixture, real.url, "--value", "tag=0102").output == "1 compared, 0 drifted\n"
+
+
+def test_the_log_names_the_fields_of_a_message_with_no_body(lan, tmp_path):
+    real = lan.add({"modbus": {"rules": [{"when": {"function": 3}, "reply": {"values": [4711]}}]}})
+    with (
+        recording(real.url, tmp_path / "copy") as proxy,
+        socket.create_connection((proxy.host, proxy.ports["modbus"]), timeout=30) as sock,
+    ):
+        sock.sendall(bytes.fromhex("0001 0000 0006 01 03 0000 0001"))
+        assert sock.recv(100).endswith((4711).to_bytes(2))
+    assert re.search(r"address, .* from the client\n.*values.* from the device", proxy.log)
+    assert "[4711]" not in proxy.log

@@ -67,7 +67,13 @@ class _Terminal(Frontend):
             self._waiting.append((entry, f" -> {protocol}"))
         elif message := request or reply:
             sender = "client" if request else "device"
-            self._waiting.append((entry, f": {len(message.body)} bytes from the {sender}"))
+            # A field's value is not redacted yet, so only its name is shown.
+            content = (
+                f"{len(message.body)} bytes"
+                if message.body or not message.fields
+                else ", ".join(message.fields)
+            )
+            self._waiting.append((entry, f": {content} from the {sender}"))
 
     def _show_saved(self, writer: Writer) -> None:
         saved = {each.entry: each for part in writer.parts for each in part.exchanges}
