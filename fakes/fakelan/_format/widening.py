@@ -50,8 +50,7 @@ class Widener:
         if kind is schema.When:
             keys = _merged([each.when_keys for each in protocols])
             fields = [
-                (key, Any, UNSET) if _takes_operators(key, of) else (key, of | None, None)
-                for key, of in keys.items()
+                (key, Any, UNSET) if _is_open(key, of) else (key, of | None, None) for key, of in keys.items()
             ]
             return [*fields, ("protocol", names | None, None)]
         if issubclass(kind, schema.Keyed):
@@ -81,9 +80,12 @@ def _merged(declared: list[Any]) -> dict[str, Any]:
     return keys
 
 
-def _takes_operators(key: str, kind: Any) -> bool:
-    """Whether a `when` may have an operator there. A request line, a switch and one of a few words take none."""
-    return not (key == "request" or kind is bool or get_origin(kind) is Literal)
+def _is_open(key: str, kind: Any) -> bool:
+    """Whether the type must be opened, for a `when` to have an operator there.
+
+    A request line, a switch and one of a few words take none, and an operator is a mapping already.
+    """
+    return not (key == "request" or kind is bool or get_origin(kind) in (Literal, dict))
 
 
 def _as_written(key: str, kind: Any) -> Any:
