@@ -20,6 +20,7 @@ from fakelan.protocol import (
     deliver,
 )
 
+from .batch import Batch
 from .codec import MqttCodec
 from .connection import ClientConnection
 from .member import Member, remote_of
@@ -79,6 +80,7 @@ class MqttAgent(Agent):
     def __init__(self, device: Any) -> None:
         super().__init__(device)
         self.protocol = self.device.known["mqtt"]
+        self.batch = Batch()
         self.filters: list[str] = []
         self.on_subscribe: list[Rule] = []  # the rules for that packet, in the order to try them
         self.waiting: dict[Member, None] = {}
@@ -168,6 +170,9 @@ class MqttAgent(Agent):
         connection.is_device = True
         connection.open(Endpoint("mqtt"), Message(protocol="mqtt", kind="connect"))
         return near
+
+    def leave(self) -> None:
+        self.batch.flush()
 
     def disconnect(self) -> None:
         while self._ends:

@@ -85,9 +85,10 @@ class MqttCodec(Codec):
         return Invalid(why, replies)
 
     def encode(self, message: Message, request: Message | None = None) -> Sequence[Effect]:
-        if message.get("packet") == "connect":
-            self.version = message.get("version", 4)
-        if message.raw or not (message.get("topic") or message.get("packet")):
+        fields = vars(message)
+        if fields.get("packet") == "connect":
+            self.version = fields.get("version", 4)
+        if message.raw or not ("topic" in fields or "packet" in fields):
             data = message.body if message.raw else b""
         else:
             data = packets.write(message, self.version)

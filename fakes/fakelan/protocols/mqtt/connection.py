@@ -53,6 +53,7 @@ class ClientConnection(Connection):
     def __init__(self, agent: "MqttAgent", *arguments: Any) -> None:
         super().__init__(*arguments)
         self._agent, self._router = agent, agent.router
+        self.write = partial(agent.batch.write, self.stream)  # type: ignore[method-assign]
         self.codec.alias_limit = TOPIC_ALIASES
 
     def open(self, endpoint: Endpoint, opening: Message) -> None:
@@ -62,7 +63,8 @@ class ClientConnection(Connection):
 
     def received(self, data: bytes) -> None:
         self._heard = self.loop.time()
-        super().received(data)
+        with self._agent.batch:
+            super().received(data)
 
     def take(self, event: Event) -> None:
         if self._is_over:
@@ -154,27 +156,34 @@ class ClientConnection(Connection):
             self.dismiss(Code.KEEP_ALIVE_TIMEOUT)
 
     def _publish(self, message: Message, session: Session) -> None:
-        if "subscription_identifiers" in message.get("properties", ()):
+        fields, filters = vars(message), self._agent.filters
+        if "subscription_identifiers" in fields.get("properties", ()):
             raise Violation("a client's message can't have a subscription identifier", Code.PROTOCOL_ERROR)
-        topic, qos, number = message.get("topic"), message.get("qos"), message.get("_id")
-        heard = len(self._router.subscribers(topic))
-        is_for_rules = bool(self._agent.filters) and first_match(self._agent.filters, topic) is not None
-        values = {"subscribers": heard, "_then": partial(self._pass_on, message, session)}
+        topic, qos, number = fields["topic"], fields["qos"], fields["_id"]
+        found = self._router.subscribers(topic)
+        is_for_rules = bool(filters) and first_match(filters, topic) is not None
+        values = {"subscribers": len(found), "_then": partial(self._pass_on, message, session)}
         if qos:
-            code = Code.NO_SUBSCRIBERS if qos == 1 and not (heard or is_for_rules) else Code.SUCCESS
+            code = Code.NO_SUBSCRIBERS if qos == 1 and not (found or is_for_rules) else Code.SUCCESS
             values |= {"packet": _ACK_OF[qos], "_id": number, "code": code}
         if is_for_rules and not (qos == 2 and number in session.received):
             self.perform(self.encode(Reply.of(values), message))
             deliver(self.engine.receive(message, self))
-        else:
-            self._answer(message, Reply.of(values))
+            return
+        [(_, effects)] = self.engine.send(self, message, (Reply.of(values),))
+        if self.queue or type(effects) is not tuple or effects[-1:] != (values["_then"],):
+            self.perform(effects)
+            return
+        if qos:  # nothing is ahead of it and no fault has touched it, so it need not queue
+            self.perform(effects[:-1])
+        self._pass_on(message, session, found)
 
-    def _pass_on(self, message: Message, session: Session) -> None:
+    def _pass_on(self, message: Message, session: Session, found: list[Subscription] | None = None) -> None:
         if message.get("qos") == 2:
             if message.get("_id") in session.received:
                 return
             session.received.add(message.get("_id"))
-        self._router.publish(message, session)
+        self._router.publish(message, session, found)
 
     def _complete(self, number: int, session: Session) -> None:
         code = Code.SUCCESS if number in session.received else Code.ID_NOT_FOUND
@@ -211,9 +220,10 @@ class ClientConnection(Connection):
         self.perform([End.CLOSE])
 
     def encode(self, reply: Message, request: Message | None) -> Sequence[Effect]:
-        if then := reply.get("_then"):
-            return *self.codec.encode(reply), then
-        if reply.get("_id") is not None or reply.get("packet") or reply.raw or not self.session:
+        fields = vars(reply)
+        if then := fields.get("_then"):
+            return (*self.codec.encode(reply), then) if "packet" in fields else (then,)
+        if "_id" in fields or "packet" in fields or reply.raw or not self.session:
             return self.codec.encode(reply)
         return self._published(reply, request, self.session)
 
@@ -221,7 +231,7 @@ class ClientConnection(Connection):
         """A rule's reply. This client's copy goes as bytes, so that the rule's faults act on them."""
         effects: list[Effect] = []
         if message := addressed(reply, request):
-            for _, copy in self._router.copies(message, only=session):
+            for copy in self._router.copies(message, session):
                 if self._fits(copy) and (ready := session.admit(copy)):
                     effects += self.codec.encode(ready)
             effects.append(partial(self._router.publish, message, skip=session))
@@ -231,16 +241,22 @@ class ClientConnection(Connection):
         return not self._largest or len(packets.write(message, 5)) <= self._largest
 
     def send(self, message: Reply) -> bool:
-        if fits := self._fits(message):
-            deliver(self.engine.send(self, None, (message,)))
-        return fits
+        if self._largest and not self._fits(message):
+            return False
+        [(_, effects)] = self.engine.send(self, None, (message,))
+        self.perform(effects)
+        return True
 
     def dismiss(self, code: int) -> None:
         if self.codec.version == 5:
             for data in self.codec.encode(packet("disconnect", code=code)):
                 assert isinstance(data, bytes)
                 self.write(data)
-        self.stream.close()
+        self.finish(End.CLOSE)
+
+    def finish(self, effect: Effect) -> None:
+        self._agent.batch.flush()
+        super().finish(effect)
 
     def lost(self) -> None:
         super().lost()

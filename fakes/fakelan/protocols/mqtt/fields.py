@@ -105,7 +105,7 @@ class Reader:
         return value
 
     def binary(self) -> bytes:
-        return self.take(int.from_bytes(self.take(2)))
+        return self.take(int.from_bytes(self.data[self.at : self.at + 2]) + 2)[2:]
 
     def text(self) -> str:
         try:

@@ -55,8 +55,8 @@ def name_of(first: int) -> str:
 
 
 def read(first: int, data: bytes, version: int) -> Message:
-    """The packet with this first byte, and this data after its length."""
-    name, part = name_of(first), Reader(data)
+    """The packet with this first byte, which `name_of` has accepted, and this data after its length."""
+    name, part = _NAMES[first >> 4], Reader(data)
     if name == "publish":
         return _read_publish(first, part, version)
     found: dict[str, Any] = {"packet": name}
@@ -148,16 +148,16 @@ def _read_filters(part: Reader, version: int, has_options: bool) -> dict[str, An
 
 
 def write(message: Message, version: int) -> bytes:
-    get = message.get
+    get = vars(message).get
     name: str = get("packet", "publish")
     first, number = _FIRST_BYTES[name], get("_id", 1).to_bytes(2)
     extra = properties(get("properties")) if version == 5 else b""
     if name == "publish":
         qos = get("qos", 0)
         first |= get("_is_duplicate", False) << 3 | qos << 1 | get("retain", False)
-        data = text(get("topic")) + (number if qos else b"") + extra + message.body
+        data = binary(get("topic", "").encode()) + (number if qos else b"") + extra + message.body
     elif name in _ACKS or name == "disconnect":
-        code = bytes([get("code")]) if version == 5 and get("code") else b""
+        code = bytes([get("code", 0)]) if version == 5 and get("code") else b""
         data = code if name == "disconnect" else number + code
     elif name == "connect":
         data = _write_connect(message, version, extra)
@@ -166,11 +166,13 @@ def write(message: Message, version: int) -> bytes:
         data = bytes([get("session_present", False) and version > 3, code]) + extra
     elif name in ("subscribe", "unsubscribe"):
         options = [_write_options(each, version) for each in get("_options", ())] or [b""] * len(
-            get("filters")
+            get("filters", ())
         )
-        data = number + extra + b"".join(text(a) + b for a, b in zip(get("filters"), options, strict=True))
+        data = (
+            number + extra + b"".join(text(a) + b for a, b in zip(get("filters", ()), options, strict=True))
+        )
     elif name in ("suback", "unsuback"):
-        data = number + extra + (bytes(get("codes")) if name == "suback" or version == 5 else b"")
+        data = number + extra + (bytes(get("codes", ())) if name == "suback" or version == 5 else b"")
     else:
         data = b""
     return bytes([first]) + variable(len(data)) + data

@@ -2,7 +2,7 @@
 
 from asyncio import AbstractEventLoop
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import count
 
@@ -107,46 +107,59 @@ class Router:
         else:
             found = [self._retained[name]] if name in self._retained else []
         for message in found:
-            subscription.session.offer(_copy_for(subscription, message, retain=True))
+            subscription.session.offer(_copy_for(subscription, message, is_retained=True))
 
     def subscribers(self, topic: str) -> list[Subscription]:
         return self._tree.find(topic)
 
-    def publish(self, message: Message, sender: Session | None = None, skip: Session | None = None) -> None:
-        """Retain a message if it asks for that, and offer it to each subscriber but `skip`."""
-        message = self._stamped(message)
-        if message.get("retain"):
-            self._retained[message.get("topic")] = message
+    def publish(
+        self,
+        message: Message,
+        sender: Session | None = None,
+        found: list[Subscription] | None = None,
+        skip: Session | None = None,
+    ) -> None:
+        """Retain a message if it asks for that, and offer it to each subscriber but `skip`.
+
+        `found` is what `subscribers` gave for it, if nothing has happened since.
+        """
+        fields = vars(message)
+        if "properties" in fields:
+            message = self._stamped(message)
+        if fields.get("retain"):
+            self._retained[fields["topic"]] = message
             if not message.body:
-                del self._retained[message.get("topic")]
-        for session, copy in self.copies(message, sender):
-            if session is not skip or copy.get("_is_shared"):
-                session.offer(copy)
+                del self._retained[fields["topic"]]
+        for each in self._chosen(self._tree.find(fields["topic"]) if found is None else found, sender):
+            if each.session is not skip or each.filter.startswith(SHARED):
+                each.session.offer(_copy_for(each, message))
 
     def _stamped(self, message: Message) -> Message:
-        if (given := message.get("properties")) is None:
-            return message
+        given = message.get("properties")
         message = message.replace(properties={key: each for key, each in given.items() if key in FORWARDED})
         if (seconds := given.get("message_expiry_interval")) is None:
             return message
         return message.replace(_expires=self._loop.time() + seconds)
 
-    def copies(
-        self, message: Message, sender: Session | None = None, only: Session | None = None
-    ) -> list[tuple[Session, Reply]]:
-        """Who gets a message, and in what form. With `only`, those for that session's own subscriptions.
+    def copies(self, message: Message, session: Session) -> list[Reply]:
+        """What a session that `publish` skips is to get."""
+        found = self._tree.find(message.get("topic"))
+        own = [each for each in found if each.session is session and not each.filter.startswith(SHARED)]
+        return [_copy_for(each, message) for each in self._chosen(own, None)]
+
+    def _chosen(self, found: list[Subscription], sender: Session | None) -> Iterable[Subscription]:
+        """Those of the matching subscriptions that get a copy.
 
         Where a client's filters overlap, the standards allow one copy or several (3.3.4). As from Mosquitto,
         version 5 gets one for each filter, and earlier versions get one in all.
         """
         chosen: dict[object, Subscription] = {}
         groups: dict[str, list[Subscription]] = {}
-        for each in self._tree.find(message.get("topic")):
+        for each in found:
             session, name, options, _ = each
             if name.startswith(SHARED):
-                if not only:
-                    groups.setdefault(name, []).append(each)
-            elif not (options.no_local and session is sender) and only in (None, session):
+                groups.setdefault(name, []).append(each)
+            elif not (options.no_local and session is sender):
                 key = (session, name) if session.version == 5 else session
                 if key not in chosen or options.qos > chosen[key].options.qos:
                     chosen[key] = each
@@ -154,24 +167,28 @@ class Router:
             present = [each for each in members if each.session.client] or members
             chosen[name] = present[self._turns[name] % len(present)]
             self._turns[name] += 1
-        retain = message.get("retain", False)
-        return [
-            (each.session, _copy_for(each, message, retain and each.options.retain_as_published))
-            for each in chosen.values()
-        ]
+        return chosen.values()
 
 
 def _will_delay(session: Session) -> int:
     return int(session.will.get("properties", {}).get("will_delay_interval", 0)) if session.will else 0
 
 
-def _copy_for(subscription: Subscription, message: Message, retain: bool) -> Reply:
-    qos = min(message.get("qos", 0), subscription.options.qos)
-    values = {"topic": message.get("topic"), "qos": qos, "retain": retain, "body": message.body}
+def _copy_for(subscription: Subscription, message: Message, is_retained: bool = False) -> Reply:
+    fields, options = vars(message), subscription.options
+    qos = min(fields.get("qos", 0), options.qos)
+    retain = is_retained or (options.retain_as_published and fields.get("retain", False))
     copy = Reply.of(
-        {**values, "has_body": True, "_id": 0, "_is_shared": subscription.filter.startswith(SHARED)}
+        {
+            "topic": fields["topic"],
+            "qos": qos,
+            "retain": retain,
+            "body": message.body,
+            "has_body": True,
+            "_id": 0,
+        }
     )
-    given = message.get("properties")
+    given = fields.get("properties")
     if subscription.identifier:
         given = {**(given or {}), "subscription_identifiers": [subscription.identifier]}
-    return copy.replace(properties=given, _expires=message.get("_expires")) if given else copy
+    return copy.replace(properties=given, _expires=fields.get("_expires")) if given else copy
