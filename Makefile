@@ -28,6 +28,8 @@ lint: $(VENV)/.installed-dev
 # Also needs wrk, Java and npm.
 bench: $(VENV)/.installed-bench
 	npm install --prefix .tools/peers --no-package-lock --ignore-scripts wiremock@3 @mbtest/mountebank@2
+	.ci/install.d/mqtt
+	$(PYTHON) -m venv .tools/amqtt && .tools/amqtt/bin/pip install --quiet 'amqtt==0.12.*'
 	tests/isolated.sh $(BIN)/python benchmarks/run.py $(ARGS)
 
 # The Autobahn suite runs only on Python 2.7.

@@ -20,6 +20,7 @@ NAMES = [
     "many_rules",
     "messages",
     "registers",
+    "mqtt",
     "starting",
     "clock",
     "programs",

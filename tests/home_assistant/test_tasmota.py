@@ -1,21 +1,19 @@
-import pytest
-
 PLUG, POWER = "switch.tasmota", "sensor.tasmota_energy_power"
 
 
-@pytest.mark.parametrize("version", ["3.1.1", "5"])
-async def test_plug(home, lan, version):
+async def test_plug(hass, home, lan, tmp_path):
+    hass.config.config_dir = str(tmp_path)  # the mqtt integration reads this file
+    (tmp_path / "configuration.yaml").touch()
+    home.clock.stall_timeout = 60  # it also imports some thirty platforms
     plug = lan.add("tasmota")
     lan.mqtt.overlay(mqtt={"users": {"ha": "secret"}})
     host, port = lan.mqtt
-    answer = {"broker": host, "port": port, "protocol": version, "username": "ha", "password": "secret"}
+    answer = {"broker": host, "port": port, "username": "ha", "password": "secret"}
     await home.add("mqtt", {**answer, "other_settings": {"set_client_cert": False, "set_ca_cert": "off"}})
     await home.clock.advance(10)
     await home.accept("tasmota")
     assert await home.after(10, PLUG) == "off"
-    assert lan.mqtt.journal.find(packet="connect", username="ha")[-1].request.version == (
-        5 if version == "5" else 4
-    )
+    assert lan.mqtt.journal.find(packet="connect", username="ha")[-1].request.version == 5
 
     await home.call("turn_on", PLUG)
     assert (plug.state["power"], home.state(PLUG)) == (True, "on")

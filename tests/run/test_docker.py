@@ -36,8 +36,16 @@ def test_by_default_only_devices_run_with_no_known_token_and_on_loopback(root):
     ((name, service),) = configuration(root).items()
     assert name == "fakelan"
     assert {port["host_ip"] for port in service["ports"]} == {"127.0.0.1"}
-    assert service["environment"] == {"FAKELAN_CONTROL_TOKEN": ""}
+    assert service["environment"] == {"FAKELAN_CONTROL_TOKEN": "", "FAKELAN_JOIN_BROKER": ""}
     assert [volume["read_only"] for volume in service["volumes"]] == [True]
+
+
+def test_mosquitto_is_an_option_that_devices_may_join(root):
+    url = "mqtt://172.29.77.11"
+    services = configuration(root, "--profile", "mosquitto", FAKELAN_JOIN_BROKER=url)
+    assert services["fakelan"]["environment"]["FAKELAN_JOIN_BROKER"] == url
+    assert url.endswith(services["mosquitto"]["networks"]["lan"]["ipv4_address"])
+    assert [port["host_ip"] for port in services["mosquitto"]["ports"]] == ["127.0.0.1"]
 
 
 def test_the_image_does_not_run_as_root(root):
