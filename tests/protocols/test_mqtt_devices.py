@@ -154,6 +154,13 @@ def test_it_joins_another_broker_by_its_url(lan, connect, version):
     assert "mqtt-broker" not in lan.devices
 
 
+def test_it_joins_a_broker_with_tls(lan, monkeypatch):
+    monkeypatch.setenv("SSL_CERT_FILE", lan.mqtt.tls.ca_file)
+    lamp = lan.add({**LAMP, "mqtt": {**LAMP["mqtt"], "broker": f"mqtts://localhost:{lan.mqtt.tls_port}"}})
+    lamp.wait_for_subscriber("mqtt")
+    assert lan.mqtt.wait_for(topic="lamp/status").request.text == "online"
+
+
 def test_the_environment_names_a_broker_and_a_refusal_is_journalled(lan, monkeypatch):
     other = lan.add(BROKER)
     monkeypatch.setenv("FAKELAN_JOIN_BROKER", other.url)

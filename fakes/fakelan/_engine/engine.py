@@ -253,7 +253,8 @@ class Engine:
         problem: Problem | None = None,
     ) -> Deliveries:
         """Encode replies, let faults at the bytes, and journal it all."""
-        trouble = self.trouble(peer.dialect, message, replies) if self.trouble_sources else None
+        is_swept = self.trouble_sources and peer.is_swept
+        trouble = self.trouble(peer.dialect, message, replies) if is_swept else None
         if trouble:
             replies = trouble.replies
         size = len(message.body) + message._overhead if message else 0

@@ -29,6 +29,7 @@ class Peer:
     address = ""
     dialled: int | None = None
     is_secure = False
+    is_swept = True  # false for the far end of another device's connection, whose own end is swept
     values: dict[str, Any] = {}
     channels: tuple[str, ...] = ()
     pushes = 0

@@ -60,7 +60,7 @@ def exchange_name(dialect: Dialect, request: Message | None, replies: Sequence[R
     words = [
         (request and request.method) or dialect.name,
         {"message": "", "connect": "greeting"}.get(request.kind, request.kind) if request else "push",
-        message.path or message.get("topic"),
+        message.path or message.get("topic") or message.get("packet"),
         call,
     ]
     text = " ".join(word for word in words if word and isinstance(word, str))

@@ -131,7 +131,7 @@ class Mqtt(Protocol):
         if kind == "suback":
             refused = [Code.UNSPECIFIED] * len(reply.get("codes"))
             return {"subscription refused": reply.replace(codes=refused, _then=None)}
-        return {"empty payload": reply.replace(b"")} if reply.get("topic") and reply.body else {}
+        return {}
 
 
 PROTOCOL = Mqtt

@@ -11,6 +11,7 @@ from fakelan.protocol import (
     Effect,
     Endpoint,
     Message,
+    Protocol,
     Reply,
     Role,
     Rule,
@@ -79,7 +80,6 @@ class MqttAgent(Agent):
 
     def __init__(self, device: Any) -> None:
         super().__init__(device)
-        self.protocol = self.device.known["mqtt"]
         self.batch = Batch()
         self.filters: list[str] = []
         self.on_subscribe: list[Rule] = []  # the rules for that packet, in the order to try them
@@ -88,6 +88,10 @@ class MqttAgent(Agent):
         self._member: Member | None = None
         self._publisher: _Publisher | None = None
         self._ends: dict[PipeEnd, None] = {}
+
+    @property
+    def protocol(self) -> Protocol:
+        return self.device.known["mqtt"]
 
     @property
     def is_broker(self) -> bool:
@@ -167,7 +171,7 @@ class MqttAgent(Agent):
         connection = ClientConnection(
             self, self.device.engine, far, self.protocol, MqttCodec(Role.DEVICE), None
         )
-        connection.is_device = True
+        connection.is_device, connection.is_swept = True, False
         connection.open(Endpoint("mqtt"), Message(protocol="mqtt", kind="connect"))
         return near
 
