@@ -28,6 +28,7 @@ NAMES = [
     "learning",
     "growth",
     "control",
+    "sweep",
 ]
 DOCS = Path(__file__).parents[1] / "docs"
 

@@ -53,11 +53,14 @@ class PrivateLan(Lan):
         tls: bool | None = None,
         hostnames: Collection[str] = (),
         real_ports: slots.RealPorts | None = None,
+        device: Device | None = None,
     ) -> Device:
         planned = slots.slots(
             fixture.known, fixture.known, slots.real_ports(fixture, real_ports), fixture.tls, tls
         )
         real = {name: slot.real or slot.usual or 0 for name, slot in planned.items()} | dict(ports or {})
+        if device:  # the LAN's shared devices are at its own address, as its services are
+            return super()._start(fixture, ports=real, device=device)
 
         def start() -> Device:
             address = self._free_address()

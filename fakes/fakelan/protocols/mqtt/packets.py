@@ -157,8 +157,8 @@ def write(message: Message, version: int) -> bytes:
         first |= get("_is_duplicate", False) << 3 | qos << 1 | get("retain", False)
         data = binary(get("topic", "").encode()) + (number if qos else b"") + extra + message.body
     elif name in _ACKS or name == "disconnect":
-        code = bytes([get("code", 0)]) if version == 5 and get("code") else b""
-        data = code if name == "disconnect" else number + code
+        reason = bytes([get("code", 0)]) if version == 5 and get("code") else b""
+        data = reason if name == "disconnect" else number + reason
     elif name == "connect":
         data = _write_connect(message, version, extra)
     elif name == "connack":

@@ -82,7 +82,7 @@ class MqttRecorder(Recorder):
             if len({each.client for each in own}) > 1 and not is_device:
                 report.notes.append(f"several hosts are clients of one MQTT broker: {_ADVICE}")
             messages = _of_the_device(own) if is_device else _of_the_clients(own)
-            start = min(each.time for each in [*own, *messages])
+            start = min([own[0].time, *(each.time for each in messages)])
             merged += [replace(own[0], time=start, messages=_trimmed(messages))] if messages else []
         return merged
 
