@@ -13,9 +13,10 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
-import fakelan
 import servers
 from servers import interleaved, rates, row
+
+import fakelan
 
 TOOLS = Path(__file__).parents[1] / ".tools"
 COUNT, BATCH, STARTS = 5000, 50, 100
