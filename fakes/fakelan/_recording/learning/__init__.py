@@ -26,6 +26,7 @@ from .trees import placed, verbatim
 __all__ = ["Call", "Lesson", "Output", "learn"]
 
 _TRIES = 4
+_REQUEST_BYTES = 65536  # a larger one is an upload, and would be split into as many values
 _INLINE_BYTES = 120
 
 
@@ -34,7 +35,7 @@ def learn(session: Sequence[Call], mismatches: Callable[[Lesson], Collection[Cal
 
     It was last called with the lesson that is returned, unless that has no rules.
     """
-    session = [call for call in session if not call.is_literal]
+    session = [call for call in session if not call.is_literal and len(call.body) <= _REQUEST_BYTES]
     literal: set[Hashable] = set()
     may_watch = True
     for _ in range(_TRIES):
