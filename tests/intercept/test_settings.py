@@ -65,7 +65,7 @@ def test_misspelt(lan): pass
     result.assert_outcomes(passed=4, failed=2, errors=2)
     for name in ("_ test_call _", "_ test_setup _", "teardown of test_teardown"):
         result.stdout.fnmatch_lines([f"*{name}*", f"*blocked a connection to {OUTSIDE}:*"])
-    result.stdout.fnmatch_lines(["*the fakelan marker takes reach= and allow=*"])
+    result.stdout.fnmatch_lines(["*the fakelan marker takes reach=, allow= and journal_limit=*"])
     result.stdout.no_fnmatch_line("*DID NOT RAISE*")
 
 
