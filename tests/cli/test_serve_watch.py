@@ -65,6 +65,14 @@ def test_naming_a_definition_watches_its_folder(folder):
         assert requests.get(f"{served.ready['devices'][0]['url']}/a").text == "two"
 
 
+def test_the_folder_that_a_device_extends_is_watched(folder):
+    base = folder(DEVICE, name="base")
+    with server(folder("extends: base"), "--watch") as served:
+        save(base / "device.yaml", DEVICE.replace("one", "two"))
+        served.wait_for_line("Reloaded")
+        assert requests.get(f"{served.url}/version").text == "two"
+
+
 def test_a_file_that_the_rules_name_is_checked_too(folder):
     lamp = folder("http: [{when: GET /, reply: {file: body.json}}]", {"body.json": "[1]", "bad.json": "{"})
     with server(lamp, "--watch") as served:

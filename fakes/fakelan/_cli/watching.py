@@ -98,7 +98,8 @@ def _has_device_file(source: Source) -> bool:
 def _listing(source: Source) -> Listing:
     """Without editors' backups, and without this process's own log, which may be written into the folder."""
     paths: list[str] = []
-    for root in filter(None, [_root(source), source.fixtures]):
+    bases = [base for fixture in source.found.values() for base in fixture.bases]
+    for root in filter(None, [_root(source), *bases, source.fixtures]):
         try:
             paths += [file.path for name, file in scan(root).items() if not _EDITORS_FILE.search(name)]
         except FixtureError:  # a capture file, or a folder that has gone

@@ -22,6 +22,7 @@ class Base(NamedTuple):
     document: Document
     data: Contents
     code: "Content | None"
+    path: Path
 
 
 @cache
@@ -70,7 +71,7 @@ def bases_of(path: Path, contents: Contents) -> list[Base]:
         base, data = definition(shown(path), contents)
         if base and type(base.data) is not dict:
             raise Place(base).error("expected a mapping")
-        found.insert(0, Base(base or Document(shown(path), {}), data, contents.get("device.py")))
+        found.insert(0, Base(base or Document(shown(path), {}), data, contents.get("device.py"), path))
     return found
 
 

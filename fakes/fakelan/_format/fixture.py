@@ -28,7 +28,7 @@ class Fixture:
     document: Document
     known: Protocols
     folder: Path | None = None
-    is_extension: bool = False  # of a device in another folder
+    bases: list[Path] = field(default_factory=list)  # the folders that it extends
     again: "Callable[[], Fixture] | None" = None  # the same version, with its device.py run afresh
     layer: Layer = field(default_factory=Layer)
     index: Index = field(default_factory=Index)

@@ -208,7 +208,7 @@ def _build_folder(folder: _Folder, arrange: Arrange | None = None) -> Fixture:
     fixture = from_contents(
         path.resolve().name, label, folder.contents, folder.overlay, code(), arrange, bases
     )
-    fixture.folder, fixture.is_extension = path, bool(bases)
+    fixture.folder, fixture.bases = path, [base.path for base in bases]
     if runs:
         fixture.again = lambda: replace(
             build(fixture.name, fixture.document, fixture.files, code()), folder=path
@@ -219,7 +219,7 @@ def _build_folder(folder: _Folder, arrange: Arrange | None = None) -> Fixture:
 def _cached_folder(folder: _Folder) -> Fixture:
     # File times are coarse: a file written a moment ago could change again and keep its stamp.
     is_settled = time.time_ns() - folder.newest > 2_000_000_000
-    if is_settled and not (fixture := _remembered(folder)).is_extension:  # its base may have changed
+    if is_settled and not (fixture := _remembered(folder)).bases:  # a base may have changed
         return fixture
     return _build_folder(folder)
 
