@@ -120,6 +120,7 @@ def test_a_recording_takes_bytes_and_tells_the_originals_apart(lan, tmp_path, mo
         capture.tcp(False, frame(tag, data=bytes([0xE0 + number]) * 4), device_port=7008)
     folder = imported(capture.save(tmp_path / "c.pcap"))
     assert b"KD4821" not in written(folder)
+    assert "warning" not in run("check", folder).output
 
     lock = lan.add(folder)
     for number, (serial, data) in reversed(list(enumerate(calls))):

@@ -15,7 +15,8 @@ _WORDS = {"user": "user", "network": "network"}
 _OURS = re.compile(
     rf"(?:redacted|user|network)-?\d+(?:@example\.com)?|{_JWT_HEAD}\..*\.redacted"
     r"|face[-0]*(?:4000-8000-0*)?\d*|1[-0. ]*\d{0,4}|\d{1,2}[.,]0*\d"
-    r"|(?:0x)?02[:-]?fa[:-]?ce.*|fa:ce:00.*|[X0\W_]*\d{1,3}|[0,\s]+\d+|fe80::\w{1,4}",
+    r"|(?:0x)?02[:-]?fa[:-]?ce.*|fa:ce:00.*|[X0\W_]*\d{1,3}|[0,\s]+\d+|fe80::\w{1,4}"
+    r"|\\+A(?:\.\{\d+\}|\.\+\?|\(\?i:\w\))+\\+Z",  # the pattern by which a rule takes the original
     re.I,
 )
 
