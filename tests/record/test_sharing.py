@@ -20,6 +20,7 @@ SWITCH = {
         {"when": "GET /lock", "reply": {"json": {"pin": 482913}}},
         {"when": "GET /place", "reply": {"json": {"latitude": 52.37312}}},
         {"when": "GET /account", "reply": {"json": {"username": "bWFyZ3JpZXQ="}}},
+        {"when": "GET /wan", "reply": {"json": {"ip": "2a02:8109:9c40:1d2e::7"}}},
         {"when": "GET /page", "reply": {"text": "hello Zq81xK4mPw77"}},
     ],
     "websocket": {"path": "/ws", "on_connect": {"reply": {"text": "now {{ state.relay }}"}}},
@@ -99,7 +100,7 @@ def test_new_episodes_asks_the_device_if_only_a_condition_fails(as_test, real):
     assert len(real.journal) == 2
 
 
-@pytest.mark.parametrize("path", ["/login", "/info", "/lock", "/place", "/account"])
+@pytest.mark.parametrize("path", ["/login", "/info", "/lock", "/place", "/account", "/wan"])
 def test_new_episodes_sends_no_stand_in_to_the_real_device(as_test, real, path):
     def use(url):
         [stand_in] = requests.get(url + path).json().values()

@@ -17,7 +17,7 @@ _TYPES = {
 # What redaction puts in a secret's place.
 STAND_IN = re.compile(
     r"(?i)02\W?fa\W?ce|face[-0]{3}|redacted|(?:network|user)-\d|203\.0\.113\.|^[X0]{6,}\d+$"
-    r"|[-_:](?=0*X)[X0]{6,}\d+\b|bmV0d29yay|cmVkYWN0ZW"  # the end of an id, and base64
+    r"|[-_:](?=0*X)[X0]{6,}\d+\b|bmV0d29yay|cmVkYWN0ZW|2001:db8::"  # the end of an id, base64 and IPv6
 )
 
 
