@@ -87,7 +87,7 @@ class HeatPumpCodec(FrameCodec):
             names = REQUESTS[fields["command"]]
         else:
             names = ["result", *(REPLIES[fields["command"]] if fields["result"] == "ok" else [])]
-        content = fields.get("sequence", 0).to_bytes(2)
+        content: bytes = fields.get("sequence", 0).to_bytes(2)
         content += b"".join(pack(name, fields[name]) for name in ["command", *names])
         return (len(content) + 2).to_bytes(2) + content + checksum(content)
 
