@@ -86,7 +86,7 @@ CASES = {
     "repeated lists in lists": ("render('{{ [[[0] * 999] * 999] * 999 }}')", "over the limit"),
     "indent": ("render('{{ [[1]] | tojson(indent=10**10) }}')", "over the limit"),
     "doubled list": (f"render({DOUBLING.replace('n.s ~ n.s', '[n.s, n.s]')!r})", "over the limit"),
-    "padded bytes": ("render('{{ request.body.ljust(10**11) }}')", "ljust"),
+    "padded bytes": ("render('{{ request.body.ljust(10**11) }}')", "limit"),
 }
 
 

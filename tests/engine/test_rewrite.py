@@ -4,6 +4,7 @@ import pytest
 
 from fakelan._engine import jinja
 from fakelan._engine.data import encode
+from fakelan._engine.message import Message
 from fakelan._engine.template import Compiler, TemplateError
 
 STATE = {"t": 21.0, "n": 2, "all": [1.0, 2], "doc": {"a": 1}, "registers": {"40000": 7}}
@@ -96,3 +97,13 @@ def test_data_that_doubles_each_time_is_refused():
         state = {"s": double({"state": state})}
     with pytest.raises(Exception, match="over the limit of"):
         double({"state": state})
+
+
+def test_a_body_can_be_padded_within_the_limit():
+    def padded(call):
+        return Compiler().value(f"{{{{ request.body.{call} | length }}}}")({"request": Message(b"7\t")})
+
+    assert [padded("zfill(4)"), padded("ljust(6)"), padded("expandtabs(3)")] == [4, 6, 3]
+    for call in ("center(10**11)", "expandtabs(tabsize=1000)"):
+        with pytest.raises(TemplateError, match="limit"):
+            padded(call)

@@ -26,7 +26,9 @@ _MUTATION = re.compile(
 )
 _TEXT_AS_NUMBER = re.compile(r"(request\.(?:query|form|params|headers|xml)\.\w+)\s*(?:[<>]=?|[=!]=)\s*-?\d")
 _COLLECTS = re.compile(r"(?<![\w\])])\[|\{|\b(?:dict|map)\(")
-_PADDING = re.compile(r"""[.'"](center|ljust|rjust|zfill|expandtabs)['"\]\s]*\(""")  # only bytes have them
+_PADDING = re.compile(
+    r"""['"](center|ljust|rjust|zfill|expandtabs)['"]\s*\]\s*\("""
+)  # its width is unchecked
 # Looks at each part of a value, to find what is undefined. Python is given null for that.
 _VISIT = """
     {% for part in [(VALUE)] recursive %}
@@ -132,6 +134,7 @@ _GLOBALS: dict[str, Callable[..., Any]] = {
     "fakelan_map": sizes.check_map,
     "fakelan_repeat": sizes.check_product,
     "fakelan_tojson": sizes.check_padding,
+    "fakelan_width": sizes.check_width,
 }
 
 
@@ -191,7 +194,7 @@ def _refuse_traps(source: str) -> None:
         if found := _MUTATION.search(tag):
             raise TemplateError(f"a template can't call {found[1]}(): change state with set or merge")
         if found := _PADDING.search(tag):
-            raise TemplateError(f"a template can't call {found[1]}(): pad text with the format filter")
+            raise TemplateError(f"write this call as .{found[1]}(...)")
         if found := _TEXT_AS_NUMBER.search(tag):
             raise TemplateError(f"{found[1]} is text: to compare it with a number, add | int")
         for name in re.findall(r"\|\s*([a-zA-Z_]\w*)", re.sub(r"'[^']*'|\"[^\"]*\"", "", tag)):

@@ -20,6 +20,7 @@ _TOKEN = re.compile(
 )
 _TIGHT = {"*", "/", "//", "%", "**"}  # the operators within a product
 _LOOSE = {*"+-~,:=<>", "==", "!=", "<=", ">=", "and", "or", "not", "in", "if", "else", "recursive"}
+_PADDING_METHODS = {".center", ".ljust", ".rjust", ".zfill", ".expandtabs"}  # only bytes have them
 _PYTHON_FILTERS = {"merge", "pick", "omit", "base64", "sha256"}
 
 
@@ -125,6 +126,8 @@ def _arguments(callee: str, parts: list[_Part], receiver: list[_Part]) -> str:
         return _first_argument(parts, *_key(receiver, "\0").rsplit("\0", 1))
     if callee == ".format":
         return _first_argument(parts, "((", f") if fakelan_format({_copy(receiver)}))")
+    if callee in _PADDING_METHODS:
+        return _first_argument(parts, "((", f") if fakelan_width({callee!r}, {_copy(parts)}))")
     if callee in ("|tojson", "|map"):
         return _first_argument(parts, "((", f") if fakelan_{callee[1:]}({_copy(parts)}))")
     if callee == "|merge" and len(parts) == 1 and parts[0].word == "{":

@@ -53,6 +53,14 @@ def check_padding(*arguments: Any, **named: Any) -> bool:
     return True
 
 
+def check_width(method: str, *arguments: Any, **named: Any) -> bool:
+    """For the arguments of a method that pads bytes. `expandtabs` pads once for each tab."""
+    if method == ".expandtabs":
+        return check_padding(*arguments, **named)
+    Budget().spend(" ", sum(width for width in arguments if isinstance(width, int) and width > 0))
+    return True
+
+
 def check_map(*arguments: Any, **named: Any) -> bool:
     """Each item may come to hold the arguments."""
     if arguments[:1] in [("tojson",), ("batch",), ("slice",)]:
