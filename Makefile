@@ -2,6 +2,7 @@ PYTHON ?= python3
 PYTHON2 ?= python2.7
 VENV ?= .venv
 BIN = $(VENV)/bin
+INSTALL ?= $(BIN)/pip install
 # What runs only on Linux, or in another program's Python. The type checks for Windows and macOS leave it out.
 UNCHECKED = _sandbox|mdns/group|_programs/python
 
@@ -11,11 +12,11 @@ demo: $(VENV)/.installed
 	@$(BIN)/fakelan serve wled shelly elgato wiz fronius
 
 test: $(VENV)/.installed-dev
-	tests/isolated.sh $(BIN)/pytest -n auto --ignore tests/interop $(ARGS)
+	tests/isolated.sh $(BIN)/pytest -n auto --ignore tests/interop -m 'not slow' $(ARGS)
 
-# The slow tests, against other people's programs. `.ci/install.d` installs those.
+# The slow tests, most of them against other people's programs. `.ci/install.d` installs those.
 interop: $(VENV)/.installed-dev
-	tests/isolated.sh $(BIN)/pytest -n auto tests/interop $(ARGS)
+	tests/isolated.sh $(BIN)/pytest -n auto tests -m slow $(ARGS)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
@@ -43,9 +44,9 @@ $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.installed: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable .
+	$(INSTALL) --quiet --editable .
 	@touch $@
 
 $(VENV)/.installed-%: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable '.[$*]'
+	$(INSTALL) --quiet --editable '.[$*]'
 	@touch $@

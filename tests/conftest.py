@@ -21,8 +21,11 @@ SKIPS = {
 }
 
 
+@pytest.hookimpl(tryfirst=True)  # before -m chooses
 def pytest_collection_modifyitems(items):
     for item in items:
+        if item.nodeid.startswith("tests/interop/"):
+            item.add_marker("slow")
         for marker in item.iter_markers():
             if marker.name in SKIPS:
                 [reason] = marker.args
@@ -37,6 +40,12 @@ def pytest_configure(config):
         linux.unshare(linux.NEW_NETWORK)
         subprocess.run(["ip", "link", "set", "lo", "up", "multicast", "on"], check=True)
         subprocess.run(["ip", "route", "add", "224.0.0.0/4", "dev", "lo", "src", "127.0.0.1"], check=True)
+
+
+@pytest.fixture(autouse=True)
+def _not_a_worker(monkeypatch):
+    """Each test that records has a folder and a device of its own, so they may run in parallel."""
+    monkeypatch.delenv("PYTEST_XDIST_WORKER_COUNT", raising=False)
 
 
 @pytest.fixture

@@ -52,7 +52,7 @@ class WhenKeys(TypedDict, total=False):
     function: Any
     point: str
     address: Any
-    count: Any
+    quantity: Any
     values: Any
     write_address: Any
     and_mask: Any

@@ -113,6 +113,7 @@ def test_fixed_ports_count_up(plug, folder):
         ]
 
 
+@pytest.mark.slow
 def test_health_waits_for_every_device(plug):
     needs.isolation()
     command = [*COMMAND, "serve", plug, "--count", "2000", "--control-port", "21001"]

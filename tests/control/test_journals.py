@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from urllib.parse import urlsplit
 
+import pytest
 import requests
 
 
@@ -129,6 +130,7 @@ def test_a_limited_stream_counts_what_it_skips_and_keeps_problems(served, api):
     assert entries[-1]["problem"]["title"] == "no rule for GET /last"
 
 
+@pytest.mark.slow
 def test_a_reader_that_stalls_holds_up_no_device(served, api):
     with api.stream("GET", "/journal/stream") as stream:
         flood(served, 60_000, b"/last")

@@ -3,6 +3,7 @@ import re
 import subprocess
 from pathlib import Path
 
+import pytest
 import requests
 
 from support import needs
@@ -16,6 +17,7 @@ def test_the_manual_has_the_same_routes_as_the_description(api):
     assert {(method, path) for methods, path in rows for method in methods.split(", ")} == described
 
 
+@pytest.mark.slow
 def test_schemathesis_finds_no_500_and_no_answer_that_is_not_described(served, tmp_path):
     needs.isolation()
     requests.get(f"{served.url}/status")

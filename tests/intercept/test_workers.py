@@ -85,6 +85,7 @@ print(json.dumps([packets("-m", "pytest", *plugins, "-n4", "--dist=each"), packe
 """
 
 
+@pytest.mark.slow
 def test_four_workers_see_only_their_own_devices_and_no_packet_leaves(tmp_path):
     (tmp_path / "test_it.py").write_text(TESTS)
     command = [needs.tool("unshare"), "--net", sys.executable, "-c", WATCH]

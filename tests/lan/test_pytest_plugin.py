@@ -112,6 +112,7 @@ async def test_anyio(lan, anyio_backend):
     result.assert_outcomes(passed=3)
 
 
+@pytest.mark.slow
 def test_eight_workers_with_a_hundred_devices_each(run):
     result = run("""
 import socket, uuid

@@ -64,7 +64,7 @@ class TestUdp(Contract):
 class TestModbus(Contract):
     protocol = modbus.Modbus
     device = {"state": {"level": 7}, "modbus": {"holding_registers": [{"name": "level"}]}}
-    request = Message(unit=1, function="read_holding_registers", address=0, count=1)
+    request = Message(unit=1, function="read_holding_registers", address=0, quantity=1)
     when = {"point": "level"}
 
 

@@ -264,7 +264,7 @@ def test_the_journal_has_names_and_scaled_values(pump, client):
     client.write_register(100, 1)
     read, write, refused = [entry.summary() for entry in pump.journal]
     assert read == (
-        'unit=1 function=read_input_registers address=0 count=3 points=["outside","energy"]'
+        'unit=1 function=read_input_registers address=0 quantity=3 points=["outside","energy"]'
         " -> outside=-3.5 energy=70000"
     )
     assert write.endswith('values=[190] points=["setpoint"] -> setpoint=19.0')

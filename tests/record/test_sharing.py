@@ -128,6 +128,7 @@ def test_an_error_leaves_the_earlier_recording(as_test, tmp_path):
     assert written(tmp_path) == before
 
 
+@pytest.mark.slow
 def test_a_run_shares_secrets_and_equal_rules_and_saves_only_what_passed(pytester, real, monkeypatch):
     pytester.makepyfile(f"""
         import os, pytest, requests

@@ -107,6 +107,7 @@ def test_an_event_follows_its_command_and_a_stream_that_the_client_left_stays_op
     assert not any(reply.close for entry in fake.journal for reply in entry.replies)
 
 
+@pytest.mark.slow
 def test_a_large_body_passes_both_ways(lan, tmp_path):
     body = b"0123456 " * 700_000
     with firmware({"/a": ok(body)}) as real, recording(real.url, tmp_path / "plug") as proxy:

@@ -140,7 +140,7 @@ class HttpTap(Tap):
         reply = HttpMessage(head)
         if head.is_event_stream(turn.request.head.method):
             listener = self._listener = self._upgraded(turn, reply) if turn.entry else None
-            reply.on_data = lambda data: listener and data and listener.from_device(data)
+            reply.on_data = lambda data: listener.from_device(data) if listener and data else None
         return reply
 
     def _end_turn(self, turn: Turn, reply: HttpMessage, last: bytes) -> None:

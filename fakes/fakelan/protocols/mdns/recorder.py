@@ -57,7 +57,7 @@ class MdnsRecorder(Recorder):
         return found
 
     def arrange(self, exchanges: list[Exchange], report: Report) -> list[Exchange]:
-        found, hosts = [], dict[str, list[Exchange]]()
+        found, hosts = list[Exchange](), dict[str, list[Exchange]]()
         for exchange in exchanges:
             is_answer = "records" in exchange.messages[0].fields
             (hosts.setdefault(exchange.host, []) if is_answer else found).append(exchange)

@@ -48,7 +48,17 @@ class Modbus(Protocol):
     codec = ModbusCodec
     settings = ModbusSection
     when_keys = dict.fromkeys(
-        ("unit", "function", "address", "count", "values", "write_address", "and_mask", "or_mask", "point"),
+        (
+            "unit",
+            "function",
+            "address",
+            "quantity",
+            "values",
+            "write_address",
+            "and_mask",
+            "or_mask",
+            "point",
+        ),
         Any,
     )
     reply_keys = {

@@ -123,7 +123,7 @@ def _request_fields(function: Function, data: bytes) -> tuple[dict[str, Any], li
     try:
         if not function.writes:
             address, count = _PAIR.unpack(data)
-            fields, ranges = {"address": address, "count": count}, [(address, count, function.reads)]
+            fields, ranges = {"address": address, "quantity": count}, [(address, count, function.reads)]
         elif function.code == 22:
             fields = dict(zip(("address", "and_mask", "or_mask"), unpack(">3H", data), strict=True))
             ranges = [(fields["address"], 1, 1)]
@@ -138,7 +138,7 @@ def _request_fields(function: Function, data: bytes) -> tuple[dict[str, Any], li
             if function.reads:
                 address, count = _PAIR.unpack_from(data)
                 fields, ranges, data = (
-                    {"address": address, "count": count},
+                    {"address": address, "quantity": count},
                     [(address, count, function.reads)],
                     data[4:],
                 )
@@ -165,7 +165,7 @@ def _request_data(function: Function, request: Message) -> bytes:
         return pack(">3H", address, request.get("and_mask"), request.get("or_mask"))
     if function.writes == 1:
         return _PAIR.pack(address, _ON * bool(values[0]) if function.table in BIT_TABLES else values[0])
-    data = _PAIR.pack(address, request.get("count")) if function.reads else b""
+    data = _PAIR.pack(address, request.get("quantity")) if function.reads else b""
     if function.writes:
         data += _PAIR.pack(request.get("write_address", address), len(values)) + _packed(function, values)
     return data
@@ -193,7 +193,7 @@ def _read_reply(transaction: int, code: int, data: bytes, request: Message | Non
     if code & _FAILED and len(data) == 1:
         return Message(exception=EXCEPTION_NAMES.get(data[0], data[0]), **head)
     if request and (function := FUNCTIONS.get(FUNCTION_NAMES.get(code, ""))):
-        if function.reads and (values := _unpacked(function, data, request.get("count", 0))):
+        if function.reads and (values := _unpacked(function, data, request.get("quantity", 0))):
             return Message(values=values, **head)
         if not function.reads and data == _reply_data(function, request, request):
             return Message(**head)

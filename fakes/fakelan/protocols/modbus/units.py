@@ -74,7 +74,7 @@ def _add_unit(settings: UnitSettings | ModbusSection, units: Units, loader: Load
 def _answer(tables: Tables, function: Function, scope: Scope) -> Sequence[Reply]:
     request = scope["request"]
     if function.reads:
-        span = _span(tables, function.table, request.address, request.count, is_write=False)
+        span = _span(tables, function.table, request.address, request.quantity, is_write=False)
     if function.writes:
         try:
             written = _write(tables, function.table, request, scope)

@@ -124,7 +124,7 @@ def _keep(interaction: Interaction, name: str, source: str) -> None:
     if (path := f"callbacks.{name}") not in interaction.sets:
         interaction.sets[path] = f"{{{{ {source} }}}}"
         if header := re.search(r"request\.headers\['(.*?)'\]", source):
-            when = {"request": interaction.when} if isinstance(interaction.when, str) else interaction.when
+            when: Any = {"request": interaction.when} if type(interaction.when) is str else interaction.when
             interaction.when = when | {"headers": when.get("headers", {}) | {header[1]: {"$present": True}}}
             interaction.rank += SELECTING_HEADER
 
