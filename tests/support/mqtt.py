@@ -49,6 +49,8 @@ class Client:
         if tls:
             client.tls_set_context(tls)
         client.connect(*address, **given, **({"clean_start": clean} if self.is_5 else {}))
+        if isinstance(sock := client.socket(), socket.socket):  # or each round trip waits for a delayed ACK
+            sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.until(lambda: self.connack or self.ending is not None)
 
     def _answered(self, client, data, number, codes, given):
