@@ -9,7 +9,8 @@ from fakelan_harness import Action, Actuator, Emitter, Plugin, Response, Sensor,
 
 TIMEOUT = aiohttp.ClientTimeout(total=10)
 RECONNECT_SECONDS = 5
-UNREACHABLE = (aiohttp.ClientError, TimeoutError)
+# No answer, or one that is not JSON or lacks what we need, such as a login page.
+NO_GOOD_ANSWER = (aiohttp.ClientError, TimeoutError, ValueError, KeyError, TypeError)
 
 
 class Reading(Sensor):
@@ -93,12 +94,12 @@ class SmartPlug(Plugin):
 
     async def poll(self):
         try:
-            meter = await self.request("GET", "/meter")
-        except UNREACHABLE as error:
+            power = Value.number((await self.request("GET", "/meter"))["watts"])
+        except NO_GOOD_ANSWER as error:
             self.set_fault("meter", f"The meter can't be read: {str(error) or 'timed out'}")
         else:
             self.set_fault("meter", None)
-            self.publish("power", Value.number(meter["watts"]))
+            self.publish("power", power)
 
     async def follow(self):
         while True:
@@ -110,7 +111,7 @@ class SmartPlug(Plugin):
                     async for message in socket:
                         if message.type is aiohttp.WSMsgType.TEXT:
                             self.publish("relay", Value.boolean(message.json()["on"]))
-            except UNREACHABLE as error:
+            except NO_GOOD_ANSWER as error:
                 self.log.debug("connecting failed", error)
             self.set_fault("push", "The plug is not connected")
             await asyncio.sleep(RECONNECT_SECONDS)

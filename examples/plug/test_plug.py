@@ -67,6 +67,26 @@ async def test_a_poll_that_hangs_is_given_up_after_ten_seconds(host, plug, clock
     assert host.status_message == "The meter can't be read: timed out"
 
 
+# These are findings of `pytest --fakelan-sweep`, kept as ordinary tests.
+
+
+@pytest.mark.parametrize("trouble", ["html", "no body", "missing watts"])
+async def test_a_bad_reading_is_reported_until_the_next_good_one(host, plug, clock, trouble):
+    plug.trouble(f"GET /meter: {trouble}")
+    await clock.advance(60)
+    assert host.status_message.startswith("The meter can't be read")
+    await clock.advance(60)
+    assert host.status == "running"
+
+
+async def test_a_bad_push_makes_the_plugin_connect_again(host, plug, clock):
+    plug.push("websocket", text="{")
+    await clock.advance(1)
+    assert host.status == "degraded"
+    await clock.advance(5)
+    assert host.status == "running"
+
+
 # One state lies behind HTTP and the WebSocket.
 
 
