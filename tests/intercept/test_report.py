@@ -44,6 +44,16 @@ def test_datagrams_that_no_device_hears_are_listed(lan, udp):
     assert "224.0.0.50 under `groups`" in lan.report()
 
 
+def test_a_connected_datagram_socket_is_listed_only_once_it_sends(lan, udp):
+    bulb, sock = lan.add("wiz"), udp()
+    for host in (bulb.host, bulb.hostname):
+        sock.connect((host, 4001))  # as a client does to learn its own address
+    assert "found no device" not in lan.report()
+    sock.connect((bulb.host, 4002))
+    sock.send(b"?")
+    assert f"a datagram to {bulb.host}:4002 found no device" in lan.report()
+
+
 def test_the_tests_own_servers_and_offline_devices_are_not_listed(lan, udp):
     with socket.create_server(("127.0.0.1", 0)) as server:
         socket.create_connection(server.getsockname()).close()

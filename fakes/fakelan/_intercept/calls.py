@@ -29,6 +29,7 @@ class Calls:
         self._router, self._emulator, self._endpoints = router, emulator, endpoints
         self._held = held
         self._connecting: WeakKeyDictionary[socket.socket, Target] = WeakKeyDictionary()
+        self._unwritten: WeakKeyDictionary[socket.socket, Target] = WeakKeyDictionary()
 
     def install(self, patches: Patches) -> None:
         self._patches = patches
@@ -43,6 +44,7 @@ class Calls:
     def _connect(self, call: Call, sock: socket.socket, address: Any) -> Any:
         __tracebackhide__ = True
         target = self._endpoints.target(sock, address)
+        self._unwritten.pop(sock, None)
         if endpoint := self._endpoints.known.get(sock):
             endpoint.peer, endpoint.is_connected_to_self = None, False
         if target is None:
@@ -100,8 +102,12 @@ class Calls:
         if copies := self._emulator.from_client_to_one(target):
             return list(copies)[-1]
         place = self._router.locate(sock.type, target)
-        self._note_if_unheard(target)
-        return None if place is None or self._router.objection(sock.type, place) else place
+        if place is None or self._router.objection(sock.type, place):
+            return None
+        if not self._router.ports.is_local_port(sock.type, place):
+            self._unwritten[sock] = target  # it may never send, so the report waits for its first write
+            self.watch_writes()
+        return place
 
     def _connect_to_self(self, sock: socket.socket, target: Target) -> None:
         """Connecting a datagram socket sends nothing, and is how programs learn their own address.
@@ -133,6 +139,8 @@ class Calls:
         endpoint = self._endpoints.known.get(sock)
         if endpoint and endpoint.peer and endpoint.is_connected_to_self:
             return as_sockaddr(sock, endpoint.peer)
+        if self._unwritten and (target := self._unwritten.pop(sock, None)):
+            self._note_if_unheard(target)
         self._held.check_write(sock)
         return None
 
