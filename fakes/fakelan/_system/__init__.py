@@ -3,7 +3,6 @@
 from .files import lock, raise_descriptor_limit
 from .names import has_proxy_settings, hosts_rows, listed_name_servers
 from .processes import (
-    CAN_SELECT_PIPES,
     INTERRUPT,
     OWN_GROUP,
     STOP_SIGNALS,
@@ -44,7 +43,6 @@ from .sockets import (
 from .terminal import is_terminal, shell_line, shows_colours
 
 __all__ = [
-    "CAN_SELECT_PIPES",
     "HAS_SENDMSG",
     "INTERRUPT",
     "OWN_GROUP",

@@ -27,7 +27,6 @@ OWN_GROUP: dict[str, Any] = {
     "start_new_session": True,
     "creationflags": getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
 }
-CAN_SELECT_PIPES = sys.platform != "win32"  # there, a loop can wait only for sockets
 
 _THREAD_STATUS = re.compile(rb"\nState:\s+(\w).*\nvoluntary_ctxt_switches:\s+(\d+)", re.DOTALL)
 
