@@ -220,3 +220,62 @@ def test_a_missing_private_name_of_pytest_is_named(pytester, monkeypatch):
     monkeypatch.delattr(twins.runner, "runtestprotocol")
     with pytest.raises(pytest.exit.Exception, match=r"relies on runner\.runtestprotocol"):
         twins.require_private_names(item)
+
+
+STUCK_CLIENT = """
+import asyncio
+
+
+class Meter:
+    async def open(self, device):
+        self.reader, self.writer = await asyncio.open_connection(device.host, device.port)
+        self.answered = asyncio.Event()
+
+    async def ask(self):
+        self.writer.write(b"power\\n")
+        await self.reader.readline()
+        self.answered.set()
+
+    async def close(self):
+        self.writer.close()
+        await self.answered.wait()
+"""
+STUCK = """
+import pytest
+from meter import Meter
+
+pytestmark = pytest.mark.MARK
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"
+
+
+@pytest.fixture
+async def meter(lan):
+    meter = Meter()
+    await meter.open(lan.add({"tcp": [{"when": "power", "reply": {"text": "5"}}]}, name="meter"))
+    yield meter
+    await meter.close()
+
+
+@pytest.mark.fakelan_sweep(raises=OSError)
+async def test_ask(meter):
+    await meter.ask()
+
+
+async def test_next(meter):
+    await meter.ask()
+"""
+
+
+@pytest.mark.parametrize(
+    ("mark", "plugin"), [("anyio", "anyio.pytest_plugin"), ("asyncio", "pytest_asyncio.plugin")]
+)
+def test_a_case_that_is_stopped_in_the_test_or_its_teardown_spoils_no_later_run(mark, plugin):
+    files = {"meter.py": STUCK_CLIENT, "test_meter.py": STUCK.replace("MARK", mark)}
+    outcome = run_project(files | {"pytest.ini": "[pytest]\nasyncio_mode = auto"}, plugins=[plugin])
+    stuck = {"endless wait in Meter.ask", "endless wait in Meter.close"}
+    assert outcome.findings == {"test_ask": stuck}, outcome.output
+    assert "come about" not in outcome.output

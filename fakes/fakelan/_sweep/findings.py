@@ -33,8 +33,12 @@ class Finding(NamedTuple):
     details: str = ""
 
 
-class Stopped(BaseException):
-    """Ends a run whose finding is noted already. No client catches it by mistake."""
+class Stopped(pytest.fail.Exception):  # type: ignore[name-defined,misc]
+    """Ends a run whose finding is noted already. It is no `Exception`, so no client catches it by mistake.
+
+    It is one of pytest's outcomes, because at any other `BaseException` pytest abandons the teardown, and
+    anyio its runner. The next run would then get this one's fixtures.
+    """
 
 
 class Verdict:
@@ -151,7 +155,7 @@ def _causes(error: BaseException | None) -> list[BaseException]:
 
 def _is_clocks_limit(error: BaseException) -> bool:
     """`WaitTimeout` is a `TimeoutError`, so a client may have wrapped it in an error of its own."""
-    if not isinstance(error, WaitTimeout | pytest.fail.Exception):
+    if isinstance(error, Stopped) or not isinstance(error, WaitTimeout | pytest.fail.Exception):
         return False
     modules = [line.module for line in raised_at(error) if line.package != "_pytest"]
     return bool(modules) and modules[-1].startswith("fakelan._clock.")
