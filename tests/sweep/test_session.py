@@ -222,6 +222,22 @@ def test_a_missing_private_name_of_pytest_is_named(pytester, monkeypatch):
         twins.require_private_names(item)
 
 
+BY_REQUEST = """
+def test_late(request):
+    power(request.getfixturevalue("lan").add(METER))
+
+
+def test_never(request):
+    pass
+"""
+
+
+def test_the_switch_sweeps_a_test_that_asks_for_lan_as_it_runs():
+    outcome = run_project(project(BY_REQUEST), "--fakelan-sweep")
+    assert outcome.findings == {"test_late": {"JSONDecodeError in power"}}, outcome.output
+    assert outcome.failures["test_never"] == outcome.summary("test_never") == ""
+
+
 STUCK_CLIENT = """
 import asyncio
 

@@ -49,10 +49,9 @@ def _is_swept(item: pytest.Item) -> bool:
     if option("fakelan_no_sweep"):
         return False
     is_asked_for = option("fakelan_sweep") or option("fakelan_case")
-    return bool(
-        item.get_closest_marker("fakelan_sweep")
-        or (is_asked_for and "lan" in getattr(item, "fixturenames", ()))
-    )
+    # With `request`, only the first run can tell whether the test gets `lan` through `getfixturevalue`.
+    may_use_lan = {"lan", "request"} & set(getattr(item, "fixturenames", ()))
+    return bool(item.get_closest_marker("fakelan_sweep") or (is_asked_for and may_use_lan))
 
 
 @pytest.hookimpl(tryfirst=True)

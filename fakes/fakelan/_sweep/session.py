@@ -16,6 +16,7 @@ from .settings import settings_of
 from .sweep import NotSwept, Sweep
 
 _PROGRESS_SECONDS = 10
+_GOT_LAN = pytest.StashKey[bool]()
 
 
 class Sweeper:
@@ -30,7 +31,8 @@ class Sweeper:
         item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
         reports = twins.run_as_it_is(item)
         calls = [each for each in reports if each.when == "call" and not hasattr(each, "wasxfail")]
-        if calls and all(each.passed for each in reports):
+        is_meant = _uses_lan(item) or item.get_closest_marker("fakelan_sweep")
+        if is_meant and calls and all(each.passed for each in reports):
             began = real.monotonic()
             self._sweep(item, calls[0], timeout)
             calls[0].duration += real.monotonic() - began
@@ -80,7 +82,7 @@ class Sweeper:
     def _check(self, item: pytest.Function) -> None:
         if self._is_recording:
             raise NotSwept("with --fakelan-record, each case could reach the real device")
-        if "lan" not in item.fixturenames:
+        if not _uses_lan(item):
             raise NotSwept("it does not use the `lan` fixture")
         if hasattr(item.obj, "hypothesis"):
             raise NotSwept("Hypothesis runs it many times already")
@@ -102,6 +104,8 @@ class Sweeper:
         self, fixturedef: Any, request: pytest.FixtureRequest
     ) -> Generator[None, object, object]:
         __tracebackhide__ = True
+        if fixturedef.argname == "lan":
+            request.node.stash[_GOT_LAN] = True
         run = request.node.stash.get(twins.RUN, None)
         if run is None:
             return (yield)
@@ -126,6 +130,11 @@ class Sweeper:
                 return (yield)
             finally:
                 run.end_of_test()
+
+
+def _uses_lan(item: pytest.Function) -> bool:
+    """Whether a test that has run named `lan`, or got it through `getfixturevalue`."""
+    return "lan" in item.fixturenames or _GOT_LAN in item.stash
 
 
 class _Progress:
