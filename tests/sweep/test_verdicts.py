@@ -78,6 +78,7 @@ class Plug:
 """
 TESTS = """
 import asyncio
+import contextlib
 
 import pytest
 import requests
@@ -237,6 +238,18 @@ async def test_timeout_of_a_job(address):
     await asyncio.to_thread(inline, address)
 
 
+@contextlib.asynccontextmanager
+async def connected(plug, address):
+    await plug.power(address, None)
+    yield
+
+
+@sweep
+async def test_generator_with_no_timeout(plug, address):
+    async with connected(plug, address):
+        pass
+
+
 @sweep
 async def test_own_task(plug, address):
     await asyncio.wait([asyncio.create_task(plug.power(address))])
@@ -256,6 +269,7 @@ FINDINGS = {
     "test_executor_with_no_timeout": {"endless wait in ask"},
     "test_clock_run_with_no_timeout": {"endless wait in Plug.power"},
     "test_gather_with_no_timeout": {"endless wait in Plug.power"},
+    "test_generator_with_no_timeout": {"endless wait in Plug.power"},
     "test_nothing_is_declared": {"PlugError in Plug.power", "PlugError in parse"},
     "test_inline_client": {"JSONDecodeError in inline"},
     "test_timeout_of_a_job": {"TimeoutError in inline"},

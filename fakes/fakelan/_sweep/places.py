@@ -1,6 +1,7 @@
 """Tells the client's lines from the test's, and picks the one line of a stack that a finding belongs to."""
 
 import asyncio
+import gc
 import linecache
 import os
 import sys
@@ -17,6 +18,9 @@ from .._clock.callers import is_tool
 _INSTALLED = ("site-packages", "dist-packages")
 # What clients are built on. A function of the tests that calls one of these is a client itself.
 _TRANSPORTS = ("aiohttp", "httpx", "requests", "urllib3", "websockets")
+
+# Awaitables of the interpreter's, which show only to the collector what they wrap.
+_WRAPPERS = ("async_generator_asend", "async_generator_athrow", "anext_awaitable", "coroutine_wrapper")
 
 
 class Line(NamedTuple):
@@ -77,14 +81,24 @@ def waiting_at(task: "asyncio.Future[Any]", seen: frozenset[object] = frozenset(
     """Where a task is suspended, and on through the task that it waits for."""
     stack, awaited = [], [getattr(task, "_fut_waiter", None)]
     step = task.get_coro() if isinstance(task, asyncio.Task) else None
-    while frame := getattr(step, "cr_frame", None):
+    for frame in _suspended(step):
         stack.append(Line.of(frame))
         if stack[-1].package in ("asyncio", "fakelan"):  # wait_for and its kin wait on a future of their own
             awaited += frame.f_locals.values()
-        step = getattr(step, "cr_await", None)
     seen |= {task}
     inner = [waiting_at(each, seen) for each in _tasks_in(awaited) if not (each.done() or each in seen)]
     return stack + max(inner, key=lambda lines: [(each.module, each.number) for each in lines], default=[])
+
+
+def _suspended(step: object) -> Iterator[FrameType]:
+    """The frames of a coroutine or generator, and of those that it awaits in turn."""
+    if type(step).__name__ in _WRAPPERS:
+        for inner in gc.get_referents(step)[:1]:
+            yield from _suspended(inner)
+    for own, awaited in (("cr_frame", "cr_await"), ("ag_frame", "ag_await"), ("gi_frame", "gi_yieldfrom")):
+        if frame := getattr(step, own, None):
+            yield frame
+            yield from _suspended(getattr(step, awaited))
 
 
 def _tasks_in(values: Iterable[Any]) -> Iterator["asyncio.Task[Any]"]:
