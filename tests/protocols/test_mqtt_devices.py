@@ -193,10 +193,11 @@ def test_a_device_with_a_port_is_a_broker_of_its_own(lan, connect):
         ({"will": {"text": "x"}}, "a will needs a topic"),
         ({"broker": "http://localhost"}, "URL is like mqtt://host"),
         ({"broker": "mqtt://broker.invalid"}, "not on loopback"),
+        ({"will": {"topic": "{{ state.none }}"}}, "mqtt: .*state.none"),
         ({"users": {"a": "b"}}, "only a broker has users"),
     ],
 )
 def test_a_wrong_section_is_refused(lan, section, error):
-    with pytest.raises((FixtureError, UsageError), match=error):
+    with pytest.raises(FixtureError, match=error):
         lan.add({"mqtt": section})
     assert lan.devices == {}

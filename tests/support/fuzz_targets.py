@@ -124,7 +124,8 @@ def device_file():
             fixture = sources.from_contents("fuzzed", "fuzzed", {**files, "device.yaml": data}, {}, code)
             list(mistakes(fixture))
             lan.remove(lan._start(fixture, tls=False))
-        except fakelan.FixtureError:
+            lan.check()  # a device that joins a broker runs a rule as it starts
+        except (fakelan.FixtureError, fakelan.TrafficError):
             return False
         return True
 

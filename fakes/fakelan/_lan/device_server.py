@@ -11,6 +11,7 @@ from .._engine.codec import Codec, Role
 from .._engine.data import Merge, as_text, put
 from .._engine.engine import Engine
 from .._engine.faults import TLS, ActiveFault, FaultPlan
+from .._engine.jinja import TemplateError
 from .._engine.journal import Log
 from .._engine.message import Message
 from .._engine.peer import deliver
@@ -109,7 +110,10 @@ class DeviceServer:
             self.ports.tls._set_subject(as_text(fixture.subject(scope)))
         for name, setups in fixture.setups.items():
             if fixture.known[name].agent:
-                self.agent(fixture.known[name]).check(setups, scope)
+                try:
+                    self.agent(fixture.known[name]).check(setups, scope)
+                except (TemplateError, UsageError) as error:
+                    raise FixtureError(f"{fixture.name}: {name}: {error}") from None
         return state
 
     def load(self, fixture: Fixture) -> None:

@@ -118,6 +118,8 @@ class MqttAgent(Agent):
                 )
             if not self.is_broker:
                 remote_of(setup.broker, scope, self.device.lan.allow)
+                for part in filter(None, list[Any]((setup.client_id, setup.will))):
+                    part(scope)
 
     def update(self) -> None:
         device, setups = self.device, self.device.setups("mqtt")
