@@ -49,6 +49,7 @@ def environment(tmp_path):
 
 
 @pytest.mark.parametrize("how", ["wheel", "git"])
+@pytest.mark.slow
 def test_in_a_new_project_that_has_its_own_fakes_module(tmp_path, environment, how):
     tool("git")
     source = f"git+{ROOT.as_uri()}"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from fakelan import FixtureError, Lan, TrafficError, UsageError
+from fakelan import FixtureError, Lan, TrafficError
 from support.mqtt import properties
 
 STATE = {"topic": "lamp/state", "json": "{{ state.lamp }}", "retain": True}

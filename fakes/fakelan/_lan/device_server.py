@@ -2,7 +2,7 @@
 
 import re
 import socket
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -18,7 +18,7 @@ from .._engine.peer import deliver
 from .._engine.rule import Endpoint, Rule
 from .._engine.rules import Rules
 from .._errors import FakelanError, FixtureError, UsageError
-from .._format.build import Under, spoken_by
+from .._format.build import Under
 from .._format.fixture import Fixture
 from .._format.protocol import Protocol
 from .._net.addresses import is_allowed, is_for_many, join
@@ -27,6 +27,7 @@ from .._net.datagram import Address, DatagramPeer
 from .dialling import dial
 from .extensions import Agent
 from .lan_server import LanServer
+from .layers import Layers
 from .mapping import device_host
 from .ports import Ports
 from .slots import RealPorts, Slot, check_port_names, real_ports, slots
@@ -72,7 +73,7 @@ class DeviceServer:
         self.name, self.host, self.hostnames = placement.name, placement.host, placement.hostnames
         self.hostname = local_name(self.name)
         self.is_online = True
-        self.layers: list[Fixture] = []
+        self.layers = Layers()
         self.known = fixture.known
         self._agents: dict[str, Agent] = {}
         self._faults_added = 0
@@ -119,7 +120,7 @@ class DeviceServer:
     def load(self, fixture: Fixture) -> None:
         """Start afresh from `fixture`, on the same ports."""
         state = self.prepare(fixture)
-        self.fixture, self.layers = fixture, []
+        self.fixture, self.layers = fixture, Layers()
         self.test_rules: list[Rule] = []  # from `Device.on`
         self.engine.rules = Rules(fixture.layer, fixture.index)
         self.engine.faults, self._faults_added = [], 0
@@ -150,7 +151,7 @@ class DeviceServer:
             agent.update()
 
     def _add_layer(self, fixture: Fixture) -> None:
-        self.layers.append(fixture)
+        self.layers.add(fixture)
         self.known = fixture.known
         for plan in fixture.layer.faults:
             self.add_fault(plan)
@@ -214,7 +215,7 @@ class DeviceServer:
 
     def setups(self, protocol: str) -> list[Any]:
         """What the protocol's sections gave on loading: the fixture's first, then the test's."""
-        return [setup for layer in self.layers for setup in layer.setups.get(protocol, ())]
+        return self.layers.setups.get(protocol, [])
 
     def agent(self, protocol: Protocol) -> Agent:
         if protocol.name not in self._agents:
@@ -223,17 +224,16 @@ class DeviceServer:
         return self._agents[protocol.name]
 
     def _codec(self, name: str, opening: Message | None) -> tuple[Protocol, Codec]:
-        setup = next((layer.setups[name][0] for layer in self.layers if name in layer.setups), None)
+        setup = next(iter(self.setups(name)), None)
         return self.known[name], self.known[name].codec(Role.DEVICE, setup, opening)
 
     def _accept_of(self, protocol: Protocol) -> Callable[..., Connection]:
         return self.agent(protocol).accept if protocol.agent else Connection
 
-    def _endpoints(self) -> Iterable[Endpoint]:
-        return (endpoint for layer in self.layers for endpoint in layer.endpoints)
-
     def _endpoint(self, protocol: str) -> Endpoint:
-        return [Endpoint(protocol), *(each for each in self._endpoints() if each.protocol == protocol)][-1]
+        return [Endpoint(protocol), *(each for each in self.layers.endpoints if each.protocol == protocol)][
+            -1
+        ]
 
     def datagram_peer(self, protocol: str, target: Address) -> DatagramPeer:
         """A peer that the device sends to from its first port for this protocol, which is opened if need be."""
@@ -248,19 +248,19 @@ class DeviceServer:
     @property
     def spoken(self) -> set[str]:
         """What a fault on it may be for."""
-        names = {name for layer in self.layers for name in spoken_by(layer)} - {TLS.name}
+        names = self.layers.spoken - {TLS.name}
         names.update(slot.protocol.name for slot in self.ports.slots.values())
         return names | {TLS.name} if self.ports.is_secured else names
 
     @property
     def under(self) -> Under:
-        channels = {channel for layer in self.layers for channel in layer.channels}
-        return Under(self.known, self.spoken, channels, list(self.engine.state), list(self._endpoints()))
+        layers = self.layers
+        return Under(self.known, self.spoken, {*layers.channels}, [*self.engine.state], [*layers.endpoints])
 
     def reboot(self) -> None:
         """Back to the first state, online. Layers and faults stay."""
         state: dict[str, Any] = {}
-        for fixture in self.layers:
+        for fixture in self.layers.fixtures:
             state = self._first_state(
                 fixture, state, self._placement.state if fixture is self.fixture else {}
             )
@@ -274,7 +274,7 @@ class DeviceServer:
     def _start(self) -> None:
         self.is_online = True
         self.ports.set_online(True)
-        for fixture in self.layers:
+        for fixture in self.layers.fixtures:
             self._timers.start(fixture.layer.timers)
         for agent in list(self._agents.values()):
             agent.arrive()

@@ -23,8 +23,8 @@ def _bindings(device: "DeviceServer") -> Iterator[PortBinding]:
     for name, slot in ports.slots.items():
         protocol, number = slot.protocol, ports.numbers[name]
         if isinstance(protocol.carrier, Datagram):
-            groups = [group for layer in device.layers for group in layer.groups.get(protocol.name, ())]
-            sent_to = {each for layer in device.layers for each in layer.client_ports}
+            groups = device.layers.groups.get(protocol.name, ())
+            sent_to = device.layers.client_ports
             yield PortBinding(
                 socket.SOCK_DGRAM,
                 number,
