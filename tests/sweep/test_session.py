@@ -59,18 +59,23 @@ import asyncio
 
 
 class Meter:
+    is_cut_off = False
+
     async def open(self, device):
         self.reader, self.writer = await asyncio.open_connection(device.host, device.port)
         self.answered = asyncio.Event()
 
     async def ask(self):
         self.writer.write(b"power\\n")
-        await self.reader.readline()
+        if not await self.reader.readline():
+            self.is_cut_off = True
         self.answered.set()
 
     async def close(self):
         self.writer.close()
         await self.answered.wait()
+        if self.is_cut_off:
+            raise asyncio.CancelledError
 """
 STUCK = """
 import pytest
@@ -108,6 +113,6 @@ async def test_next(meter):
 def test_a_case_that_is_stopped_in_the_test_or_its_teardown_spoils_no_later_run(mark, plugin):
     files = {"meter.py": STUCK_CLIENT, "test_meter.py": STUCK.replace("MARK", mark)}
     outcome = run_project(files | {"pytest.ini": "[pytest]\nasyncio_mode = auto"}, plugins=[plugin])
-    stuck = {"endless wait in Meter.ask", "endless wait in Meter.close"}
+    stuck = {"endless wait in Meter.ask", "endless wait in Meter.close", "CancelledError in Meter.close"}
     assert outcome.findings == {"test_ask": stuck}, outcome.output
     assert "come about" not in outcome.output

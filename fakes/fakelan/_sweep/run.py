@@ -15,7 +15,7 @@ from .._clock.virtual import TestClock
 from .._intercept.patches import Call, Patches
 from .._lan.lan import Lan
 from .._lan.troublemaker import Troublemaker
-from .findings import Verdict
+from .findings import Stopped, Verdict
 from .leftovers import Leftovers
 from .spinning import stopping_spins
 from .waits import Waits
@@ -122,6 +122,18 @@ class Run:
             if not self._open_fixtures and self._waits:
                 await self._waits.run(self.leftovers.check_loop)
 
+    @contextmanager
+    def _as_outcome(self) -> Iterator[None]:
+        """Judge the errors at which pytest or anyio would give up the fixtures, and raise `Stopped` instead."""
+        __tracebackhide__ = True
+        try:
+            yield
+        except (asyncio.CancelledError, SystemExit) as error:
+            if (task := asyncio.current_task()) and task.cancelling():  # as by Ctrl-C
+                raise
+            self.verdict.ended(error)
+            raise Stopped from None
+
     def wrap(self, function: Callable[..., Any], is_test: bool = False) -> Callable[..., Any]:
         """An async test or fixture, with each of its parts on the moving clock."""
         if isinstance(function, MethodType):
@@ -130,16 +142,19 @@ class Run:
         @functools.wraps(function)
         async def call(*args: Any, **kwargs: Any) -> Any:
             __tracebackhide__ = True
-            return await (self._last_step if is_test else self._step)(lambda: function(*args, **kwargs))
+            with self._as_outcome():
+                return await (self._last_step if is_test else self._step)(lambda: function(*args, **kwargs))
 
         @functools.wraps(function)
         async def generate(*args: Any, **kwargs: Any) -> AsyncIterator[Any]:
             __tracebackhide__ = True
             steps = function(*args, **kwargs)
-            value = await self._step(steps.__anext__)
+            with self._as_outcome():
+                value = await self._step(steps.__anext__)
             self._open_fixtures += 1
             yield value
             self._open_fixtures -= 1
-            await self._last_step(lambda: anext(steps, None))
+            with self._as_outcome():
+                await self._last_step(lambda: anext(steps, None))
 
         return generate if inspect.isasyncgenfunction(function) else call
