@@ -24,8 +24,6 @@ LAYERS = [
     {"__init__", "__main__", "devices"},
 ]
 APART = [("_format", "_net")]
-# The table gives `lan.mqtt` its type. tests/protocols checks that nothing is imported for it at run time.
-FOR_TYPES_ONLY = ["fakelan/_table.py imports fakelan.protocols.mqtt.Broker"]
 RANK = {part: rank for rank, layer in enumerate(LAYERS) for part in layer}
 
 
@@ -55,7 +53,7 @@ def test_each_part_imports_only_what_is_below_it():
                     wrong.append(f"{'/'.join(parts)} imports {name}")
             elif top == "fakelan_harness":
                 wrong.append(f"{'/'.join(parts)} imports {name}")
-    assert wrong == FOR_TYPES_ONLY
+    assert wrong == []
 
 
 def test_the_engine_does_no_io():

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from ._errors import TrafficError as TrafficError
     from ._errors import UsageError as UsageError
     from ._errors import WaitTimeout as WaitTimeout
+    from ._lan.broker import Broker as Broker
     from ._lan.device import Device as Device
     from ._lan.handles import Fault as Fault
     from ._lan.handles import RuleBuilder as RuleBuilder
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "Clock": "_clock.clock",
+    "Broker": "_lan.broker",
     "Device": "_lan.device",
     "Difference": "_engine.nearest",
     "Entry": "_engine.journal",

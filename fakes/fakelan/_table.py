@@ -6,10 +6,9 @@ their keys; at run time, each protocol checks its own.
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, TypedDict, cast
+from typing import Any, Generic, Literal, TypedDict, TypeVar, cast
 
-if TYPE_CHECKING:
-    from .protocols.mqtt import Broker
+Broker = TypeVar("Broker")  # the type of a broker, which lies above this module
 
 # A device's main port is that of the first of these that it speaks.
 BUILT_IN = ("http", "websocket", "sse", "tcp", "udp", "mdns", "ssdp", "webhook")
@@ -104,7 +103,7 @@ SHORTHAND_OPTIONS = (
 )
 
 
-class Services:
+class Services(Generic[Broker]):
     """The addresses of the services that a LAN's devices share. Each starts when it is first needed."""
 
     def service(self, protocol: str) -> tuple[str, int]:
@@ -119,6 +118,6 @@ class Services:
         raise NotImplementedError
 
     @property
-    def mqtt(self) -> "Broker":
+    def mqtt(self) -> Broker:
         """The MQTT broker, which is a device: `host, port = lan.mqtt`, or `lan.mqtt.offline()`."""
-        return cast("Broker", self.shared("mqtt"))
+        return cast(Broker, self.shared("mqtt"))

@@ -29,6 +29,7 @@ from .._recording.sources import load
 from .._table import ServicePorts, Services
 from . import report, slots
 from .arguments import JournalWhen
+from .broker import Broker
 from .device import Device
 from .device_server import DeviceServer, Placement, local_name
 from .journal import caller, selector
@@ -44,7 +45,7 @@ _RECORD_MODES = ("none", "once", "new_episodes", "all")
 _open: list["Lan"] = []
 
 
-class Lan(Services):
+class Lan(Services[Broker]):
     """A set of fake devices, served from one background thread until it is closed.
 
     Leaving its `with` block closes it, and raises `TrafficError` if a message went unmatched or a rule failed.

@@ -203,7 +203,7 @@ class InTest(Frontend):
     def _has_rule(self, message: Message) -> bool:
         engine = self._server.engine
         if message.kind == "connect":  # a fake that greets has the whole connection
-            return any(each.protocol == message.protocol for each in self._server._endpoints())
+            return any(each.protocol == message.protocol for each in self._server.layers.endpoints)
         for rule in engine.rules.find(Reading(message), engine.uses):
             used = engine.uses.get(rule, 0)
             if rule not in engine.rules.guards.values() and used != rule.times:

@@ -24,10 +24,8 @@ from fakelan.protocol import (
 from .agent import MqttAgent, Setup
 from .codec import MqttCodec
 from .fields import Code, check_properties
-from .handle import Broker
+from .handle import MqttBroker
 from .topics import check_topic, topic_conditions
-
-__all__ = ["Broker", "Mqtt"]
 
 _Qos = Annotated[int, Meta(ge=0, le=2)]
 _OF_PACKETS = ("client_id", "username", "filters")
@@ -61,7 +59,7 @@ class Mqtt(Protocol):
     is_port_optional = True
     codec = MqttCodec
     agent = MqttAgent
-    shared_device = "mqtt-broker", Broker, {"ports": {"mqtt": 1883}, "mqtt": {}}
+    shared_device = "mqtt-broker", MqttBroker, {"ports": {"mqtt": 1883}, "mqtt": {}}
     recorder = "fakelan.protocols.mqtt.recorder:MqttRecorder"
     settings = MqttSection
     reply_keys = {"topic": str, "qos": _Qos, "retain": bool, "properties": dict[str, Any]}

@@ -1,10 +1,9 @@
 """The LAN's broker as a test holds it."""
 
-from collections.abc import Iterator
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, cast
 
-from fakelan import Device
+from fakelan import Broker
 from fakelan.protocol import Message
 
 from .agent import MqttAgent
@@ -17,11 +16,8 @@ if TYPE_CHECKING:
 _TLS_PORT = 8883
 
 
-class Broker(Device):
-    """A device that is the LAN's MQTT broker. It unpacks as its host and port, and `push` publishes."""
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter((self.host, self.port))
+class MqttBroker(Broker):
+    """The LAN's broker, which reads its sessions and messages from the router."""
 
     @property
     def _router(self) -> Router:
@@ -29,7 +25,6 @@ class Broker(Device):
 
     @property
     def tls_port(self) -> int:
-        """A second port, with TLS. It opens when this or `tls` is first read."""
         return self._call(lambda: self._server.add_tls_port("mqtt", _TLS_PORT), settle=False)
 
     @property
@@ -40,12 +35,10 @@ class Broker(Device):
 
     @property
     def retained(self) -> dict[str, Message]:
-        """The retained messages, by topic."""
         return self._call(lambda: {each.get("topic"): each for each in self._router.retained})
 
     @property
     def clients(self) -> list[str]:
-        """The identifiers of the clients that are connected, the LAN's own devices among them."""
         return self._call(lambda: [name for name, each in self._router.sessions.items() if each.client])
 
     def wait_for_subscriber(
