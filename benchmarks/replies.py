@@ -53,7 +53,7 @@ threading.Event().wait()
 
 
 def cycling(method: str, path: str, body: str = "nil") -> str:
-    """A wrk script of 20,000 different requests, far more than fakelan remembers. `n` is in scope."""
+    """A wrk script of 20,000 different requests. `n` is in scope."""
     return f"""
         local all, at = {{}}, 0
         function init() for n = 1, 20000 do all[n] = wrk.format("{method}", {path}, {{["X-N"] = n}}, {body}) end end
@@ -62,7 +62,6 @@ def cycling(method: str, path: str, body: str = "nil") -> str:
 
 
 WORK = {
-    "Static reply, the same request again": ("/status", ""),
     "Static reply, every request different": ("/", cycling("GET", '"/status"')),
     "Reply rendered from state": ("/live", ""),
     "Write merged into state": ("/", cycling("POST", '"/live"', "'{\"level\": ' .. n .. '}'")),
@@ -85,7 +84,8 @@ def run(rounds: int = ROUNDS) -> list[dict]:
             )
             rows += rates(work, result["ours"], "WireMock", result["peer"])
         with servers.script(HTTPSERVER, "/status") as peer:
+            work, (path, lua) = next(iter(WORK.items()))
             result = interleaved(
-                3, **{n: partial(wrk, s, "/status", SECONDS) for n, s in {"a": ours, "b": peer}.items()}
+                3, **{n: partial(wrk, s, path, SECONDS, lua) for n, s in {"a": ours, "b": peer}.items()}
             )
-        return rows + rates(next(iter(WORK)), result["a"], "pytest-httpserver", result["b"])
+        return rows + rates(work, result["a"], "pytest-httpserver", result["b"])
