@@ -73,12 +73,14 @@ def _journal_limit(request: pytest.FixtureRequest) -> Any:
 def lan(request: pytest.FixtureRequest) -> Iterator["Lan"]:
     """A `fakelan.Lan` of this test's own. An unmatched message or a failed rule fails the test."""
     from ._clock.clock import Clock
+    from ._clock.pytest_clock import LAN_KEEPS_REAL_TIME
     from ._format.sources import FOLDERS
     from ._intercept.pytest_reach import lan_arguments
     from ._lan.lan import Lan
 
     config = request.config
     clock = request.getfixturevalue("clock") if "clock" in request.fixturenames else None
+    request.node.stash[LAN_KEEPS_REAL_TIME] = clock is None
     folders = config.getini("fakelan_fixtures") or [
         request.path.parent / "fixtures",
         *(config.rootpath / folder for folder in FOLDERS),

@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+import fakelan
 from support.needs import library
 
 PLUGINS = {
@@ -195,3 +196,8 @@ def test_a_callback_that_fails_after_the_last_advance_fails_the_test(pytester):
     result = pytester.runpytest_subprocess("-o", "asyncio_mode=auto", "-p", "no:hypothesispytest", timeout=60)
     result.assert_outcomes(failed=1)
     result.stdout.fnmatch_lines(["E*KeyError: 'late'"])
+
+
+def test_a_clock_that_comes_after_the_lan_is_refused(lan, request):
+    with pytest.raises(fakelan.UsageError, match="ask for `clock` before it"):
+        request.getfixturevalue("clock")

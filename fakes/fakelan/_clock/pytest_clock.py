@@ -18,11 +18,17 @@ if TYPE_CHECKING:
     from .virtual import TestClock
 
 
+LAN_KEEPS_REAL_TIME = pytest.StashKey[bool]()  # the test's `lan` was made without a clock
+
+
 @pytest.fixture
-def clock() -> "TestClock":
+def clock(request: pytest.FixtureRequest) -> "TestClock":
     """A `fakelan.TestClock` that is the time of the process, the test's loop and the devices of `lan`."""
+    from .._errors import UsageError
     from .virtual import TestClock
 
+    if request.node.stash.get(LAN_KEEPS_REAL_TIME, False):
+        raise UsageError("this test's `lan` exists already, in real time: ask for `clock` before it")
     return TestClock()
 
 
