@@ -24,6 +24,7 @@ def pages(wanted):
     )
 
 
+@pytest.mark.slow
 @pages(lambda page: "```python" in page.read_text("utf-8") and page.name not in ELSEWHERE)
 def test_examples_pass(page, pytester):
     """A block with a title is a file of a new project. The other Python blocks together are its tests."""

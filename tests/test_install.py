@@ -16,6 +16,8 @@ from packaging.requirements import Requirement
 
 from support.needs import tool
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[1]
 PIP = ["-m", "pip", "install", "--quiet", "--no-index", "--no-deps", "--no-build-isolation"]
 TEST = """
@@ -49,7 +51,6 @@ def environment(tmp_path):
 
 
 @pytest.mark.parametrize("how", ["wheel", "git"])
-@pytest.mark.slow
 def test_in_a_new_project_that_has_its_own_fakes_module(tmp_path, environment, how):
     tool("git")
     source = f"git+{ROOT.as_uri()}"

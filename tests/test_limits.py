@@ -120,7 +120,7 @@ LARGE = {
 }
 
 
-pytestmark = pytest.mark.linux_only("no other system enforces RLIMIT_DATA")
+pytestmark = [pytest.mark.slow, pytest.mark.linux_only("no other system enforces RLIMIT_DATA")]
 
 
 def cap():

@@ -11,6 +11,8 @@ from fakelan._cli.watching import Watcher
 from fakelan._control.catalog import Catalog
 from support.control import server
 
+pytestmark = pytest.mark.slow
+
 DEVICE = "http: [{when: GET /version, reply: {text: one}}]"
 
 

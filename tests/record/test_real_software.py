@@ -14,6 +14,8 @@ from support import wire
 from support.cli import fakelan
 from support.recorder import recording
 
+pytestmark = pytest.mark.slow
+
 KEPT = Path(__file__).parents[2] / "test/fixtures/recorded"
 USES = {
     "nginx": lambda lan, device: real.browse(device.url),

@@ -10,7 +10,7 @@ import pytest
 
 from support import needs
 
-pytestmark = pytest.mark.linux_only("namespaces")
+pytestmark = [pytest.mark.slow, pytest.mark.linux_only("namespaces")]
 
 TOKEN = "sesame"
 
