@@ -11,6 +11,7 @@ import sys
 import pytest
 
 from fakelan import Program, ProgramError, UsageError, WaitTimeout
+from support.processes import end_of
 
 pytestmark = pytest.mark.linux_only("sh, setsid and /proc")
 
@@ -120,7 +121,7 @@ def test_nothing_is_left_when_the_test_is_killed(tmp_path):
     with subprocess.Popen(
         command, stdin=pipe, stdout=pipe, env={**os.environ, "TMPDIR": str(tmp_path)}
     ) as test:
-        handles = [os.pidfd_open(int(pid)) for pid in test.stdout.readline().split()]
+        handles = [end_of(pid) for pid in test.stdout.readline().split()]
         test.kill()
     assert len(handles) == 2
     for handle in handles:

@@ -1,6 +1,5 @@
 """fakelan record: its refusals, and what it leaves on disk when things go wrong."""
 
-import ctypes
 import os
 import select
 import signal
@@ -20,6 +19,7 @@ from fakelan._recording.live.autosave import Autosaver
 from support import wire
 from support.captures import entry, har, imported
 from support.cli import COMMAND, IS_WINDOWS, KILLED, fakelan, stop
+from support.processes import end_of
 from support.recorder import firmware, ok, recording, written
 
 PLUG = {"http": [{"when": "GET /status", "reply": {"json": {"power": 5}}}]}
@@ -93,9 +93,7 @@ def test_a_kill_loses_nothing_while_saving_lags_behind(lan, tmp_path):
             ws.send(str(number))
             ws.recv(20)
         [standby] = Path(f"/proc/{proxy.process.pid}/task/{proxy.process.pid}/children").read_text().split()
-        ended = ctypes.CDLL(None).syscall(
-            434, int(standby), 0
-        )  # pidfd_open, which some builds of Python lack
+        ended = end_of(standby)
         os.killpg(proxy.process.pid, signal.SIGKILL)
     assert select.select([ended], [], [], 30)[0]
     os.close(ended)
