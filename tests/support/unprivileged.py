@@ -30,8 +30,11 @@ def copy_python(home, distributions):
     library = Path(sysconfig.get_path("stdlib"))
     unused = shutil.ignore_patterns("site-packages", "test", "idlelib", "config-*", "*.opt-?.pyc")
     shutil.copytree(library, home / library.relative_to(sys.base_prefix), ignore=unused)
-    for shared in Path(sys.base_prefix).glob("lib/libpython*.so*"):
-        shutil.copy(shared, home / "lib")
+    # A Python from conda finds its own OpenSSL beside its library. Other programs must not get that one.
+    (home / "libpython").mkdir()
+    for shared in Path(sys.base_prefix).glob("lib/lib*.so*"):
+        folder = "libpython" if shared.name.startswith("libpython") else "lib"
+        shutil.copy(shared, home / folder, follow_symlinks=False)
     packages = home / "packages"
     for package in (fakelan, fakelan_harness):
         shutil.copytree(Path(package.__file__).parent, packages / package.__name__)
@@ -41,7 +44,7 @@ def copy_python(home, distributions):
             if ".." not in file.parts and file.suffix != ".pth" and file.locate().exists():
                 (packages / file).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy(file.locate(), packages / file)
-    environment = {"PYTHONHOME": home, "PYTHONPATH": packages, "LD_LIBRARY_PATH": home / "lib"}
+    environment = {"PYTHONHOME": home, "PYTHONPATH": packages, "LD_LIBRARY_PATH": home / "libpython"}
     return shutil.copy(Path(sys.executable).resolve(), home / "python"), environment
 
 
