@@ -45,7 +45,7 @@ class MqttSection(Section):
     will: ReplySettings | None = None
     client_id: Text | None = None
     broker: Text | None = None
-    version: Literal["3.1.1", 5] | None = None
+    version: Literal["3.1.1"] | Literal[5] | None = None  # msgspec 0.21 can't describe one mixed Literal
     users: dict[str, str] | None = None
     keep_alive: bool | None = None
     tls: bool = False
