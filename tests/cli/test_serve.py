@@ -88,12 +88,13 @@ def test_an_open_stream_does_not_hold_up_the_end(lan):
             assert "fakelan-control" not in [thread.name for thread in threading.enumerate()]
 
 
-def test_heavy_libraries_wait_until_they_are_needed():
+def test_heavy_libraries_wait_until_they_are_needed(tmp_path):
     command = [sys.executable, "-X", "importtime", "-m", "fakelan", "serve", "wled", "--json"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+    log = tmp_path / "imports"  # a pipe would fill before the first line comes
+    with log.open("w") as errors, subprocess.Popen(command, stdout=subprocess.PIPE, stderr=errors) as process:
         process.stdout.readline()
         process.terminate()
-        imported = {line.split()[-1] for line in process.stderr}
+    imported = {line.split()[-1] for line in log.read_text().splitlines()}
     assert "click" in imported
     assert not imported & {"aiohttp", "zeroconf", "cryptography"}
 
