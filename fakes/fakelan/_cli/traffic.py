@@ -96,13 +96,12 @@ def to_stderr(text: str) -> None:
 
 
 def _describe(entry: Entry) -> str:
-    when, _, _ = str(entry).partition(" ")
     colour = (
         "red" if entry.problem else "yellow" if entry.faults else "cyan" if entry.request is None else None
     )
     return " ".join(
         [
-            click.style(when, dim=True),
+            click.style(entry._time_of_day, dim=True),
             click.style(f"{entry.device:<10}", bold=True),
             click.style(f"{entry.protocol:<9}", dim=True),
             click.style(entry.summary(), fg=colour),

@@ -3,7 +3,7 @@
 Each public method returns deliveries for the caller to perform. Not thread-safe: one loop owns it.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from .._clock.clock import Clock
@@ -25,6 +25,7 @@ from .rules import Rules, Uses
 from .scope import Scope
 
 _CHANGE_ROUNDS = 20
+_NOTHING: Mapping[str, Any] = {}
 
 
 class Engine:
@@ -61,17 +62,13 @@ class Engine:
         self.on_state: Callable[[dict[str, Any]], None] = lambda state: None  # told of each new one at once
         self.boot({})
 
-    @property
-    def state(self) -> dict[str, Any]:
-        return self._state
-
-    @state.setter
-    def state(self, state: dict[str, Any]) -> None:
-        self._state = state
+    def set_state(self, state: dict[str, Any]) -> None:
+        """The one way to change `state`."""
+        self.state = state
         self.on_state(state)
 
     def boot(self, state: dict[str, Any]) -> None:
-        self.state = state
+        self.set_state(state)
         self._announced = state  # the last state that on_change has seen
         self.uses = Uses()
         self.subscribers: dict[object, Peer] = {}
@@ -149,14 +146,13 @@ class Engine:
             return self.flush(self.send(peer, message, ()) if message else [])
 
     def scope(self, message: Message | None = None, peer: Peer = NOBODY, count: int = 1) -> Scope:
-        scope = Scope()
-        scope["request"] = Reading(message) if message and type(message) is not Reading else message
-        scope["count"] = count
+        request = Reading(message) if message and type(message) is not Reading else message
+        scope = Scope(request=request, count=count)
         scope.engine, scope.peer = self, peer
         return scope
 
     def run(
-        self, rule: Rule, request: Reading | None, peer: Peer, extra: dict[str, Any] | None = None
+        self, rule: Rule, request: Reading | None, peer: Peer, extra: Mapping[str, Any] = _NOTHING
     ) -> Deliveries:
         """Run a rule whole or, if it fails or declines, not at all. What a handler did before it passed stays."""
         used = self.uses.get(rule, 0)
@@ -164,10 +160,10 @@ class Engine:
             raise Declined(f"it is used up (times: {rule.times})")
         if rule.matcher.capturing and request:
             request = rule.matcher.with_captures(request)
-        scope, message = self.scope(request, peer, used + 1), request and request._message
-        if extra:
-            scope.update(extra)
-        before = self.state, peer.values, self.subscribers, len(self._later)
+        scope = Scope(extra, request=request, count=used + 1)
+        scope.engine, scope.peer = self, peer
+        message = request._message if request else None
+        state, values, subscribers, queued = self.state, peer.values, self.subscribers, len(self._later)
         self._running = True
         try:
             if rule.matcher.live and not rule.matcher.allows(scope):
@@ -181,7 +177,8 @@ class Engine:
                 rule.rendered = FrozenList(made)
         except BaseException as error:  # pytest.fail in a handler is no Exception
             if not isinstance(error, PassedOn):
-                self.state, peer.values, self.subscribers, queued = before
+                peer.values, self.subscribers = values, subscribers
+                self.set_state(state)
                 del self._later[queued:]
             if isinstance(error, Declined):
                 raise
@@ -200,7 +197,7 @@ class Engine:
             return put(state, path, value) if is_there else state
 
         is_announced = self.state is self._announced
-        self.state = moved(self.state)
+        self.set_state(moved(self.state))
         if is_quiet:
             self._announced = self.state if is_announced else moved(self._announced)
 

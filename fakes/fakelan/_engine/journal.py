@@ -64,9 +64,12 @@ class Entry(Struct, gc=False, eq=False, frozen=True):
         line = " ".join([*parts, self.note]).strip()
         return line if line.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line)
 
+    @property
+    def _time_of_day(self) -> str:
+        return datetime.fromtimestamp(self.time, UTC).strftime("%H:%M:%S.%f")[:-3]
+
     def __str__(self) -> str:
-        when = datetime.fromtimestamp(self.time, UTC).strftime("%H:%M:%S.%f")[:-3]
-        return " ".join(filter(None, [when, self.device, self.protocol, self.summary()]))
+        return " ".join(filter(None, [self._time_of_day, self.device, self.protocol, self.summary()]))
 
     def __repr__(self) -> str:
         return f"<{self}>"
@@ -91,13 +94,16 @@ class Log:
         entries = self.entries
         entries.append(entry)
         self.added += 1
-        self._size += entry.size
-        while len(entries) > self._limit or (self._size > JOURNAL_BYTES and len(entries) > 1):
-            self._size -= entries.popleft().size
+        size = self._size + entry.size
+        if len(entries) > self._limit:
+            size -= entries.popleft().size
             self.dropped += 1
-        if self.listeners or self.watchers:
-            for listener in self.listeners + self.watchers:
-                listener(entry)
+        while size > JOURNAL_BYTES and len(entries) > 1:
+            size -= entries.popleft().size
+            self.dropped += 1
+        self._size = size
+        for listener in self.listeners + self.watchers:
+            listener(entry)
 
     def keep_problem(self, entry: Entry) -> None:
         if len(self.problems) < _PROBLEMS_KEPT and self._problem_size < JOURNAL_BYTES:

@@ -100,7 +100,7 @@ class Equal(Condition):
 
     def holds(self, subject: Any) -> bool:
         value = self.read(subject)
-        return value == self.frozen if type(value) is str else self.accepts(value)
+        return value == self.frozen if type(value) is str else value is self.frozen or self.accepts(value)
 
     def accepts(self, value: Any) -> bool:
         return freeze(value, self.key[0]) == self.frozen

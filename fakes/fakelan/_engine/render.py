@@ -62,6 +62,7 @@ class ReplyTemplate:
     sets: Sequence[tuple[Render, Render]] = ()
     swaps: Mapping[bytes, Render] = field(default_factory=dict)
     seals: Sequence[Callable[[Reply, Scope], Reply]] = ()
+    fixed_envelope: Reply | None = None  # what `envelope` gives, if it has no template
     is_fixed: bool = False  # every reply is the same
 
     @property
@@ -75,13 +76,6 @@ class ReplyTemplate:
         if self.when and not self.when(scope):
             return None
         source = self.source(scope)
-        body = self._body(source, scope)
-        reply = self.envelope(source, scope).replace(body)
-        for seal in self.seals:
-            reply = seal(reply, scope)
-        return reply
-
-    def _body(self, source: Any, scope: Scope) -> bytes:
         body: bytes
         if self.files is not None:
             body = self._file(self.files, source, scope)
@@ -90,10 +84,16 @@ class ReplyTemplate:
         else:
             body = source if type(source) is bytes else source.encode()
         if self.swaps:
-            new = {old: render(scope).encode() for old, render in self.swaps.items()}
-            pattern = b"|".join(map(re.escape, sorted(new, key=len, reverse=True)))
-            body = re.sub(pattern, lambda found: new[found[0]], body)
-        return body
+            body = self._swapped(body, scope)
+        reply = (self.fixed_envelope or self.envelope(source, scope)).replace(body)
+        for seal in self.seals:
+            reply = seal(reply, scope)
+        return reply
+
+    def _swapped(self, body: bytes, scope: Scope) -> bytes:
+        new = {old: render(scope).encode() for old, render in self.swaps.items()}
+        pattern = b"|".join(map(re.escape, sorted(new, key=len, reverse=True)))
+        return re.sub(pattern, lambda found: new[found[0]], body)
 
     def _json(self, value: Any, scope: Scope) -> bytes:
         for path, render in self.sets:

@@ -41,7 +41,7 @@ class Scope(dict[str, Any]):
 
     def write(self, path: Path, value: Any) -> None:
         """Put JSON data at a path in the state. It is undone if the rule then fails or declines."""
-        self.engine.state = put(self.engine.state, path, value)
+        self.engine.set_state(put(self.engine.state, path, value))
 
     def seen_by(self, peer: Peer) -> "Scope":
         scope = Scope(self)

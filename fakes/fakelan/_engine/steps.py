@@ -58,7 +58,7 @@ def _write(write: Write, scope: Scope) -> None:
     path, value = write.path(scope), write.value(scope)
     change = write.merge.into if write.merge else put
     if path[0] != "connection":
-        scope.engine.state = change(scope.engine.state, path, value)
+        scope.engine.set_state(change(scope.engine.state, path, value))
     elif scope.peer is not NOBODY:
         scope.peer.values = change(scope.peer.values, path[1:], value)
 

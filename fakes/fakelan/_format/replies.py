@@ -62,8 +62,7 @@ def reply_template(
         template = ReplyTemplate(source, envelope, kind == "json", files if kind == "file" else None)
         has_fixed_envelope = headers.is_fixed and all(type(each) is Fixed for each in fields.values())
         if has_fixed_envelope and not template.may_decline:
-            fixed = envelope(source({}) if kind == "file" else None, Scope())
-            template.envelope = lambda source, scope: fixed
+            template.fixed_envelope = envelope(source({}) if kind == "file" else None, Scope())
         if spec.set:
             template.sets = [(compiler.path(path), compiler.value(new)) for path, new in spec.set.items()]
         template.indent = spec.indent

@@ -315,7 +315,7 @@ class DeviceServer:
         return self.lan.loop.call(partial(self.ports.refuses, port, self.is_online), settle=False)
 
     def write(self, change: Callable[[dict[str, Any]], dict[str, Any]]) -> None:
-        self.engine.state = change(self.engine.state)
+        self.engine.set_state(change(self.engine.state))
         if self.is_online:
             deliver(self.engine.flush([]))
 

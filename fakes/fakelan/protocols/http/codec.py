@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from fakelan.protocol import Codec, Effect, Event, Message, Role
+from fakelan.protocol import Codec, Effect, Message, Role
 
 from . import replies
 from .requests import CLOSE, RequestReader
@@ -23,9 +23,7 @@ class HttpCodec(Codec):
     def __init__(self, role: Role, setup: Any = None, opening: Message | None = None) -> None:
         super().__init__(role, setup, opening)
         self._requests = RequestReader()
-
-    def decode(self, data: bytes) -> Sequence[Event]:
-        return self._requests.feed(data)
+        self.decode = self._requests.feed  # type: ignore[method-assign]
 
     def encode(self, message: Message, request: Message | None = None) -> Sequence[Effect]:
         return replies.encode(message, getattr(request, "_variant", 0) if request else CLOSE)

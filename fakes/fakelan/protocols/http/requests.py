@@ -16,6 +16,9 @@ _CONTINUE = b"HTTP/1.1 100 Continue\r\n\r\n"
 _BLANK_LINE = b"\r\n\r\n"
 _HEADER = re.compile(rb"\r\n([^:\r]+):([^\r]*)")
 _UPGRADE = re.compile(rb"\r\nupgrade:[^\r]*", re.IGNORECASE)
+_LENGTH = re.compile(rb"\r\ncontent-length:[ \t]*(\d+)", re.IGNORECASE)
+_GZIP = re.compile(rb"\r\ncontent-encoding:[ \t]*gzip[ \t]*\r", re.IGNORECASE)
+_EXPECTS = re.compile(rb"\r\nexpect:[ \t]*100-continue[ \t]*\r", re.IGNORECASE)
 
 
 def _bad(status: int, why: str) -> Invalid:
@@ -73,8 +76,7 @@ class RequestReader:
                 self._fail(events, _bad(400, f"{error}{hint}, in {data[start : start + 60]!r}"))
         if self._may_wait and self._head and not self._is_broken:
             self._may_wait = False
-            expects = _value(self._head.lower(), b"\r\nexpect:")
-            if expects == b"100-continue" and self._parser.get_http_version() != "1.0":
+            if _EXPECTS.search(self._head) and self._parser.get_http_version() != "1.0":
                 events.append(_CONTINUE)
         return events
 
@@ -111,7 +113,7 @@ class RequestReader:
             self._begun = head
         else:
             self._head, self._may_wait = head, True
-            self._left = int(_value(head.lower(), b"\r\ncontent-length:") or 0)
+            self._left = int(length[1]) if (length := _LENGTH.search(head)) else 0
             if self._left > BODY_BYTES:
                 self._fail(events, _BODY_TOO_LARGE)
         return end or len(data)
@@ -133,8 +135,7 @@ class RequestReader:
         elif self._is_complete:
             head, body = self._head, self._body.getvalue()
             self._head, self._begun, self._body, self._framing = b"", b"", io.BytesIO(), 0
-            is_packed = _value(head.lower(), b"\r\ncontent-encoding:") == b"gzip"
-            if isinstance(unpacked := _unpacked(body) if is_packed else body, bytes):
+            if isinstance(unpacked := _unpacked(body) if _GZIP.search(head) else body, bytes):
                 events.append(self._request(head, unpacked))
             else:
                 self._fail(events, unpacked)
@@ -184,10 +185,6 @@ class RequestReader:
 
     def on_message_complete(self) -> None:
         self._is_complete, self._keeps_alive = True, self._parser.should_keep_alive()
-
-
-def _value(head: bytes, line_start: bytes) -> bytes:
-    return head.partition(line_start)[2].partition(b"\r")[0].strip()
 
 
 def _unpacked(body: bytes) -> bytes | Invalid:
