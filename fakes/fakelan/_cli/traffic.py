@@ -95,15 +95,22 @@ def to_stderr(text: str) -> None:
             data = data[written:]
 
 
+# A line's form, by the colour of its summary. Styling each line anew would cost as much as answering it.
+_LINES = {
+    colour: " ".join(
+        [
+            click.style("{}", dim=True),
+            click.style("{:<10}", bold=True),
+            click.style("{:<9}", dim=True),
+            click.style("{}", fg=colour),
+        ]
+    )
+    for colour in ("red", "yellow", "cyan", None)
+}
+
+
 def _describe(entry: Entry) -> str:
     colour = (
         "red" if entry.problem else "yellow" if entry.faults else "cyan" if entry.request is None else None
     )
-    return " ".join(
-        [
-            click.style(entry._time_of_day, dim=True),
-            click.style(f"{entry.device:<10}", bold=True),
-            click.style(f"{entry.protocol:<9}", dim=True),
-            click.style(entry.summary(), fg=colour),
-        ]
-    )
+    return _LINES[colour].format(entry._time_of_day, entry.device, entry.protocol, entry.summary())

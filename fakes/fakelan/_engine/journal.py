@@ -66,7 +66,7 @@ class Entry(Struct, gc=False, eq=False, frozen=True):
 
     @property
     def _time_of_day(self) -> str:
-        return datetime.fromtimestamp(self.time, UTC).strftime("%H:%M:%S.%f")[:-3]
+        return datetime.fromtimestamp(self.time, UTC).time().isoformat("milliseconds")
 
     def __str__(self) -> str:
         return " ".join(filter(None, [self._time_of_day, self.device, self.protocol, self.summary()]))

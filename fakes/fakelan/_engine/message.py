@@ -165,7 +165,7 @@ class Message:
 
     def preview(self, width: int = 120) -> str:
         """The protocol's own fields and the start of the body, on one line."""
-        own = (pair for pair in self.__dict__.items() if is_field(pair[0]) and pair[0] not in _USUAL)
+        own = [pair for pair in self.__dict__.items() if pair[0] not in _TAKEN and pair[0][0] != "_"]
         parts = [f"{name}={_short(value, width)}" for name, value in own]
         return " ".join(filter(None, [*parts, self.preview_body(width)]))
 
@@ -185,12 +185,13 @@ class Message:
         return f"<{self.protocol or 'message'} {self}>"
 
 
+_TAKEN = frozenset(dir(Message))
 _USUAL = ("method", "target", "status")
 
 
 def is_field(name: str) -> bool:
     """Whether a protocol may give a field this name."""
-    return name in _USUAL or not (name.startswith("_") or hasattr(Message, name))
+    return name in _USUAL or not (name.startswith("_") or name in _TAKEN)
 
 
 def _short(value: Any, width: int) -> str:
