@@ -6,8 +6,9 @@ from pathlib import Path
 
 import click
 import pytest
+import requests
 
-from fakelan import _limits
+from fakelan import Lan, _limits
 from fakelan._cli import main
 from support.cli import fakelan
 
@@ -41,6 +42,28 @@ def test_examples_pass(page, pytester):
     assert result.parseoutcomes().keys() <= {"passed", "warnings"}
     for definition in pytester.path.rglob("device.yaml"):
         assert fakelan("check", definition.parent).returncode == 0
+
+
+@pytest.mark.slow
+def test_the_sweep_gives_the_report_that_its_page_shows(pytester):
+    blocks = BLOCK.findall((ROOT / "docs/sweep.md").read_text("utf-8"))
+    client, test, report = (text for _, _, text in blocks[:3])
+    pytester.makepyfile(plug=client, test_plug=test)
+    result = pytester.runpytest_subprocess("-o", "asyncio_mode=auto", "-p", "no:looptime_plugin")
+    assert report in result.stdout.str()
+
+
+@pages(lambda page: page.name in ("README.md", "recording.md"))
+def test_the_recorder_writes_the_device_file_that_is_shown(page, lan, tmp_path):
+    real = lan.add("elgato")
+    with Lan(record_mode="once") as recorder:
+        url = recorder.add(tmp_path / "light", record=real.url).url + "/elgato/lights"
+        requests.get(url)
+        requests.put(url, json={"lights": [{"brightness": 37}]})
+        requests.get(url)
+    [shown] = [text for _, title, text in BLOCK.findall(page.read_text("utf-8")) if "light/" in title]
+    written = (tmp_path / "light/device.yaml").read_text("utf-8")
+    assert written.partition("state:")[2] == shown.partition("state:")[2] != ""
 
 
 @pages(lambda page: True)
