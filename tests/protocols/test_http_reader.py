@@ -1,8 +1,11 @@
-"""The request reader finds the same requests, however their bytes are cut into reads."""
+"""The readers of HTTP find the same messages, however their bytes are cut into reads."""
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from fakelan.protocol import Role
+from fakelan.protocols.http.client import HttpClientCodec
 from fakelan.protocols.http.requests import RequestReader
 
 # Bodies that look like the end of a head, or like another request.
@@ -36,3 +39,12 @@ def test_pipelined_requests_are_read_wherever_the_reads_end(sent, sizes):
         wire = wire[sizes[0] :]
     assert [(each.headers["x-mark"], each.body) for each in found] == [each for _, each in sent]
     assert not reader.is_inside_request
+
+
+@pytest.mark.parametrize(("start", "status"), [(b"\r\n", 200), (b" \t", 200), (b"\x1c", 0)])
+@pytest.mark.parametrize("size", [1, 100])
+def test_a_reply_that_starts_oddly_is_read_the_same_in_any_pieces(start, status, size):
+    wire, codec = start + b"HTTP/1.1 200 OK\r\n\r\nfine", HttpClientCodec(Role.CLIENT)
+    found = [event for at in range(0, len(wire), size) for event in codec.decode(wire[at : at + size])]
+    [reply] = [*found, *codec.finish()]
+    assert (reply.status, reply.body) == (status, b"fine" if status else wire)

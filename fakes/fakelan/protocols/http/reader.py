@@ -109,14 +109,17 @@ class WireReader:
                 yield from self._to_close()
 
     def _may_be_head(self) -> bool:
-        start = self.buffer[:64].lstrip(b"\r\n")[:5]
-        fits = b"HTTP/".startswith(start) if self._replies else not start or start[:1].isalpha()
-        return fits and not self.is_closed and len(self.buffer) < HEAD_BYTES
+        return self._starts_as_head(self.buffer) and not self.is_closed and len(self.buffer) < HEAD_BYTES
+
+    def _starts_as_head(self, data: bytes | bytearray) -> bool:
+        """A whole head must pass this too, so that it reads the same however it was cut into pieces."""
+        start = data[:64].lstrip()[:5]
+        return b"HTTP/".startswith(start) if self._replies else not start or start[:1].isalpha()
 
     def _head(self, raw: bytes) -> Head:
         first, *lines = (line.strip() for line in raw.decode(errors="surrogateescape").strip().split("\n"))
         found = (_STATUS_LINE if self._replies else _REQUEST_LINE).fullmatch(first)
-        if not found:
+        if not (found and self._starts_as_head(raw)):
             return Head(raw)
         pairs = (line.partition(":") for line in lines)
         headers = [(name.strip(), value.strip()) for name, colon, value in pairs if colon]
