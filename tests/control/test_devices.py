@@ -9,6 +9,8 @@ import requests
 from websockets.exceptions import ConnectionClosedError
 from websockets.sync.client import connect
 
+from support.control import server
+
 
 def subscribe(served):
     return connect(f"ws{served.url.removeprefix('http')}/ws")
@@ -28,6 +30,12 @@ def test_a_device_is_added_listed_and_removed(api):
         requests.get(added.json()["url"])
     gone = api.get("/devices/hall plug")
     assert (gone.status_code, gone.json()) == (404, {"error": "no device 'hall plug'; there are plug"})
+
+
+def test_the_devices_that_were_asked_for_are_listed_before_their_broker():
+    with server("tasmota", "wled") as served:
+        for devices in (served.ready["devices"], served.api.get("/devices").json()):
+            assert [device["name"] for device in devices] == ["tasmota", "wled", "mqtt-broker"]
 
 
 def test_a_bundled_device_is_added_with_tls(api):

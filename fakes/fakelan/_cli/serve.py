@@ -7,27 +7,27 @@ from contextlib import redirect_stdout
 
 import click
 
-from .._control.addresses import address, something_to_try
+from .._control.addresses import address, listed, something_to_try
 from .._system import shell_line
 from .serving import Options, Served, serving, serving_options
 from .stop import Stop
 from .watchdog import watchdog
 
-_LISTED = 20
+_SHOWN = 20
 
 
 def _announce(served: Served, is_token_new: bool) -> None:
-    devices = list(served.lan.devices.values())
-    listed = devices[:_LISTED]
-    width = max(len(device.name) for device in listed)
-    for device in listed:
+    devices = listed(served.lan)
+    shown = devices[:_SHOWN]
+    width = max(len(device.name) for device in shown)
+    for device in shown:
         others = "  ".join(f"{name} {port}" for name, port in device.ports.items() if port != device.port)
         click.echo(f"{click.style(device.name.ljust(width), bold=True)}  {device.url}  {others}".rstrip())
-    if more := len(devices) - len(listed):
+    if more := len(devices) - len(shown):
         click.echo(f"and {more} more, which the dashboard and --json list")
     fragment = f"#token={served.token}" if is_token_new else ""
     click.echo(f"\nDashboard:  {served.control}/{fragment}")
-    tries = [line for line in map(something_to_try, listed) if line][:1]
+    tries = [line for line in map(something_to_try, shown) if line][:1]
     program = "fakelan" if shutil.which("fakelan") else shell_line([sys.executable, "-m", "fakelan"])
     for name in served.lan._server.services:
         if arguments := served.lan._known()[name].service_example(*served.lan.service(name)):
@@ -52,7 +52,7 @@ def command(options: Options, as_json: bool) -> None:
         # A token that the user chose stays out of logs.
         is_token_new = bool(served.token and not options.token)
         if as_json:
-            devices = [address(device) for device in served.lan.devices.values()]
+            devices = [address(device) for device in listed(served.lan)]
             token = {"token": served.token} if is_token_new else {}
             click.echo(json.dumps({"devices": devices, "control": served.control, **token}), output)
         else:

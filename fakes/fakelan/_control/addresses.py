@@ -3,8 +3,15 @@
 from typing import Any
 
 from .._lan.device import Device
+from .._lan.lan import Lan
 
 _RULES_SEARCHED = 50
+
+
+def listed(lan: Lan) -> list[Device]:
+    """The devices in the order that they were asked for, and then those that the LAN added, such as a broker."""
+    shared = list(lan._shared.values())
+    return sorted(lan.devices.values(), key=shared.__contains__)
 
 
 def address(device: Device) -> dict[str, Any]:

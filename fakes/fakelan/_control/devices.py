@@ -17,6 +17,7 @@ from .._lan.device import Device
 from .._lan.device_server import DeviceServer
 from .._lan.handles import Fault
 from . import shapes, views
+from .addresses import listed
 from .catalog import Catalog
 from .edits import rebased
 from .routing import NotFound, route
@@ -48,7 +49,7 @@ class DeviceRoutes:
     @route("GET /api/devices")
     def list_devices(self) -> list[shapes.DeviceInfo]:
         """List the devices."""
-        return self._call(lambda: [views.device_info(each) for each in self._catalog.lan.devices.values()])
+        return self._call(lambda: [views.device_info(each) for each in listed(self._catalog.lan)])
 
     @route("POST /api/devices", 201)
     def add_device(self, body: shapes.NewDevice) -> shapes.DeviceInfo:
