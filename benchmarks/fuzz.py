@@ -3,7 +3,7 @@
     pip install atheris
     tests/isolated.sh python benchmarks/fuzz.py TARGET [SECONDS]
 
-A finding is saved in the current folder; give it a quick test in tests/test_bad_input.py.
+The targets are in tests/support/fuzz_targets.py. A finding is saved in the current folder; give it a test.
 """
 
 import sys

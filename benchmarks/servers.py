@@ -24,6 +24,7 @@ class Server:
     pid: int
     port: int
     seconds_to_answer: float
+    first_line: bytes = b""
 
     def cpu(self) -> float:
         """Seconds on a processor so far, over all its threads."""
@@ -55,13 +56,12 @@ def process(command: list[str], port: int, path: str | None = "/status", **optio
     output = subprocess.DEVNULL if path else subprocess.PIPE
     with subprocess.Popen(command, stdout=output, stderr=subprocess.DEVNULL, **options) as child:
         try:
-            if child.stdout:
-                child.stdout.readline()
+            line = child.stdout.readline() if child.stdout else b""
             while path and not _answers(port, path):
                 if child.poll() is not None or time.perf_counter() - began > 120:
                     raise RuntimeError(f"{command} did not answer")
                 time.sleep(0.002)
-            yield Server(child.pid, port, time.perf_counter() - began)
+            yield Server(child.pid, port, time.perf_counter() - began, line)
         finally:
             child.kill()
 

@@ -4,7 +4,8 @@ import random
 
 import pytest
 
-from support.fuzz_targets import TARGETS, mutate
+from support.fuzz_seeds import mutate
+from support.fuzz_targets import TARGETS
 
 
 @pytest.mark.parametrize("name", TARGETS)

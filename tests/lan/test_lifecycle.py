@@ -11,7 +11,7 @@ import pytest
 import requests
 
 import fakelan
-from support.wire import read_all, read_until, tcp
+from support.wire import HANDSHAKE, read_all, read_until, tcp
 
 BUSY = {
     "http": [
@@ -27,8 +27,7 @@ BUSY = {
 OPENINGS = [
     b"GET / HTTP/1.1\r\n\r\n",
     b"GET /events HTTP/1.1\r\n\r\n",
-    b"GET /ws HTTP/1.1\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n"
-    b"Sec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\nSec-WebSocket-Version: 13\r\n\r\n",
+    HANDSHAKE,
     b"GET /slow HTTP/1.1\r\n\r\n",
     b"",
 ]

@@ -17,13 +17,9 @@ from fakelan.protocol._client import Client
 from fakelan.protocol.contract import Contract, DeliveryContract
 from fakelan.protocols import http, mdns, modbus, mqtt, ssdp, sse, tcp, udp, webhook, websocket
 from support.mqtt import hello, packet
-from support.wire import read_until
+from support.wire import HANDSHAKE, read_until
 
 RULES = [{"when": {"text": "ask"}, "reply": {"text": "an answer"}}]
-HANDSHAKE = (
-    b"GET / HTTP/1.1\r\nHost: x\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n"
-    b"Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n\r\n"
-)
 
 
 class TestHttp(Contract):
@@ -35,7 +31,7 @@ class TestHttp(Contract):
 
 class TestWebSocket(Contract):
     protocol = websocket.WebSocket
-    device = {"websocket": {"rules": RULES}}
+    device = {"websocket": {"path": "/ws", "rules": RULES}}
     request = b"\x81\x83\0\0\0\0ask"
     events = {"ping": b"\x89\x84\0\0\0\0ping"}
     when = {"text": "ask"}

@@ -1,7 +1,6 @@
 """Modbus TCP, as real clients see it."""
 
 import socket
-import struct
 import sys
 from contextlib import ExitStack
 
@@ -11,7 +10,7 @@ from pymodbus.exceptions import ModbusIOException
 
 from fakelan import FixtureError, TrafficError, UsageError
 from support import needs
-from support.modbus import HEAT_PUMP
+from support.modbus import HEAT_PUMP, frame
 
 
 @pytest.fixture
@@ -186,9 +185,8 @@ def test_what_the_device_lacks_is_refused_and_explained(lan, pump, client, ask, 
     ],
 )
 def test_a_request_against_the_specification_gets_its_exception(lan, sock, pdu, code, words):
-    data = bytes.fromhex(pdu)
-    sock.sendall(struct.pack(">3HB", 0x1234, 0, len(data) + 1, 1) + data)
-    assert sock.recv(100) == struct.pack(">3H3B", 0x1234, 0, 3, 1, data[0] | 0x80, code)
+    sock.sendall(frame(pdu, 0x1234))
+    assert sock.recv(100) == frame(f"{int(pdu[:2], 16) | 0x80:02x} {code:02x}", 0x1234)
     sock.sendall(bytes.fromhex("0002 0000 0006 01 03 0064 0001"))
     assert sock.recv(100) == bytes.fromhex("0002 0000 0005 01 03 02 00d7")
     with pytest.raises(TrafficError, match=words):

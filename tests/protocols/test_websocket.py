@@ -11,12 +11,8 @@ from websockets.sync.client import connect
 
 import fakelan
 from fakelan import Reply
-from support.wire import read_all, read_until, tcp
+from support.wire import HANDSHAKE, read_all, read_until, tcp
 
-HANDSHAKE = (
-    b"GET /ws HTTP/1.1\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n"
-    b"Sec-WebSocket-Key: dGhlIHNhbXBsZSBub25jZQ==\r\nSec-WebSocket-Version: 13\r\n\r\n"
-)
 CONT, TEXT, BINARY, CLOSE, PING, PONG = 0, 1, 2, 8, 9, 10
 
 

@@ -12,7 +12,17 @@ from click.testing import CliRunner
 
 from fakelan._cli import main
 
+from .modbus import frame
+from .mqtt import hello, packet
+
 HOST = "192.168.7.20"
+SSDP_ANSWER = b"HTTP/1.1 200 OK\r\nST: a:b\r\nUSN: uuid:1\r\nLOCATION: http://b/c\r\n\r\n"
+DNS_ANSWER = (
+    b"\0\0\x84\0\0\0\0\3\0\0\0\0"
+    b"\2_a\4_tcp\5local\0\0\x0c\0\1\0\0\0\1\0\4\1b\xc0\x0c"  # PTR
+    b"\xc0\x25\0\x21\0\1\0\0\0\1\0\x0a\0\0\0\0\0\x50\1c\xc0\x14"  # SRV
+    b"\xc0\x25\0\x10\0\1\0\0\0\1\0\4\3a=b"  # TXT
+)
 
 
 def entry(
@@ -99,8 +109,8 @@ class Wire:
     def save(self, path):
         with path.open("wb") as file:
             writer = (dpkt.pcapng if path.suffix == ".pcapng" else dpkt.pcap).Writer(file, snaplen=65535)
-            for number, packet in enumerate(self.packets):
-                writer.writepkt(packet, 1000 + number / 100)
+            for number, data in enumerate(self.packets):
+                writer.writepkt(data, 1000 + number / 100)
         return path
 
 
@@ -141,13 +151,17 @@ def seeds():
     wire.tcp(False, b"HTTP/1.1 101 OK\r\nUpgrade: websocket\r\n\r\n\x81\2{}\x88\2\x03\xe8", fin=True)
     wire.udp(True, call)
     wire.udp(False, {"id": 1})
-    wire.udp(
-        False, b"HTTP/1.1 200 OK\r\nST: a:b\r\nUSN: uuid:1\r\nLOCATION: http://b/c\r\n\r\n", device_port=1900
-    )
-    pointer = b"\2_a\4_tcp\5local\0\0\x0c\0\1\0\0\0\1\0\4\1b\xc0\x0c"
-    service = b"\xc0\x25\0\x21\0\1\0\0\0\1\0\x0a\0\0\0\0\0\x50\1c\xc0\x14"
-    txt = b"\xc0\x25\0\x10\0\1\0\0\0\1\0\4\3a=b"
-    wire.udp(False, b"\0\0\x84\0\0\0\0\3\0\0\0\0" + pointer + service + txt, 5353, 5353)
+    wire.udp(False, SSDP_ANSWER, device_port=1900)
+    wire.udp(False, DNS_ANSWER, 5353, 5353)
+    for from_client, data in [
+        (True, hello() + packet(0x82, b"\0\1", "a/#", b"\0")),
+        (False, packet(0x20, b"\0\0") + packet(0x90, b"\0\1\0")),
+        (True, packet(0x30, "a/set", b'{"on":true}')),
+        (False, packet(0x31, "a/state", b'{"on":true}')),
+    ]:
+        wire.tcp(from_client, data, 50001, device_port=1883)
+    for number, data in enumerate(["06 0001 0007", "06 0001 0007", "03 0000 0002", "03 04 0005 0007"]):
+        wire.tcp(number % 2 == 0, frame(data), 50002, device_port=502)
     with tempfile.TemporaryDirectory() as scratch:
         files = [har(Path(scratch), *entries), *(wire.save(Path(scratch, n)) for n in ("a.pcap", "a.pcapng"))]
         return [*(file.read_bytes() for file in files), _CASSETTE, json.dumps(_MAPPING).encode()]

@@ -3,28 +3,33 @@
 A target returns whether its input was accepted, and raises only if fakelan misbehaved.
 """
 
-import gzip
 import shutil
 import socket
 import tempfile
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
 
 import fakelan
 from fakelan._format import sources
 from fakelan._format.check import mistakes
+from fakelan.protocol import Datagram, End, Invalid, Message, Role
 
-from . import captures
-from .wire import read_all, read_until, tcp, udp
+from . import captures, wire
+from .fuzz_seeds import ANSWERS, BROKER, DNS, EVENTS, HTTP, MODBUS, MQTT, SEARCH
+from .modbus import HEAT_PUMP
+from .wire import read_all, read_until
 
 RULES = [
     {"when": {"json": {}}, "merge": {"doc": "{{ request.json }}"}, "reply": {"json": "{{ request.json }}"}}
 ]
+TOPIC_RULES = [{"when": "ask/{name}", "reply": {"topic": "answer", "qos": 1, "json": "{{ request.params }}"}}]
 DEVICE = {
-    "state": {"doc": {}},
+    "ports": {"mqtt": 1883},
+    "state": {"doc": {}, **HEAT_PUMP["state"]},
+    "on_change": {"push": {"to": "sse", "json": "{{ state.doc }}"}},
     "http": {
-        "auth": {"scheme": "digest", "password": "p", "open": ["/ok", "/ws", "/{a}/x"]},
+        "auth": {"scheme": "digest", "password": "p", "open": ["/ok", "/ws", "/events", "/{a}/x"]},
         "rules": [
             {"when": "GET /ok", "reply": {"text": "fine", "etag": True}},
             {"when": {"xml": {"a": "1"}, "form": {"b": {"$present": False}}}},
@@ -32,83 +37,103 @@ DEVICE = {
         ],
     },
     "websocket": {"path": "/ws", "rules": RULES},
+    "sse": {"path": "/events", "on_connect": {"reply": {"event": "hello", "json": "{{ request.query }}"}}},
+    "mqtt": {"rules": TOPIC_RULES},
+    "modbus": HEAT_PUMP["modbus"],
     "udp": RULES,
     "tcp": {"framing": {"length": 2}, "rules": RULES},
     "mdns": {"type": "_a._tcp"},
     "ssdp": {"udn": "uuid:1", "location": "/", "types": ["urn:a:device:b:2"]},
 }
-PACKED = gzip.compress(b"{}", mtime=0)
-HANDSHAKE = (
-    b"GET /ws HTTP/1.1\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n"
-    b"Sec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\nSec-WebSocket-Version: 13\r\n\r\n"
-)
-HTTP = [
-    b'GET /ok?a=%31&a=2 HTTP/1.0\r\nIf-None-Match: W/"a"\r\nConnection: keep-alive\r\n\r\nHEAD /ok HTTP/1.1\r\n\r\n',
-    b"PUT /a%2F/x HTTP/1.1\r\nExpect: 100-continue\r\nTransfer-Encoding: chunked\r\n\r\n8\r\n<a>1</a>\r\n0\r\n\r\n",
-    b"POST http://a/b/x HTTP/1.1\r\nContent-Encoding: gzip\r\nContent-Length: %d\r\n\r\n%b"
-    % (len(PACKED), PACKED),
-    b'PUT /a/x HTTP/1.1\r\nUpgrade: h2c\r\nConnection: Upgrade\r\nContent-Length: 9\r\n\r\n{"a":[1]}',
-    b'GET / HTTP/1.1\r\nAuthorization: Digest username="a\\"", qop=auth, nc=1, response="0"\r\n\r\n',
-    HANDSHAKE + b"\x01\x81\0\0\0\0{\x89\x80\0\0\0\0\x80\x81\0\0\0\0}\x88\x82\0\0\0\0\x03\xe8",
-]
-DNS = b"\4\xd2\0\0\0\2\0\0\0\0\0\0\2_a\4_tcp\5local\0\0\x0c\0\1\6device\xc0\x0c\0\xff\0\1"
-SEARCH = b'M-SEARCH * HTTP/1.1\r\nMAN: "ssdp:discover"\r\nST: urn:a:device:b:1\r\n\r\n'
 
 
-def mutate(chance, seeds):
-    data = bytearray(chance.choice(seeds))
-    for _ in range(chance.choice([1, 1, 2, 5])):
-        at, other = chance.randrange(len(data) + 1), chance.choice(seeds)
-        start = chance.randrange(len(other))
-        new = [
-            b"",
-            chance.randbytes(1),
-            other[start : start + chance.choice([2, 8, 30])],
-            chance.choice(AWKWARD),
-        ]
-        data[at : at + chance.choice([0, 1, 4, 20])] = chance.choice(new)
-    return bytes(data)
+def _send_and_hear_out(sock, data):
+    with sock, suppress(ConnectionError):
+        sock.sendall(data)
+        with suppress(OSError):
+            sock.shutdown(socket.SHUT_WR)
+        read_all(sock)
 
 
-AWKWARD = [
-    *b"\0 \xff - -1 9999999999 1e999 null [] {} {{ }} * & % \xc3\xa9 \\ud800 \" ' : , .".split(b" "),
-    b"\n",
-    b"[" * 200,
-]
+def _was_answered(lan, entries):
+    """Whether the input got replies and was no problem. Nothing may have crashed, and a report must be possible."""
+    assert [str(entry.problem) for entry in entries if entry.problem and not entry.unmatched] == []
+    assert lan._errors == []
+    with suppress(fakelan.TrafficError):
+        lan.check()
+    assert lan.report()
+    return any(entry.replies for entry in entries) and not any(entry.problem for entry in entries)
 
 
 @contextmanager
-def wire(protocol):
+def device_port(protocol):
     """The input goes to a real socket, and then a bystander's open connection must still be answered."""
     lan = fakelan.Lan()
     device = lan.add(DEVICE)
 
     def target(data):
         device.reset()
-        with tcp(device) as bystander:
-            if protocol in ("http", "tcp"):
-                with tcp(device, protocol) as sock, suppress(ConnectionError):
-                    sock.sendall(data)
-                    with suppress(OSError):
-                        sock.shutdown(socket.SHUT_WR)
-                    read_all(sock)
-            else:
-                with udp(device, protocol) as sock:
+        with wire.tcp(device) as bystander:
+            if protocol in ("udp", "mdns", "ssdp"):
+                with wire.udp(device, protocol) as sock:
                     sock.send(data[:9000])
+            else:
+                _send_and_hear_out(wire.tcp(device, protocol), data)
             entries = list(device.journal)
             bystander.sendall(b"GET /ok HTTP/1.1\r\n\r\n")
             read_until(bystander, b"fine")
-        assert [str(entry.problem) for entry in entries if entry.problem and not entry.unmatched] == []
-        assert lan._errors == []
-        with suppress(fakelan.TrafficError):
-            lan.check()
-        assert lan.report()
-        return any(entry.replies for entry in entries) and not any(entry.problem for entry in entries)
+        return _was_answered(lan, entries)
 
     try:
         yield target
     finally:
         lan.close()
+
+
+@contextmanager
+def joined_broker():
+    """The input is all that a broker sends to a device that joins it."""
+    with socket.create_server(("127.0.0.1", 0)) as broker, fakelan.Lan(clock=fakelan.TestClock()) as lan:
+        section = {"broker": f"mqtt://127.0.0.1:{broker.getsockname()[1]}", "rules": TOPIC_RULES}
+        broker.settimeout(wire.TIMEOUT)
+
+        def target(data):
+            device = lan.add({"mqtt": section})
+            sock = broker.accept()[0]
+            sock.settimeout(wire.TIMEOUT)
+            _send_and_hear_out(sock, data)
+            was_answered = _was_answered(lan, list(device.journal))
+            lan.remove(device)
+            return was_answered
+
+        yield target
+
+
+def _read_as_client(protocol, request, pieces):
+    """The messages up to the end of the connection, and whether all that came was valid."""
+    codec, found = protocol().codec(Role.CLIENT, None, None), []
+    if request:
+        codec.encode(request)
+    for piece in [*pieces, None]:
+        for event in codec.finish() if piece is None else codec.decode(piece):
+            if isinstance(event, Invalid) or event is End.CLOSE:
+                return found, event is End.CLOSE
+            if isinstance(event, Message):
+                found.append((dict(event.fields), event.headers.pairs, event.body))
+    return found, not codec.unfinished()
+
+
+def client_role(data):
+    """The first byte picks one of `ANSWERS`. A stream must read the same whole and in pieces."""
+    if len(data) < 2:
+        return False
+    (protocol, request, _), data = ANSWERS[data[0] % len(ANSWERS)], data[1:]
+    messages, is_valid = _read_as_client(protocol, request, [data])
+    if not isinstance(protocol.carrier, Datagram):
+        size = 1 + len(data) % 5
+        pieces = [data[at : at + size] for at in range(0, len(data), size)]
+        assert _read_as_client(protocol, request, pieces) == (messages, is_valid)
+    return bool(messages) and is_valid
 
 
 @contextmanager
@@ -152,11 +177,19 @@ def capture():
 
 TARGETS = {
     "capture": (captures.seeds(), capture),
-    "http": (HTTP, partial(wire, "http")),
-    "tcp": ([b'\0\2{}\0\7{"a":1}'], partial(wire, "tcp")),
-    "udp": ([b'{"a": {"b": [1.5, null, "\\u00e9"]}}'], partial(wire, "udp")),
-    "mdns": ([DNS], partial(wire, "mdns")),
-    "ssdp": ([SEARCH], partial(wire, "ssdp")),
+    "http": (HTTP, partial(device_port, "http")),
+    "sse": (EVENTS, partial(device_port, "http")),
+    "mqtt": (MQTT, partial(device_port, "mqtt")),
+    "joined broker": ([BROKER], joined_broker),
+    "modbus": (MODBUS, partial(device_port, "modbus")),
+    "client role": (
+        [bytes([number]) + answer for number, (_, _, answer) in enumerate(ANSWERS)],
+        partial(nullcontext, client_role),
+    ),
+    "tcp": ([b'\0\2{}\0\7{"a":1}'], partial(device_port, "tcp")),
+    "udp": ([b'{"a": {"b": [1.5, null, "\\u00e9"]}}'], partial(device_port, "udp")),
+    "mdns": ([DNS], partial(device_port, "mdns")),
+    "ssdp": ([SEARCH], partial(device_port, "ssdp")),
     "device file": (
         [path.read_bytes() for path in sorted(Path(sources.BUNDLED).glob("*/device.yaml"))],
         device_file,

@@ -1,4 +1,4 @@
-"""A Modbus device with a point of each kind."""
+"""A Modbus device with a point of each kind, and frames for it."""
 
 HEAT_PUMP = {
     "ports": {"modbus": 502},
@@ -32,3 +32,9 @@ HEAT_PUMP = {
         ],
     },
 }
+
+
+def frame(pdu, transaction=1):
+    """A frame for unit 1. `pdu` is its function code and data, in hex."""
+    data = b"\1" + bytes.fromhex(pdu)
+    return transaction.to_bytes(2) + len(data).to_bytes(4) + data

@@ -3,6 +3,11 @@
 import socket
 
 TIMEOUT = 10
+# Opens a WebSocket at /ws. The key is the example of RFC 6455, section 1.3.
+HANDSHAKE = (
+    b"GET /ws HTTP/1.1\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n"
+    b"Sec-WebSocket-Key: dGhlIHNhbXBsZSBub25jZQ==\r\nSec-WebSocket-Version: 13\r\n\r\n"
+)
 
 
 def tcp(device, protocol="http"):
