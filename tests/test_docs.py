@@ -84,7 +84,7 @@ def code_of(page):
     return "\n".join(commands + re.findall(r"`[^`\n]+`", BLOCK.sub("", text)))
 
 
-@pages(lambda page: True)
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(
         r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", BLOCK.sub("", page.read_text("utf-8"))
