@@ -26,3 +26,20 @@ def test_each_is_refused_without_a_write_or_a_list(lan):
     requests.get(device.url)
     with pytest.raises(fakelan.TrafficError, match="each takes a list, not 1"):
         lan.check()
+
+
+def test_text_replies_that_are_nearly_alike_each_keep_their_own_parts(lan):
+    replies = [
+        {"text": "a", "headers": {"X": 1}},
+        {"text": "b", "headers": {"X": 1}},
+        {"text": "c", "headers": {"X": True}},
+        {"text": "d", "headers": {"X": 1}, "status": 201},
+        {"text": "e", "headers": {"X": 1}, "replace": {"e": "f"}},
+        {"text": "g", "headers": {"X": "{{ count }}"}},
+        {"text": "h", "headers": {"X": "{{ count }}"}},
+    ]
+    device = lan.add({"http": [{"when": f"GET /{n}", "reply": each} for n, each in enumerate(replies)]})
+    got = [requests.get(f"{device.url}/{n}") for n in (0, 1, 2, 3, 4, 5, 6, 6)]
+    assert "".join(each.text for each in got) == "abcdfghh"
+    assert [each.headers["X"] for each in got] == ["1", "1", "true", "1", "1", "1", "1", "2"]
+    assert [each.status_code for each in got[2:5]] == [200, 201, 200]

@@ -109,11 +109,12 @@ def same(a: Any, b: Any) -> bool:
 
 def _position(items: Sequence[Any], step: Any) -> int | None:
     if type(step) is Select:
-        key, kind, wanted = step.key, type(step.value), as_text(step.value)
+        key, value = step
+        kind = type(value) if type(value) in (int, str) else None
         for number, item in enumerate(items):
             if type(item) is dict and key in item:
                 own = item[key]
-                if own == step.value if type(own) is kind and kind in (int, str) else as_text(own) == wanted:
+                if own == value if type(own) is kind else as_text(own) == as_text(value):
                     return number
         return None
     if type(step) is str and step.isascii() and step.isdigit():

@@ -45,10 +45,16 @@ class TemplateError(FakelanError):
 
 
 def _find(items: list[Any], **fields: Any) -> Any:
-    def fits(found: Any, wanted: Any) -> bool:
-        return as_text(found) == as_text(wanted) or (type(found) is float and found == wanted)
-
-    return next((i for i in items if all(key in i and fits(i[key], fields[key]) for key in fields)), None)
+    wanted = [(key, value, as_text(value)) for key, value in fields.items()]
+    for item in items:
+        for key, value, text in wanted:
+            if key not in item or not (
+                as_text(own := item[key]) == text or (type(own) is float and own == value)
+            ):
+                break
+        else:
+            return item
+    return None
 
 
 def _omit(mapping: dict[str, Any], *keys: Any) -> dict[str, Any]:

@@ -6,15 +6,18 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, cast
 
+from msgspec import structs
+
 from .._engine.data import MISSING, Merge, Path, get, plain
 from .._engine.dialect import check_reply
 from .._engine.faults import FaultPlan, plan_fault
 from .._engine.match import Condition, Matcher
 from .._engine.message import Message
+from .._engine.render import ReplyTemplate
 from .._engine.reply import Reply
 from .._engine.rule import Handler, Push, Rule, Step, Subscribe, Write
 from .._engine.scope import Scope
-from .._engine.template import NAMES, Compiler, Fixed, Render
+from .._engine.template import NAMES, Compiler, Fixed, Render, is_template
 from .._errors import UsageError
 from . import schema
 from .document import Place
@@ -81,6 +84,7 @@ class Builder:
     faults: list[FaultPlan] = field(default_factory=list)
     pushes_to: list[tuple[str, Place]] = field(default_factory=list)
     client_ports: set[tuple[str, int]] = field(default_factory=set)
+    _text_replies: dict[object, ReplyTemplate] = field(default_factory=dict)
 
     def check_channels(self) -> None:
         """Once every section is built, since any of them may add a channel. "*" is one named by a template."""
@@ -162,13 +166,24 @@ class Builder:
         for reply, place in replies[:-1] if protocol else ():
             with place:
                 cast(Protocol, protocol).check_leading(reply)
-        step.replies = makers = [
-            reply_template(reply, protocol, self.known, place, compiler, self.files)
-            for reply, place in replies
-        ]
+        step.replies = makers = [self._reply(reply, protocol, place, compiler) for reply, place in replies]
         acts = step.lets or step.writes or step.subscribe or step.unsubscribe or step.handler or step.pushes
         step.constant = not (acts or spec.readings) and all(maker.is_fixed for maker in makers)
         return step
+
+    def _reply(
+        self, spec: schema.Reply, protocol: Protocol | None, at: Place, compiler: Compiler
+    ) -> ReplyTemplate:
+        """Replies that differ only in literal text, as most of a large recording's do, share their envelope."""
+        is_literal = type(spec.text) is str and not (is_template(spec.text) or spec.replace or spec.if_)
+        if not is_literal or compiler.names is not NAMES:
+            return reply_template(spec, protocol, self.known, at, compiler, self.files)
+        key = protocol, repr(structs.astuple(structs.replace(spec, text="")))
+        if not (first := self._text_replies.get(key)):
+            first = self._text_replies[key] = reply_template(
+                spec, protocol, self.known, at, compiler, self.files
+            )
+        return ReplyTemplate(Fixed(spec.text), first.envelope, is_fixed=first.is_fixed)
 
     def _readings(
         self, columns: Mapping[str, list[Any]], at: Place

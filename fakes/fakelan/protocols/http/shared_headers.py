@@ -11,6 +11,8 @@ def merged(shared: dict[str, Any], own: dict[str, Any], has_body: bool) -> dict[
 
     Only a reply with a body takes a shared Content-Type.
     """
+    if has_body and not own:
+        return shared
     kept = [pair for pair in shared.items() if has_body or pair[0].lower() != "content-type"]
     names = {name.lower(): name for name in own}
     return {names.get(name.lower(), name): value for name, value in kept} | own
