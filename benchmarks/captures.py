@@ -2,15 +2,18 @@
 
 import http.client
 import json
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from servers import row
 
 SIZE = 10_000
+Call = tuple[str, str, object, object]  # method, target, what was sent, and the answer
 
 # Each runs in a process of its own, and prints the CPU seconds and the memory of `work()`.
 MEASURE = """
@@ -26,8 +29,9 @@ print(time.process_time() - start, peak() - before)
 """
 IMPORT = "from fakelan._cli.import_ import command"
 JOBS = {
-    "import": (IMPORT, "command([path, '-o', out, '--force', '--no-redact'], standalone_mode=False)"),
-    "redact": (IMPORT, "command([path, '-o', out, '--force'], standalone_mode=False)"),
+    "import": (IMPORT, "command([path, '-o', out, '--no-redact'], standalone_mode=False)"),
+    "redact": (IMPORT, "command([path, '-o', out], standalone_mode=False)"),
+    "literal": (IMPORT, "command([path, '-o', out, '--literal'], standalone_mode=False)"),
     "load": ("import fakelan; lan = fakelan.Lan().__enter__(); lan.add({'http': []})", "lan.add(out)"),
     "vcrpy": (
         "from vcr.cassette import Cassette; from vcr.serializers import jsonserializer",
@@ -36,34 +40,52 @@ JOBS = {
 }
 
 
-def cassette(path: Path, size: int) -> None:
+def cassette(path: Path, calls: Iterable[Call], sent: dict[str, list[str]]) -> None:
+    """Write the calls as vcrpy does, each with the headers `sent`."""
+    headers = {"Content-Type": ["application/json"], "Server": ["hub/1.0"]}
+    entries = [
+        {
+            "request": {
+                "method": method,
+                "uri": f"http://hub{target}",
+                "body": body and json.dumps(body),
+                "headers": sent,
+            },
+            "response": {
+                "status": {"code": 200, "message": "OK"},
+                "headers": headers,
+                "body": {"string": json.dumps(answer)},
+            },
+        }
+        for method, target, body, answer in calls
+    ]
+    path.write_text(json.dumps({"version": 1, "interactions": entries}))
+
+
+def sensors(size: int) -> Iterator[Call]:
     """Every entry has its own URL and body, and every tenth a token and a MAC address of its own."""
-    entries = []
     for n in range(size):
         body = {"id": n, "name": f"sensor {n}", "power": n * 0.37, "history": list(range(n, n + 40))}
         if n % 10 == 0:
             body |= {"token": f"{n * 2654435761**3:032x}"[-32:], "mac": f"a4cf12{n * 977:06x}"}
-        sent = {"Accept": ["*/*"], "Authorization": ["Bearer 9f86d081884c7d65"]}
-        headers = {"Content-Type": ["application/json"], "Server": ["hub/1.0"]}
-        entries.append(
-            {
-                "request": {"method": "GET", "uri": f"http://hub/sensors/{n}", "body": None, "headers": sent},
-                "response": {
-                    "status": {"code": 200, "message": "OK"},
-                    "headers": headers,
-                    "body": {"string": json.dumps(body)},
-                },
-            }
-        )
-    path.write_text(json.dumps({"version": 1, "interactions": entries}))
+        yield "GET", f"/sensors/{n}", None, body
 
 
-def measure(job: str, source: Path, out: Path, rounds: int) -> tuple[float, float]:
-    code = MEASURE.format(setup=JOBS[job][0], work=JOBS[job][1])
-    command = [sys.executable, "-c", code, source, out]
-    outputs = [subprocess.run(command, check=True, capture_output=True).stdout for _ in range(rounds)]
-    seconds, megabytes = min(tuple(map(float, each.splitlines()[-1].split())) for each in outputs)
+def measure(job: str, source: Path, out: Path) -> tuple[float, float]:
+    """Processor seconds and added MiB. An import starts with no folder."""
+    setup, work = JOBS[job]
+    if setup == IMPORT and out.exists():
+        shutil.rmtree(out)
+    command = [sys.executable, "-c", MEASURE.format(setup=setup, work=work), source, out]
+    output = subprocess.run(command, check=True, capture_output=True).stdout
+    seconds, megabytes = map(float, output.splitlines()[-1].split())
     return seconds, megabytes
+
+
+def least(jobs: list[str], source: Path, out: Path, rounds: int) -> dict[str, tuple[float, float]]:
+    """Each job's fastest run. They take turns."""
+    runs = [[measure(job, source, out) for job in jobs] for _ in range(rounds)]
+    return dict(zip(jobs, map(min, zip(*runs, strict=True)), strict=True))
 
 
 def replay(folder: Path) -> tuple[float, float]:
@@ -90,9 +112,9 @@ def run() -> list[dict]:
         found = {}
         for size in (SIZE // 10, SIZE):
             source, out = Path(scratch, f"{size}.json"), Path(scratch, str(size))
-            cassette(source, size)
-            for job in JOBS:
-                found[job, size] = measure(job, source, out, 5 if job in ("load", "vcrpy") else 2)
+            cassette(source, sensors(size), {"Accept": ["*/*"], "Authorization": ["Bearer 9f86d081884c7d65"]})
+            times = least(["import", "redact"], source, out, 2) | least(["load", "vcrpy"], source, out, 5)
+            found |= {(job, size): each for job, each in times.items()}
         first, last = replay(out)
     rows = [
         row(

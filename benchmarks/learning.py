@@ -1,17 +1,13 @@
-"""What learning adds to an import, and how that grows. `python benchmarks/learning.py` runs it alone."""
+"""What learning adds to an import, and how that grows."""
 
 import json
 import random
-import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from captures import IMPORT, MEASURE, SIZE
+from captures import SIZE, Call, cassette, least
 from servers import row
-
-Call = tuple[str, str, object, object]
 
 
 def polled(size: int) -> Iterator[Call]:
@@ -60,50 +56,15 @@ def scattered(size: int) -> Iterator[Call]:
             )
 
 
-def cassette(path: Path, calls: Iterator[Call]) -> None:
-    headers = {"Content-Type": ["application/json"]}
-    entries = [
-        {
-            "request": {
-                "method": method,
-                "uri": f"http://hub{target}",
-                "body": sent and json.dumps(sent),
-                "headers": headers,
-            },
-            "response": {
-                "status": {"code": 200, "message": "OK"},
-                "headers": headers,
-                "body": {"string": json.dumps(answer)},
-            },
-        }
-        for method, target, sent, answer in calls
-    ]
-    path.write_text(json.dumps({"version": 1, "interactions": entries}))
-
-
-def seconds(source: Path, *options: str) -> float:
-    """Processor time, the least of three runs."""
-    work = f"command([path, '-o', out, *{options!r}], standalone_mode=False)"
-    times = []
-    for _ in range(3):
-        with tempfile.TemporaryDirectory() as out:
-            command = [sys.executable, "-c", MEASURE.format(setup=IMPORT, work=work), source, out]
-            done = subprocess.run(command, check=True, capture_output=True)
-        assert (b"learned that" in done.stderr) == (not options)
-        times.append(float(done.stdout.splitlines()[-1].split()[0]))
-    return min(times)
-
-
 def run() -> list[dict]:
     rows = []
     with tempfile.TemporaryDirectory() as scratch:
+        source, out = Path(scratch, "cassette.json"), Path(scratch, "device")
         for session, what in ((polled, "a polled device"), (listed, "a list"), (scattered, "many URLs")):
             for size in (SIZE // 10, SIZE):
-                cassette(source := Path(scratch, "cassette.json"), session(size))
+                cassette(source, session(size), {"Content-Type": ["application/json"]})
+                times = least(["literal", "redact"], source, out, 2)
+                assert "state" in json.loads((out / "device.json").read_text()), "nothing was learned"
                 name = f"Import and learn {size:,} exchanges: {what}"
-                rows.append(row(name, seconds(source), "s", "--literal", seconds(source, "--literal")))
+                rows.append(row(name, times["redact"][0], "s", "--literal", times["literal"][0]))
     return rows
-
-
-if __name__ == "__main__":
-    print(*run(), sep="\n")
