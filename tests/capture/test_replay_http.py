@@ -177,3 +177,10 @@ def test_a_client_may_go_on_sending_its_network_and_position(lan, tmp_path):
     url = lan.add(imported(har(tmp_path, *calls))).url
     assert requests.post(f"{url}/wifi", json=wifi).text == "joined"
     assert requests.get(f"{url}/sun?lat=52.52&lon=13.41").text == "up"
+
+
+def test_a_large_request_makes_the_device_file_json(lan, tmp_path):
+    upload = "a line of a log\n" * 20_000
+    folder = imported(har(tmp_path, entry("/log", "kept", method="POST", sent=upload)))
+    assert "device.json" in contents(folder)
+    assert requests.post(lan.add(folder).url + "/log", upload).text == "kept"

@@ -12,6 +12,8 @@ from .._format.document import Document
 from .._format.files import YAML_NAMES
 from .._format.sources import json_definition
 
+_YAML_BYTES = 2**18
+
 
 class _Dumper(yaml.SafeDumper):
     def ignore_aliases(self, data: Any) -> bool:
@@ -45,15 +47,19 @@ _Dumper.add_representer(
 )
 
 
-def device_file(document: dict[str, Any], is_large: bool) -> dict[str, bytes]:
-    """YAML to be read, or JSON with a line for each rule, which loads far faster."""
-    if is_large:
-        return {"device.json": _json(document, 0) + b"\n"}
-    return {
-        "device.yaml": yaml.dump(
-            document, None, _Dumper, sort_keys=False, allow_unicode=True, width=200
-        ).encode()
-    }
+def device_file(document: dict[str, Any], has_many_rules: bool) -> dict[str, bytes]:
+    """The device file, under its name. It is YAML, unless it is large: JSON is written and loaded far faster."""
+    is_large = has_many_rules or len(msgspec.json.encode(document)) > _YAML_BYTES
+    return {"device.json": as_json(document)} if is_large else {"device.yaml": as_yaml(document)}
+
+
+def as_yaml(document: dict[str, Any]) -> bytes:
+    return yaml.dump(document, None, _Dumper, sort_keys=False, allow_unicode=True, width=200).encode()
+
+
+def as_json(document: dict[str, Any]) -> bytes:
+    """With a line for each rule."""
+    return _json(document, 0) + b"\n"
 
 
 def _json(value: Any, depth: int) -> bytes:

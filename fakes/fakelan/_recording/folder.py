@@ -14,7 +14,7 @@ from .._format.files import YAML_NAMES, read, scan
 from . import definition, disk
 from .comments import with_comments
 from .definition import Entry, entries, lists, strings, subject_of
-from .device_file import device_file, parse_folder
+from .device_file import as_json, as_yaml, parse_folder
 from .manifest import MANIFEST, NEXT_MANIFEST, Manifest, digest, file_digest, read_manifest
 
 Folder = dict[str, bytes]
@@ -249,11 +249,10 @@ class RecordedFolder:
             return {name: old}
         has_comments = name in YAML_NAMES and re.search(rb"(?m)(?:^|\s)#", old.removeprefix(b"\xef\xbb\xbf"))
         is_large = self._is_large or (name == "device.json" and not self._is_replaced)
-        is_json = is_large and not has_comments and "device.json" not in self._files
-        [(new_name, new)] = device_file(self._data, is_json).items()
-        if is_json or name not in YAML_NAMES:
-            return {new_name: new}
-        return {name or new_name: with_comments(old, new) if has_comments else new}
+        if is_large and not has_comments and "device.json" not in self._files:
+            return {"device.json": as_json(self._data)}
+        new = with_comments(old, as_yaml(self._data)) if has_comments else as_yaml(self._data)
+        return {name if name and name in YAML_NAMES else "device.yaml": new}
 
     def write(self) -> bool:
         """Whether anything changed. Bodies go first and old ones last, so no rule ever lacks its file."""

@@ -1,7 +1,7 @@
 """Rewrites the parts of a captured message that can hold a secret or an address."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from msgspec.structs import replace
@@ -17,6 +17,9 @@ class Change:
 
     data: Callable[[bytes, str], bytes]
     fields: Callable[[Mapping[str, Any]], Mapping[str, Any]]
+    _headers: dict[tuple[str, str], tuple[str, str]] = field(
+        default_factory=dict
+    )  # most come again and again
 
     def text(self, value: str, name: str = "") -> str:
         return text(self.data(binary(value), name))
@@ -26,8 +29,13 @@ class Change:
         return self.text(value, LABEL)
 
     def header(self, name: str, value: str) -> tuple[str, str]:
-        # Browsers join the lines of a repeated header with line breaks.
-        return self.label(name), "\n".join(self.text(line, name) for line in value.split("\n"))
+        if not (changed := self._headers.get((name, value))):
+            lines = value.split("\n")  # as browsers join a repeated header
+            changed = self._headers[name, value] = (
+                self.label(name),
+                "\n".join(self.text(e, name) for e in lines),
+            )
+        return changed
 
     def headers(self, headers: Headers) -> Headers:
         return [self.header(name, value) for name, value in headers]

@@ -81,22 +81,27 @@ class History:
         return self.commands[max(bisect_right(self._command_times, since), end - most) : end]
 
     def seen_after(self, path: Path, time: int) -> tuple[int, Any]:
-        """The first sight of a place at or after this time, or NEVER."""
-        return min(self._nearest(path, time, 1), key=lambda each: each[0], default=(NEVER, MISSING))
+        """The time and value of the first sight of a place at or after this time, or NEVER."""
+        return self._nearest(path, time, 1)
 
     def seen_before(self, path: Path, time: int) -> tuple[int, Any]:
-        return max(self._nearest(path, time, -1), key=lambda each: each[0], default=(NEVER, MISSING))
+        return self._nearest(path, time, -1)
 
-    def _nearest(self, path: Path, time: int, direction: int) -> Iterator[tuple[int, Any]]:
-        for size in range(1, len(path) + 1):
-            if sightings := self._by_path.get(top := path[:size]):
-                start = bisect_left(self._times[top], time) - (direction < 0)
-                for number in range(
-                    start, max(-1, min(len(sightings), start + direction * _REACH)), direction
-                ):
-                    if (value := _value(sightings[number], path[size:])) is not _UNSEEN:
-                        yield sightings[number].time, value
-                        break
+    def _nearest(self, path: Path, time: int, direction: int) -> tuple[int, Any]:
+        """Of a sight of the place and an equally near one of what holds it, the latter counts."""
+        best = NEVER, MISSING
+        for size in range(len(path), 0, -1):
+            if not (sightings := self._by_path.get(top := path[:size])):
+                continue
+            start = bisect_left(self._times[top], time) - (direction < 0)
+            for number in range(start, max(-1, min(len(sightings), start + direction * _REACH)), direction):
+                sighting = sightings[number]
+                if best[0] != NEVER and (sighting.time - best[0]) * direction > 0:
+                    break
+                if (value := _value(sighting, path[size:])) is not _UNSEEN:
+                    best = sighting.time, value
+                    break
+        return best
 
     def outcome(self, event: Event, path: Path, expected: Any) -> bool | None:
         """Whether the next sight of a place, after a command, has this value. None if that tells nothing."""

@@ -258,6 +258,8 @@ class Template:
         ids = [normal(id_of(case.item).value) for case in self._cases if case.item]
         if not self._scope.subject or len(ids) < len(values) or any(type(each) is not str for each in values):
             return None
+        if not all(map(str.__contains__, values, ids)):
+            return None
         texts = {
             re.sub((r"(?<!\w)" if len(own) > 3 else "(?<=/)") + re.escape(own) + r"(?![\w.])", "\0", value)
             for own, value in zip(ids, values, strict=True)

@@ -11,6 +11,7 @@ from .names import HARMLESS, Fields, is_version, vocabulary, words_of
 from .syntax import Value, is_prose, syntax_of, values
 
 _DEPTH = 8  # documents inside documents
+_REMEMBERED = 50_000  # short values that were found harmless
 _PLAIN = re.compile(rb"[\w.-]{0,6}|[A-Za-z_]*")  # too little to hold a name and a value, or a form
 _DRAWING = re.compile(rb"[Mm] ?-?[\d.][\d\s.,MLHVCSQTAZmlhvcsqtaze-]{12,}")
 _COMMANDS = vocabulary("cmd cmnd command run exec args")
@@ -37,16 +38,18 @@ class Finding(NamedTuple):
 
 
 class Finder:
-    """`names` gathers the words that documents use as names or in code, in lower case."""
+    """The search for secrets. `names` gathers the words that documents use as names or in code, in lower case."""
 
     def __init__(self, fields: Fields) -> None:
         self.fields = fields
         self.names: set[str] = set()
+        self._harmless: set[tuple[object, ...]] = set()  # a device repeats most of its values in each reply
 
     def find(self, data: bytes, name: str = "") -> list[Finding]:
         """In order, and without overlaps. With a `name`, the data is the value of that field."""
         if data.startswith(BOM_UTF8):
             data = b"\n" * 3 + data[3:]
+        found: Iterable[Finding]
         if name:
             found = self._value(data, Value(name, 0, len(data), VERBATIM), _DEPTH)
         elif readable(data):
@@ -78,9 +81,22 @@ class Finder:
             for kind, start, end in by_form(data, syntax == "code" or holder.in_code):
                 yield Finding(start, end, kind, "", text(PERCENT.undo(data[start:end])))
 
-    def _value(self, data: bytes, value: Value, depth: int) -> Iterator[Finding]:
-        self.names.update((value.name.lower(), value.group.lower()))
+    def _value(self, data: bytes, value: Value, depth: int) -> list[Finding]:
         raw = data[value.start : value.end]
+        if (key := (raw, value.name, value.group, value.escaping, value.in_code, depth)) in self._harmless:
+            return []
+        if not (found := self._judge(raw, value, depth)):
+            if len(raw) < 100 and len(self._harmless) < _REMEMBERED:
+                self._harmless.add(key)
+            return []
+        source = View(raw, value.escaping or VERBATIM).source
+        return [
+            e._replace(start=value.start + source(e.start), end=value.start + source(e.end)) for e in found
+        ]
+
+    def _judge(self, raw: bytes, value: Value, depth: int) -> list[Finding]:
+        """The secrets in one value, at their places once its escapes are undone."""
+        self.names.update((value.name.lower(), value.group.lower()))
         plain = value.escaping.undo(raw) if value.escaping else raw
         kind = self._kind(value, text(plain))
         found: list[Finding] = []
@@ -102,12 +118,7 @@ class Finder:
         elif kind and kind != "public" and not found:
             parts = _parts(plain, kind, value.name.lower(), self.fields)
             found = [Finding(a, b, part, value.name, text(plain[a:b])) for part, a, b in parts]
-        if found:
-            source = View(raw, value.escaping or VERBATIM).source
-            for each in found:
-                yield each._replace(
-                    start=value.start + source(each.start), end=value.start + source(each.end)
-                )
+        return found
 
     def _kind(self, value: Value, said: str) -> str:
         kind = self.fields.kind(value.name, said, value.group)

@@ -15,6 +15,7 @@ LINK = re.compile(r"\w+://.*|/[a-z][a-z\d._-]*(?:[A-Z][a-z.]{2,})*(?:[/?].*)?")
 DATE = re.compile(r"\d{4}-?\d\d-?\d\dT.*|\d{4}[-/]\d\d[-/]\d\d\b.*")
 _HEX = re.compile(r"[0-9a-f]+|[0-9A-F]+")
 _PIECE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
+_KEY = re.compile(r"[\w+/-]{16,256}(?:\.[\w-]{8,99})?={0,2}", re.ASCII)
 _UNSPEAKABLE = re.compile(r"(?i)[b-df-hj-np-tv-xz]{6}")
 
 
@@ -43,7 +44,7 @@ def _is_jumble(part: str) -> bool:
 
 def is_key(value: str) -> bool:
     """Whether this has the length and the even spread of a generated key, whatever it is called."""
-    if not re.fullmatch(r"[\w+/-]{16,256}(?:\.[\w-]{8,99})?={0,2}", value, re.ASCII) or UUID.search(value):
+    if not _KEY.fullmatch(value) or UUID.search(value):
         return False
     if re.match(r"/?[a-z]{3,}/|/[a-z]{2}/", value):
         return False  # a path, whose segments are judged one by one
@@ -100,6 +101,8 @@ _FORMS = [
         ("mac", b"", rb"(?i)[-_](?<!-\w{4}-)((?=\d{0,11}[a-f])[0-9a-f]{12})(?![\w-]|\.(?:jp|png|js|css))"),
     ]
 ]
+# Every form has one of these.
+_ANY_HINT = re.compile(rb"[-_.:@$]|earer")
 _PLACEHOLDERS = (b"git", b"user", b"username", b"pass", b"password")
 _MAIL = re.compile(rb"(?<![\w.+%-])([\w.+-]{1,64}+)@((?:[A-Za-z][\w-]*+\.|\d++\.)+[A-Za-z]{2,})(?![\w-])")
 _NOBODYS_MAIL = re.compile(
@@ -118,6 +121,8 @@ _RESOLVERS = re.compile(
 
 def by_form(data: bytes, is_code: bool = False) -> Iterator[tuple[str, int, int]]:
     """The kind, start and end of each secret that its form gives away, the more certain first."""
+    if not _ANY_HINT.search(data):
+        return
     for kind, hint, form in _FORMS:
         if hint in data:
             yield from ((kind, *m.span(1)) for m in form.finditer(data) if m[1] not in _PLACEHOLDERS)

@@ -33,10 +33,9 @@ def readable(data: bytes) -> bool:
 
 
 class Escaping:
-    """One way to escape characters. Each escape starts with `marker`."""
+    """One way to escape characters: the `pattern` of an escape, and how to `decode` one."""
 
-    def __init__(self, marker: bytes, pattern: bytes, decode: Callable[[bytes], bytes]) -> None:
-        self.marker = marker
+    def __init__(self, pattern: bytes, decode: Callable[[bytes], bytes]) -> None:
         self.pattern = re.compile(pattern)
         self.decode = lru_cache(maxsize=4096)(decode)
 
@@ -44,19 +43,15 @@ class Escaping:
         return self.pattern.sub(lambda match: self.decode(match[0]), data)
 
 
-PERCENT = Escaping(b"%", rb"%[0-9A-Fa-f]{2}", lambda escape: bytes.fromhex(escape[1:].decode()))
-FORM = Escaping(
-    b"", rb"\+|%[0-9A-Fa-f]{2}", lambda escape: b" " if escape == b"+" else PERCENT.decode(escape)
-)
-VERBATIM = Escaping(b"", rb"(?!)", bytes)
-DOUBLED_QUOTE = Escaping(b'"', rb'""', lambda _: b'"')
+PERCENT = Escaping(rb"%[0-9A-Fa-f]{2}", lambda escape: bytes.fromhex(escape[1:].decode()))
+FORM = Escaping(rb"\+|%[0-9A-Fa-f]{2}", lambda escape: b" " if escape == b"+" else PERCENT.decode(escape))
+VERBATIM = Escaping(rb"\A(?!)", bytes)
+DOUBLED_QUOTE = Escaping(rb'""', lambda _: b'"')
 BACKSLASH = Escaping(
-    b"\\",
     rb'\\(?:u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|["\\/bfnrt])',
     lambda escape: json.loads(b'"%s"' % escape).encode("utf-8", "replace"),
 )
 ENTITY = Escaping(
-    b"&",
     rb"&(?:amp|lt|gt|quot|apos|#\d{1,7}|#[xX][0-9a-fA-F]{1,6});",
     lambda escape: html.unescape(escape.decode()).encode(),
 )
@@ -83,9 +78,7 @@ class View:
 
 def escapings(data: bytes) -> list[Escaping]:
     """Those that occur in text of unknown syntax."""
-    return [
-        each for each in (BACKSLASH, PERCENT, ENTITY) if each.marker in data and each.pattern.search(data)
-    ]
+    return [each for each in (BACKSLASH, PERCENT, ENTITY) if each.pattern.search(data)]
 
 
 def base64_text(run: bytes) -> bytes:

@@ -40,7 +40,7 @@ class Meaning(NamedTuple):
     test: Test | None = None
 
     def holds(self, value: str) -> bool:
-        return not _NO_VALUE.fullmatch(value) and (self.test is None or bool(self.test(value)))
+        return (self.test is None or bool(self.test(value))) and not _NO_VALUE.fullmatch(value)
 
 
 def _like(form: str) -> Test:
@@ -174,13 +174,13 @@ _VERSIONS = vocabulary("version firmware software fw sw ver")
 _PLACES = vocabulary(
     "ip ipv ipaddr addr address host server url gateway gw dns ntp wan peer remote src dst from to"
 )
+_SMALL_NUMBERS = re.compile(r"(?:1?\d\.){3}\d+")
 _RANDOM = Meaning("key", is_key)
 
 
 def is_version(name: str, value: str) -> bool:
     """Whether these are four numbers too small to be taken for an address, in a field that is not named for one."""
-    are_small = re.fullmatch(r"(?:1?\d\.){3}\d+", value)
-    return bool(are_small and name and _PLACES.isdisjoint(words_of(name)))
+    return bool(_SMALL_NUMBERS.fullmatch(value) and name and _PLACES.isdisjoint(words_of(name)))
 
 
 def _by_name(name: str) -> list[Meaning]:
@@ -245,13 +245,17 @@ class Fields:
 
     def kind(self, name: str, value: str, group: str = "") -> str:
         """What this value is, or "" if neither its name nor its randomness says."""
-        return next((each.kind for each in self.meanings(name, group) if each.holds(value)), "")
+        for meaning in self.meanings(name, group):
+            if meaning.holds(value):
+                return meaning.kind
+        return ""
 
     def announces(self, name: str) -> str:
         """The kind of *secret that this name leads one to expect, or ""."""
-        first = self.meanings(name)[0]
+        if (first := self.meanings(name)[0]) is _RANDOM:
+            return ""
         is_id = first.kind == "mac" and words_of(name)[-1] in ("id", "ids")
-        return "" if first is _RANDOM or first.kind in ("version", "public") or is_id else first.kind
+        return "" if first.kind in ("version", "public") or is_id else first.kind
 
     def is_credential(self, name: str, value: object) -> bool:
         return isinstance(value, str | int) and self.kind(name, str(value)) in CREDENTIALS

@@ -3,7 +3,9 @@
 import base64
 import ipaddress
 import re
+import sys
 from collections.abc import Iterator
+from itertools import compress, count
 from typing import Generic, NamedTuple, TypeVar
 
 from .forms import is_word
@@ -11,7 +13,7 @@ from .layers import binary
 from .names import vocabulary
 
 T = TypeVar("T")
-_PREFIX = 4  # no spelling is shorter
+_PREFIX = 4  # no spelling is shorter. An `Index` reads so many bytes as one number
 _SEPARATOR = re.compile(r"[-:_ ]")
 _COMMON = vocabulary(
     """123456 1234567 12345678 123456789 1234567890 admin administrator anonymous auto automatic changeme connected
@@ -49,13 +51,13 @@ class Index(Generic[T]):
 
     def __init__(self) -> None:
         self._entries: dict[bytes, T] = {}
-        self._lengths: dict[bytes, list[int]] = {}
+        self._lengths: dict[int, list[int]] = {}  # of the strings with each prefix
 
     def add(self, string: bytes, entry: T) -> None:
         string = string.lower()
         if len(string) >= _PREFIX and string not in self._entries:
             self._entries[string] = entry
-            lengths = self._lengths.setdefault(string[:_PREFIX], [])
+            lengths = self._lengths.setdefault(_prefix(string, 0), [])
             if len(string) not in lengths:
                 lengths.append(len(string))
                 lengths.sort(reverse=True)
@@ -65,10 +67,18 @@ class Index(Generic[T]):
         lengths, lower = self._lengths, data.lower()
         if not lengths:
             return
-        for start in [i for i in range(len(data) - _PREFIX + 1) if lower[i : i + _PREFIX] in lengths]:
-            for end in (start + length for length in lengths[lower[start : start + _PREFIX]]):
+        starts, view = list[int](), memoryview(lower)
+        for first in range(min(_PREFIX, len(data))):  # so that the loop over all the bytes runs in C
+            prefixes = view[first : len(data) - (len(data) - first) % _PREFIX].cast("I")
+            starts += compress(count(first, _PREFIX), map(lengths.__contains__, prefixes))
+        for start in sorted(starts):
+            for end in (start + length for length in lengths[_prefix(lower, start)]):
                 if end <= len(data) and (entry := self._entries.get(lower[start:end])) is not None:
                     yield start, end, entry
+
+
+def _prefix(data: bytes, start: int) -> int:
+    return int.from_bytes(data[start : start + _PREFIX], sys.byteorder)
 
 
 class Known:

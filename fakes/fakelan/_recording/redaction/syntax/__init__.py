@@ -25,8 +25,11 @@ _CODE = re.compile(
     rb"|[{;]\s{0,40}+(?:color|margin|padding|display|background)[\w-]*+:|\bdef \w++\("
     rb"|[\w$]\([\w$.,]{0,80}+\)[;{]|\bif ?\([\w$.!]++ ?[)=&|]|\w\.value;"
 )
+_CODE_SIGN = re.compile(rb"[(=;,{]|\.\w++ ?\.")  # quick to look for, and in all that _CODE finds
 _PAGE = re.compile(rb"(?i)<(?:script|style|html)\b")
 _QUERY = re.compile(rb"(?:/[^\s?]*+\?)?[\w.%-]++=[^\s&]*+(?:&[\w.%-]++=[^\s&]*+)++|/[\w/.-]*+\?\S*+")
+_INNER_JSON = re.compile(rb"""\{\s*+(?:["']|\w++: ?["'])|\[\s*+["\[]""")
+_INNER_MARKUP = re.compile(rb"</\w[\w:.-]*+>|/>|<input\b")
 _NO_CODE = re.compile(r"(?=.*\d)[^\s;,.(){}\[\]]{6,}")
 _BOUNDARY = re.compile(rb"(?i)\s*+(--\S{1,70}+)\r?\nContent-")
 _PART = re.compile(rb"\r?\n(?P<head>(?:[^\r\n]++\r?\n)*+)\r?\n(?P<body>.*?)\r?\n?\Z", re.S)
@@ -46,7 +49,7 @@ def syntax_of(data: bytes) -> str:
         return "markup"
     if _BOUNDARY.match(data):
         return "multipart"
-    code = None if _QUERY.fullmatch(data) else _CODE.search(data)
+    code = _CODE_SIGN.search(data) and not _QUERY.fullmatch(data) and _CODE.search(data)
     return "code" if code and not _PAGE.search(data, 0, code.start()) else "text"
 
 
@@ -65,7 +68,7 @@ def values(data: bytes, syntax: str, fields: Fields, is_phrase: bool) -> Iterato
             yield from (each for each in settings(data, fields, True) if _NO_CODE.fullmatch(each.read(data)))
     else:
         yield from settings(data, fields, is_phrase)
-        if inner := re.search(rb"""\{\s*+(?:["']|\w++: ?["'])|\[\s*+["\[]""", data):
+        if inner := _INNER_JSON.search(data):
             yield from literals(data, fields, inner.start())
         yield from pairs(data)
         yield from path_segments(data)
@@ -73,7 +76,7 @@ def values(data: bytes, syntax: str, fields: Fields, is_phrase: bool) -> Iterato
         headings = {cell.start for cell in cells if cell.name == LABEL}
         yield from (each for each in words(data, fields, is_phrase) if each.start not in headings)
         yield from cells
-        if re.search(rb"</\w[\w:.-]*+>|/>|<input\b", data):
+        if _INNER_MARKUP.search(data):
             yield from (each for each in markup(data, fields) if each.end - each.start < len(data))
         yield from (Value("", 0, len(data), escaping) for escaping in escapings(data))
 

@@ -26,6 +26,7 @@ _TOKEN = re.compile(
 )
 _AFTER = re.compile(rb"\s*+(?:(?P<names>:|\]?\s*+=(?![=>])|\)\.value\s*+=(?!=))|(?P<joins>[+*]))?")
 _NUMBERS = re.compile(rb"[-\d\s,.]*+\]")
+_PLAIN_KEY = re.compile(rb"[A-Za-z_]{0,31}")
 _LABELS = ("name", "key", "id", "label", "param", "field", "type")
 
 
@@ -76,7 +77,7 @@ def literals(
                 name, start = text(token[kind]), after.end()
                 if after["names"].startswith(b"]") and len(stack) > 1:
                     yield from _close(data, stack, fields)
-                if is_string and not re.fullmatch(rb"[A-Za-z_]{0,31}", token[kind]):
+                if is_string and not _PLAIN_KEY.fullmatch(token[kind]):
                     key = group.name if group.name == "whitelist" else KEY  # Hue lists its API keys so
                     yield Value(key, *token.span(kind), BACKSLASH, in_code=is_code)
             else:

@@ -9,6 +9,7 @@ from ..names import Fields
 from .value import Value, trimmed
 from .words import QUOTED, is_prose, quoted
 
+_SIGN = re.compile(rb"[:=]")
 _LINE = re.compile(rb"(?P<indent>[ \t]*+(?:- ++)?)(?P<content>[^\r\n]*+)")
 _SETTING = re.compile(
     rb"""["']?(?P<name>[\w$][\w.\[\]/-]*+(?: \w[\w-]*+){0,3}?)["']?[ \t]*+(?P<sign>:(?!//)|=)"""
@@ -30,6 +31,8 @@ _PATH = re.compile(rb"""(?:(?<![^\s"'(=])|(?<=:/))/[\w./:%~,@-]{16,}+(?![+=])"""
 
 def settings(data: bytes, fields: Fields, is_phrase: bool) -> Iterator[Value]:
     """One setting to a line. Deeper lines and list items belong to the name above them."""
+    if not _SIGN.search(data):
+        return
     lines = [line for line in _LINE.finditer(data) if line["content"].strip()]
     above: list[tuple[int, str]] = []  # the indent and name of each open group
     number = 0
@@ -102,7 +105,7 @@ def _scalar(data: bytes, value: Value, is_block: bool = False) -> Value:
 
 def pairs(data: bytes) -> Iterator[Value]:
     """Names with values anywhere in a line."""
-    for pair in _PAIR.finditer(data) if b"=" in data or b":" in data else ():
+    for pair in _PAIR.finditer(data) if _SIGN.search(data) else ():
         name = text(PERCENT.undo(pair["name"]))
         if pair["bare"]:
             yield Value(name, *pair.span("bare"), FORM)

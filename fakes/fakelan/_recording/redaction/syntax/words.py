@@ -9,6 +9,9 @@ from ..names import Fields, vocabulary
 from .value import Value
 
 QUOTED = rb""""(?P<double>(?:\\.(?=[^"\r\n]{0,999}")|[^"\r\n])*+)"|'(?P<single>[^'\r\n]*+)'"""
+_LINE = re.compile(rb"[^\r\n]+")
+_GAP = re.compile(rb"[ \t]")
+_NAME_ENDS = (b"number", b"key", b"name")  # as in "serial number"
 _WORD = re.compile(rb"(?:%b)(?![^\s,;.)])|(?:[^\s;]|;(?=\S)(?![A-Z]\w{2,20} ))++" % QUOTED)
 _NAME = re.compile(rb"-{0,2}[A-Za-z][\w.-]{1,60}")
 # Letters with digits, or a long number, but not "128-bit".
@@ -33,14 +36,16 @@ def is_prose(phrase: str) -> bool:
 
 def words(data: bytes, fields: Fields, is_phrase: bool) -> Iterator[Value]:
     """A value counts after an option, in a line that reads as a setting, or where it can't be a word."""
-    for line in re.finditer(rb"[^\r\n]+", data) if b" " in data or b"\t" in data else ():
+    for line in _LINE.finditer(data) if _GAP.search(data) else ():
+        if not any(_may_announce(name, fields) for name in _NAME.findall(line[0])):
+            continue
         found = list(_WORD.finditer(data, *line.span()))
         found = found[: next((n for n, word in enumerate(found) if n and word[0] == b"#"), None)]
         found = found[1:] if found and found[0][0] in (b"option", b"data:") else found
         is_setting = None
         for number, (word, _) in enumerate(pairwise(found)):
             name, at = text(word[0]), number + 1
-            if at + 1 < len(found) and found[at][0].lower() in (b"number", b"key", b"name"):
+            if at + 1 < len(found) and found[at][0].lower() in _NAME_ENDS:
                 name, at = f"{name} {text(found[at][0])}", at + 1
             if not _NAME.fullmatch(word[0]) or not (kind := fields.announces(name)):
                 continue
@@ -62,6 +67,10 @@ def words(data: bytes, fields: Fields, is_phrase: bool) -> Iterator[Value]:
                 yield Value(name, value.start(), (found[-1] if takes_line else value).end())
             elif _NO_WORD.fullmatch(bare := value[0].rstrip(b".,)")):
                 yield Value(name, value.start(), value.start() + len(bare))
+
+
+def _may_announce(word: bytes, fields: Fields) -> bool:
+    return bool(fields.announces(text(word))) or word.lower() in _NAME_ENDS
 
 
 def _is_title(name: str, kind: str, word: bytes) -> bool:
