@@ -16,6 +16,7 @@ from html import escape
 from pathlib import Path
 
 NAMES = [
+    "whole_test",
     "replies",
     "many_rules",
     "messages",
