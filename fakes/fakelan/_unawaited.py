@@ -36,14 +36,15 @@ def _watch() -> Generator[None, object, object]:
         else:
             warn(coroutine)
 
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(warnings, "_warn_unawaited_coroutine", dropped)
-        try:
-            result = yield
-        except BaseException as error:
-            for line in forgotten:
-                error.add_note(line)
-            raise
+    warnings._warn_unawaited_coroutine = dropped  # type: ignore[attr-defined]
+    try:
+        result = yield
+    except BaseException as error:
+        for line in forgotten:
+            error.add_note(line)
+        raise
+    finally:
+        warnings._warn_unawaited_coroutine = warn  # type: ignore[attr-defined]
     if forgotten:
         pytest.fail("\n".join(dict.fromkeys(forgotten)), pytrace=False)
     return result

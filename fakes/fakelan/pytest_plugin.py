@@ -1,5 +1,6 @@
 """The pytest plugin. Every suite that has fakelan installed loads it, so it imports the rest only on use."""
 
+import os
 import sys
 from collections.abc import Generator, Iterator, Sequence
 from importlib.machinery import ModuleSpec, PathFinder
@@ -14,10 +15,12 @@ pytest_plugins = [
     "fakelan._unawaited",
     "fakelan._clock.pytest_clock",
     "fakelan._intercept.pytest_reach",
+    "fakelan._lan.pytest_loop",
     "fakelan._sweep.pytest_sweep",
 ]
 
 _LAN = pytest.StashKey["Lan"]()
+_TAKES = pytest.StashKey[dict[Any, Any]]()
 _TESTS = ("fakelan.protocol.contract", "fakelan.protocol._fault_checks")
 pytest.register_assert_rewrite(*_TESTS)
 
@@ -36,7 +39,6 @@ class _AsWritten:
 
 
 sys.meta_path.insert(0, _AsWritten)
-_TAKES = pytest.StashKey[dict[Any, Any]]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -58,17 +60,6 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addini("fakelan_allow", "hosts and networks outside loopback that tests may reach", type="args")
 
 
-def _journal_limit(request: pytest.FixtureRequest) -> Any:
-    """The nearest marker's, or the setting's."""
-    from ._limits import JOURNAL_ENTRIES
-
-    setting = str(request.config.getini("fakelan_journal_limit") or JOURNAL_ENTRIES).replace("_", "")
-    marked = (each.kwargs.get("journal_limit") for each in request.node.iter_markers("fakelan"))
-    return next(
-        (limit for limit in marked if limit is not None), int(setting) if setting.isdecimal() else setting
-    )
-
-
 @pytest.fixture
 def lan(request: pytest.FixtureRequest) -> Iterator["Lan"]:
     """A `fakelan.Lan` of this test's own. An unmatched message or a failed rule fails the test."""
@@ -82,15 +73,14 @@ def lan(request: pytest.FixtureRequest) -> Iterator["Lan"]:
     clock = request.getfixturevalue("clock") if "clock" in request.fixturenames else None
     request.node.stash[LAN_KEEPS_REAL_TIME] = clock is None
     folders = config.getini("fakelan_fixtures") or [
-        request.path.parent / "fixtures",
-        *(config.rootpath / folder for folder in FOLDERS),
+        os.path.join(os.path.dirname(request.path), "fixtures"),
+        *(os.path.join(config.rootpath, folder) for folder in FOLDERS),
     ]
     with Lan(
         clock=clock if isinstance(clock, Clock) else None,
         seed=config.getoption("fakelan_seed"),
         **lan_arguments(request),
         folders=list(dict.fromkeys(folders)),
-        journal_limit=_journal_limit(request),
         record_mode=config.getoption("fakelan_record"),
     ) as network:
         network._takes = config.stash.setdefault(_TAKES, {})

@@ -5,7 +5,7 @@ pytest loads this module in every suite, so the harness itself is imported only 
 
 import inspect
 from collections.abc import Awaitable, Callable, Generator, Iterator
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from .host.api import PluginTestHost
 
 _PROGRAMS = pytest.StashKey["ProgramStarter"]()
+_AS_IT_IS = nullcontext()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -100,20 +101,25 @@ def pytest_runtest_protocol() -> Generator[None, object, object]:
         _report.current = outer
 
 
+@contextmanager
+def _cleaning(item: pytest.Item, cleanup: "HostCleanup") -> Iterator[None]:
+    with pytest.MonkeyPatch.context() as patch:
+        if isinstance(item, pytest.Function) and inspect.iscoroutinefunction(item.obj):
+            patch.setattr(item, "obj", cleanup.around(item.obj))
+        yield
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item: pytest.Item) -> Generator[None, object, object]:
     __tracebackhide__ = True
     cleanup = getattr(item, "funcargs", {}).get("_host_cleanup")
-    with pytest.MonkeyPatch.context() as patch:
-        if cleanup and isinstance(item, pytest.Function) and inspect.iscoroutinefunction(item.obj):
-            patch.setattr(item, "obj", cleanup.around(item.obj))
-        hosts = _report.current.hosts if _report.current else []
-        starter = item.stash.get(_PROGRAMS, None)
-        try:
-            with starter.checking() if starter else nullcontext():
-                result = yield
-        finally:
-            problems = [problem for host in hosts for problem in host.unreported()]
+    hosts = _report.current.hosts if _report.current else []
+    starter = item.stash.get(_PROGRAMS, None)
+    try:
+        with _cleaning(item, cleanup) if cleanup else _AS_IT_IS, starter.checking() if starter else _AS_IT_IS:
+            result = yield
+    finally:
+        problems = [problem for host in hosts for problem in host.unreported()]
     if problems:  # of a host that the test did not stop
         from ._errors import PluginFailure
 

@@ -9,12 +9,13 @@ from weakref import WeakKeyDictionary
 
 from .. import _system
 from .._net.addresses import is_for_many, is_loopback
+from .._net.loop_thread import on_lan_thread
 from .endpoints import NATIVE, Endpoints
 from .guard import Blocked
 from .held import HeldConnections
 from .multicast import Copies, MulticastEmulator
 from .patches import Call, Patches
-from .router import Router, on_lan_thread
+from .router import Router
 from .sockaddr import EVERYONE, WILDCARDS, Target, as_sockaddr, as_target, is_group, loopback_like
 
 _STREAM, _DATAGRAM = socket.SOCK_STREAM, socket.SOCK_DGRAM

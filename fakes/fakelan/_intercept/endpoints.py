@@ -6,11 +6,12 @@ from typing import Any
 from weakref import WeakKeyDictionary, ref
 
 from .._net.addresses import is_loopback
+from .._net.loop_thread import on_lan_thread
 from .._system import socket_options as _options
 from .multicast import Endpoint, MulticastEmulator
 from .native import check_frames
 from .patches import Call, Patches
-from .router import Router, on_lan_thread
+from .router import Router
 from .sockaddr import INTERNET, WILDCARDS, Target, as_sockaddr, text
 
 NATIVE = socket.SocketType

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 from .. import _system
 from .._net.addresses import join
+from .._net.loop_thread import on_lan_thread
 from .patches import Call, Patches
-from .router import Router, on_lan_thread
+from .router import Router
 from .sockaddr import INTERNET, Target, as_target, numeric
 
 

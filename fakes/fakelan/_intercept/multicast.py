@@ -11,10 +11,10 @@ from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
 from .._net.addresses import is_for_many, is_loopback, join
+from .._net.loop_thread import on_lan_thread
 from .guard import Policy
 from .lan_map import hears
 from .port_map import Claim, PortMap
-from .router import on_lan_thread
 from .sockaddr import EVERYONE, WILDCARDS, Target, loopback_like
 
 # Each place that gets a copy, with the address that its replies seem to come from, if that is another.

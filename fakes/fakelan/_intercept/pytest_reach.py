@@ -30,35 +30,40 @@ def pytest_configure(config: pytest.Config) -> None:
     )
 
 
-def _settings(item: pytest.Item) -> dict[str, Any]:
-    settings = {"reach": item.config.getini("fakelan_reach"), "allow": item.config.getini("fakelan_allow")}
-    for marker in reversed(list(item.iter_markers("fakelan"))):
-        more = marker.kwargs.get("allow", [])
-        settings["allow"] = [*settings["allow"], *([more] if isinstance(more, str) else more)]
-        settings["reach"] = marker.kwargs.get("reach", settings["reach"])
-    return settings
+def uses_lan(item: pytest.Item | None) -> bool:
+    """Whether a test asks for our `lan`, and not for a project's own fixture of that name."""
+    info = getattr(item, "_fixtureinfo", None)
+    definitions = info and info.name2fixturedefs.get("lan")
+    return bool(definitions and definitions[-1].func.__module__ == "fakelan.pytest_plugin")
 
 
-def _sockets_are_disabled() -> bool:
+def sockets_are_disabled() -> bool:
     import socket
 
     return socket.socket.__module__ == "pytest_socket"
 
 
-def _disables_sockets_itself(request: pytest.FixtureRequest) -> bool:
-    return "socket_disabled" in request.fixturenames or bool(
-        request.node.get_closest_marker("disable_socket")
-    )
+def _settings(item: pytest.Item, markers: list[pytest.Mark]) -> dict[str, Any]:
+    """The project's, with those of the test's markers over them."""
+    setting = item.config.getini
+    reach, allow = setting("fakelan_reach"), setting("fakelan_allow")
+    for given in (each.kwargs for each in reversed(markers) if each.name == "fakelan"):
+        more = given.get("allow", [])
+        reach, allow = given.get("reach", reach), [*allow, *([more] if isinstance(more, str) else more)]
+    return {"reach": reach, "allow": allow}
 
 
-def _hold(request: pytest.FixtureRequest) -> None:
-    item = request.node
-    if _HOLD in item.stash or _disables_sockets_itself(request) or not (settings := _settings(item))["reach"]:
+def _disables_sockets_itself(request: pytest.FixtureRequest, markers: list[pytest.Mark]) -> bool:
+    return "socket_disabled" in request.fixturenames or "disable_socket" in [each.name for each in markers]
+
+
+def _hold(item: pytest.Item, settings: dict[str, Any]) -> None:
+    if _HOLD in item.stash or not settings["reach"]:
         return
     from .._errors import TrafficError
     from .reach import Reach
 
-    if _sockets_are_disabled():  # for the whole suite; in this test, the guard takes over
+    if sockets_are_disabled():  # for the whole suite; in this test, the guard takes over
         sys.modules["pytest_socket"].enable_socket()
     hold = item.stash[_HOLD] = Reach(allow=settings["allow"])
 
@@ -73,35 +78,46 @@ def _hold(request: pytest.FixtureRequest) -> None:
 
 
 def lan_arguments(request: pytest.FixtureRequest) -> dict[str, Any]:
-    """The `reach` and `allow` for the `lan` fixture."""
+    """The `reach`, `allow` and `journal_limit` for the `lan` fixture."""
     from .._errors import UsageError
 
     __tracebackhide__ = True
-    if any(
-        each.args or each.kwargs.keys() - {"reach", "allow", "journal_limit"}
-        for each in request.node.iter_markers("fakelan")
-    ):
+    markers = list(request.node.iter_markers())
+    ours = [each for each in markers if each.name == "fakelan"]
+    if any(each.args or each.kwargs.keys() - {"reach", "allow", "journal_limit"} for each in ours):
         raise UsageError("the fakelan marker takes reach=, allow= and journal_limit=, and nothing else")
-    if _disables_sockets_itself(request):
+    if _disables_sockets_itself(request, markers):
         raise UsageError("lan needs sockets: take disable_socket or socket_disabled off this test")
-    _hold(request)
-    if _sockets_are_disabled():
+    _hold(request.node, settings := _settings(request.node, ours))
+    if sockets_are_disabled():
         raise UsageError(
             "lan needs sockets, and pytest-socket has disabled them. Turn fakelan_reach on, replace "
             "--disable-socket with --allow-hosts=127.0.0.1, or give the test the socket_enabled fixture"
         )
     if hold := request.node.stash.get(_HOLD, None):
         hold.lend_guard()
-    return _settings(request.node)
+    return {**settings, "journal_limit": _journal_limit(request.config, ours)}
+
+
+def _journal_limit(config: pytest.Config, markers: list[pytest.Mark]) -> Any:
+    """The nearest marker's, or the setting's."""
+    from .._limits import JOURNAL_ENTRIES
+
+    for marker in markers:
+        if (limit := marker.kwargs.get("journal_limit")) is not None:
+            return limit
+    setting = str(config.getini("fakelan_journal_limit") or JOURNAL_ENTRIES).replace("_", "")
+    return int(setting) if setting.isdecimal() else setting
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_fixture_setup(fixturedef: Any, request: pytest.FixtureRequest) -> None:
     """A fixture that comes before `lan` may already open the client."""
-    if fixturedef.scope == "function" and "lan" in request.fixturenames:
-        definitions = request.node._fixtureinfo.name2fixturedefs.get("lan")
-        if definitions and definitions[-1].func.__module__ == "fakelan.pytest_plugin":
-            _hold(request)
+    item = request.node
+    if _HOLD not in item.stash and uses_lan(item) and fixturedef.scope == "function":
+        markers = list(item.iter_markers())
+        if not _disables_sockets_itself(request, markers):
+            _hold(item, _settings(item, markers))
 
 
 @pytest.hookimpl(tryfirst=True)

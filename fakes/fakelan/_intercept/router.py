@@ -2,18 +2,14 @@
 
 import errno
 import socket
-import threading
 from collections.abc import Iterable
 
 from .._net.addresses import is_loopback, join
+from .._net.loop_thread import on_lan_thread
 from .guard import Policy
 from .machine import hosts_file, name_servers
 from .port_map import PortMap, is_alias
 from .sockaddr import WILDCARDS, Target, numeric
-
-
-def on_lan_thread() -> bool:
-    return threading.current_thread().name == "fakelan"
 
 
 def plain_name(name: str) -> str:

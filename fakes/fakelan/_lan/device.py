@@ -43,6 +43,10 @@ class Device:
         self._server.lan.loop.require_running()
         return self._server.lan.loop.call(function, settle)
 
+    def _spoken(self) -> set[str]:
+        self._server.lan.loop.require_running()
+        return self._server.lan.call_here(lambda: self._server.spoken, settle=False)
+
     @property
     def name(self) -> str:
         return self._server.name
@@ -146,7 +150,7 @@ class Device:
         matcher, protocol = python_matcher(place, request, when, known)
         if protocol and not protocol.takes_rules:
             raise UsageError(f"no {protocol.name} message is answered by rules")
-        if protocol and protocol.name not in self._call(lambda: self._server.spoken, settle=False):
+        if protocol and protocol.name not in self._spoken():
             self._overlay({protocol.name: {}}, place)
         return RuleBuilder(self._server, protocol, matcher, place, times)
 
@@ -247,7 +251,7 @@ class Device:
         """Misbehave until released, with the keys of a fault in a device file: `fault("reset", times=2)`."""
         spans = {name: span.total_seconds() for name, span in options.items() if isinstance(span, timedelta)}
         document = Document(caller(), {"kind": kind, **options, **spans})
-        known, spoken = self._server.known, self._call(lambda: self._server.spoken, settle=False)
+        known, spoken = self._server.known, self._spoken()
         try:
             plan = fault_plan(document.convert(known.schema(schema.Fault)), known, spoken, Place(document))
         except FixtureError as error:

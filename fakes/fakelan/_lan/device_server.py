@@ -1,6 +1,5 @@
 """A running device: its life from boot to close. Everything here runs on the LAN's loop."""
 
-import re
 import socket
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -29,13 +28,10 @@ from .extensions import Agent
 from .lan_server import LanServer
 from .layers import Layers
 from .mapping import device_host
+from .naming import local_name
 from .ports import Ports
 from .slots import RealPorts, Slot, check_port_names, real_ports, slots
 from .timers import Timers
-
-
-def local_name(name: str) -> str:
-    return f"{re.sub(r'[^a-z0-9]+', '-', name.lower()).strip('-')[-63:] or 'device'}.local"
 
 
 @dataclass(frozen=True)

@@ -51,7 +51,7 @@ class RuleBuilder:
     @property
     def hits(self) -> int:
         """How many messages it has answered since the device last booted."""
-        return self._server.lan.loop.call(lambda: self._server.engine.uses.get(self._rule, 0))
+        return self._server.lan.call_here(lambda: self._server.engine.uses.get(self._rule, 0))
 
     def reply(self, *replies: Reply, **fields: Unpack[ReplyArguments]) -> Self:
         """Answer with the arguments of `Reply`, or with several replies. With nothing: 200, or silence."""
@@ -78,7 +78,7 @@ class RuleBuilder:
                 self._server.update_agents()
             rule.steps.append(step)
 
-        self._server.lan.loop.call(add)
+        self._server.lan.call_here(add)
         return self
 
 
@@ -92,7 +92,7 @@ class Fault:
     @property
     def hits(self) -> int:
         """How many messages it has applied to."""
-        return self._server.lan.loop.call(lambda: self._fault.hits)
+        return self._server.lan.call_here(lambda: self._fault.hits)
 
     def release(self) -> None:
         """End the fault, and send the replies that it holds."""

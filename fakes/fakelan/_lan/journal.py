@@ -102,7 +102,7 @@ class Journal(Sequence[Entry]):
 
     def __init__(self, server: DeviceServer) -> None:
         self._log = server.engine.log
-        self._call = server.lan.loop.call
+        self._call = server.lan.call_here
         self._name, self._known = server.name, server.known
 
     @property

@@ -1,13 +1,11 @@
 """A LAN of devices, from its start to the verdict on its traffic."""
 
 import os
-import re
 from collections import Counter, deque
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
-from itertools import chain, count
 from time import perf_counter_ns
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
@@ -31,9 +29,10 @@ from . import report, slots
 from .arguments import JournalWhen
 from .broker import Broker
 from .device import Device
-from .device_server import DeviceServer, Placement, local_name
+from .device_server import DeviceServer, Placement
 from .journal import caller, selector
 from .lan_server import LanServer
+from .naming import free_name
 from .request import request_for
 from .slots import RealPorts
 from .waiting import forgotten
@@ -138,7 +137,7 @@ class Lan(Services[Broker]):
             return device
 
         self._loop.require_running()
-        return self._loop.call(start, settle=False)
+        return self._server.call_here(start, settle=False)
 
     def _known(self) -> Protocols:
         return built_in().union(device._server.known for device in list(self._devices.values()))
@@ -227,7 +226,7 @@ class Lan(Services[Broker]):
             number = self._copies[fixture.name, fixture.folder] + 1
             mac = f"02:fa:ce:{(self._copies.total() + 1).to_bytes(3).hex(':')}"
             placement = Placement(
-                name=self._free_name(name, fixture.name, number),
+                name=free_name(self._server, name, fixture.name, number),
                 bound=bound,
                 host=self._given_out(bound),
                 identity={"number": number, "mac": mac},
@@ -243,28 +242,11 @@ class Lan(Services[Broker]):
             self._server.devices[server.hostname], self._devices[server.name] = server, device
             self._copies[fixture.name, fixture.folder] = number
 
-        self._loop.call(start, settle=False)
+        self._server.call_here(start, settle=False)
         return device
 
     def _given_out(self, host: str) -> str:
         return self._advertise or dialled(host)
-
-    def _free_name(self, name: str | None, default: str, number: int) -> str:
-        taken, is_elsewhere = self._server.devices, self._server.map.is_taken
-        if name is not None:
-            if not re.fullmatch(r"\w[\w .-]{0,55}", name):
-                raise UsageError(
-                    f"a device's name has up to 56 letters, digits, spaces, dots and dashes: {name!r:.80}"
-                )
-            if local_name(name) in taken:
-                raise UsageError(f"this LAN already has a device named {taken[local_name(name)].name}")
-            if is_elsewhere(local_name(name)):
-                raise UsageError(f"{local_name(name)} leads to another device already; choose another name")
-            return name
-        default = default.encode()[:50].decode(errors="ignore")
-        numbered = (f"{default}-{each}" for each in count(max(number, 2)))
-        names = ((each, local_name(each)) for each in chain([default], numbered))
-        return next(each for each, local in names if local not in taken and not is_elsewhere(local))
 
     def remove(self, device: Device) -> None:
         """Stop a device and free its ports. What it left unmatched still counts."""
@@ -285,7 +267,7 @@ class Lan(Services[Broker]):
     def expect_unmatched(self, request: str | None = None, /, **when: Unpack[JournalWhen]) -> None:
         """Unmatched messages like this one, or with no arguments all of them, don't fail the test."""
         picks = selector(caller(), request, when, self._known()) if request or when else lambda entry: True
-        self._loop.call(lambda: self._server.expected.append(picks), settle=False)
+        self._server.call_here(lambda: self._server.expected.append(picks), settle=False)
 
     def expect_blocked(self, *hosts: str) -> None:
         """The guard still blocks these names, addresses and networks, or all, but that doesn't fail the test."""
@@ -326,7 +308,7 @@ class Lan(Services[Broker]):
             errors += self._reach.guard.take_problems() if self._reach else []
             return report.problems(self._servers(), self._server.is_expected, errors)
 
-        if text := self._loop.call(problems):
+        if text := self._server.call_here(problems):
             __tracebackhide__ = True
             raise TrafficError(text)
 
@@ -337,7 +319,7 @@ class Lan(Services[Broker]):
         if self in _open:
             _open.remove(self)
             with self._reach.leaving() if self._reach else nullcontext():
-                self._loop.stop(self._server.close)
+                self._server.stop()
             del allowed_by[self]
 
     def __enter__(self) -> Self:

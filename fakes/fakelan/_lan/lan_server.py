@@ -3,7 +3,7 @@
 import socket
 from collections.abc import Callable, Collection, Coroutine, Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from .._clock.clock import Clock
 from .._engine.faults import TroubleSource
@@ -20,6 +20,8 @@ from .extensions import Service
 if TYPE_CHECKING:
     from .._net.certificates import Authority
     from .device_server import DeviceServer
+
+T = TypeVar("T")
 
 
 class LanServer:
@@ -62,6 +64,10 @@ class LanServer:
             if protocol.service and (port := getattr(protocol.carrier, "port", None)):
                 self.map.on_demand[port] = partial(self.service_from_any_thread, protocol)
 
+    def call_here(self, function: Callable[[], T], settle: bool = True) -> T:
+        """From any thread, like the loop's `call`, for work that sets off no rule. It is quicker."""
+        return self.loop.call(function, settle, anywhere=not self.watchers)
+
     def service(self, protocol: Protocol, sock: socket.socket | None = None) -> Service:
         """The protocol's service. If it has not started, it does now: on `sock`, or on a port of its own."""
         carrier = protocol.carrier
@@ -90,7 +96,14 @@ class LanServer:
     def is_expected(self, entry: Entry) -> bool:
         return entry.unmatched and any(expects(entry) for expects in self.expected)
 
-    def close(self) -> None:
+    def stop(self) -> None:
+        """From any thread: close all, and end the loop. A client that is dropped may set off a rule."""
+        devices = list(self.devices.values())
+        self.loop.stop(
+            self._close, anywhere=not (self.watchers or any(each.engine.subscribers for each in devices))
+        )
+
+    def _close(self) -> None:
         for device in self.devices.values():
             device.close()
         for service in self.services.values():

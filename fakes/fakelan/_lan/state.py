@@ -34,7 +34,7 @@ class DeviceHome(Home):
                     view._show(state)
 
     def settle(self) -> None:
-        self._server.lan.loop.call(lambda: None)
+        self._server.lan.call_here(lambda: None)
 
     def write(self, change: Callable[[Any], Any]) -> None:
         self._server.lan.loop.call(lambda: self._server.write(change))

@@ -7,10 +7,10 @@ import traceback
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from .. import _system
-from .._clock import delivery, real
+from .._clock import delivery
 from .._clock.clock import Clock
 from .._errors import UsageError, WaitTimeout
+from .loop_thread import LoopThread
 
 T = TypeVar("T")
 
@@ -23,45 +23,38 @@ class Loop:
     """An event loop on a thread of its own. `on_error` hears of an exception that escaped from a callback."""
 
     def __init__(self, clock: Clock, on_error: Callable[[BaseException | str], None]) -> None:
-        _system.raise_descriptor_limit()
-        self._selector = _system.new_selector()
-        self.aio = asyncio.SelectorEventLoop(self._selector)
-        self.aio.set_debug(False)
-        self.aio.time = real.monotonic  # type: ignore[method-assign]  # freezegun would stop the loop's own
+        is_real = type(clock) is Clock  # any other must see for itself when the loop is at work
+        kept = LoopThread.take() if is_real else None
+        self.aio = kept or LoopThread(takes_turns=is_real)
         self.aio.set_exception_handler(
             lambda _, context: on_error(context.get("exception") or context["message"])
         )
         self.settling = 0  # calls that are waiting for the sockets to go quiet
         self._due = 0  # calls from `soon`
-        self._own = set(self._selector.get_map())
         self._detach = clock.attach(self.aio)
         self._stopped = False
-        self._thread = threading.Thread(target=self._run, name="fakelan", daemon=True)
-        self._thread.start()
-
-    def _run(self) -> None:
-        self.aio.run_forever()
-        if tasks := asyncio.all_tasks(self.aio):
-            for task in tasks:
-                task.cancel()
-            self.aio.run_until_complete(asyncio.wait(tasks))
+        if not kept:
+            self.aio.thread.start()
 
     @property
     def is_current(self) -> bool:
-        """Whether the caller is on the loop's thread."""
-        return threading.get_ident() == self._thread.ident
+        """Whether the caller is the loop."""
+        return not self._stopped and asyncio._get_running_loop() is self.aio
 
-    def call(self, function: Callable[[], T], settle: bool = True) -> T:
+    def call(self, function: Callable[[], T], settle: bool = True, anywhere: bool = False) -> T:
         """Run `function` on the loop, from any thread, and give its result.
 
         With `settle`, whatever has already been sent to a device is handled first. Without that, a test that
         sends a datagram and reads the journal would usually read too early.
+        `anywhere` says that it runs none of the user's code, so the caller's thread will do while the loop is idle.
         """
         if self._stopped or self.is_current:
             return function()
+        outcome: list[Any] = []
+        if anywhere and self.aio.in_its_place(lambda: outcome.append(function())):
+            return outcome[0]  # type: ignore[no-any-return]
         done = threading.Lock()
         done.acquire()
-        outcome: list[Any] = []
 
         def run() -> None:
             try:
@@ -87,7 +80,7 @@ class Loop:
             if left < _SETTLE_ITERATIONS:
                 self.settling -= 1
             if left:
-                delivery.wait(self._is_ready, among=self._selector.get_map())
+                delivery.wait(self._is_ready, among=self.aio.selector.get_map())
             if left and self._is_ready():
                 self.settling += 1
                 self.aio.call_soon(look, left - 1)
@@ -107,31 +100,41 @@ class Loop:
         self.aio.call_soon(run)
 
     def _is_ready(self) -> bool:
-        if self._due:
-            return True
-        # Through the class, because a test clock wraps the method on the instance.
-        return any(key.fd not in self._own for key, _ in type(self._selector).select(self._selector, 0))
+        return bool(self._due) or self.aio.has_traffic()
 
     def require_running(self) -> None:
         if self._stopped:
             raise UsageError("this LAN is closed")
 
-    def stop(self, last: Callable[[], None]) -> None:
-        """Let traffic settle, run `last`, and end the thread."""
+    def stop(self, last: Callable[[], None], anywhere: bool = False) -> None:
+        """Let traffic settle, run `last`, and end the thread or leave it to the next LAN."""
+        is_due = True
+
+        def once() -> None:
+            nonlocal is_due
+            if is_due:
+                is_due = False
+                try:
+                    last()
+                except Exception as error:
+                    self.aio.call_exception_handler({"message": "closing failed", "exception": error})
 
         def finish() -> None:
             self.aio.stop()
-            last()
+            once()
 
+        if anywhere and self.aio.give_back(once):
+            self._stopped = True
+            return
         self.when_idle(finish)
-        self._thread.join(_STUCK_SECONDS)
-        if self._thread.is_alive():
+        self.aio.thread.join(_STUCK_SECONDS)
+        if self.aio.thread.is_alive():
             raise self._stuck()
         self._stopped = True
         self._detach()
         self.aio.close()
 
     def _stuck(self) -> WaitTimeout:
-        frame = sys._current_frames().get(self._thread.ident or 0)
+        frame = sys._current_frames().get(self.aio.thread.ident or 0)
         stack = "".join(traceback.format_stack(frame, limit=4)) if frame else "its thread has ended"
         return WaitTimeout(f"the LAN did not answer for {_STUCK_SECONDS} s; is a handler blocked?\n{stack}")

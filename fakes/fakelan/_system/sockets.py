@@ -41,6 +41,11 @@ def new_selector() -> selectors.BaseSelector:
     return selectors.DefaultSelector()
 
 
+def shares_selector() -> bool:
+    """Whether one thread may change a selector, and know that no packet is on its way, while another waits on it."""
+    return which.NAME == "linux"
+
+
 def event_check(selector: Any) -> Callable[[float], Any]:
     """A `select` for another thread to call while the selector's own thread waits."""
     if sys.platform == "linux" and isinstance(selector, selectors.EpollSelector):
