@@ -128,6 +128,19 @@ def test_a_recording_takes_bytes_and_tells_the_originals_apart(lan, tmp_path, mo
         assert (tag, answer) == (b"\xbb\xcc", bytes([0xE0 + number]) * 4)
 
 
+def test_a_long_field_of_binary_data_is_saved_only_on_request(tmp_path, monkeypatch):
+    monkeypatch.setitem(globals(), "FRAME", struct.Struct("!2sB10s40s"))
+    settings = b"\xff\x01tulip"
+    capture = Wire()
+    capture.tcp(True, frame(b"\0\1"), device_port=7008)
+    capture.tcp(False, frame(b"\0\1", data=settings), device_port=7008)
+    file = capture.save(tmp_path / "c.pcap")
+
+    assert "--keep-unreadable" in run("import", file, "-o", tmp_path / "default").output
+    assert not (tmp_path / "default").exists()
+    assert settings.hex().encode() in written(imported(file, "--keep-unreadable"))
+
+
 def test_a_request_with_bytes_is_compared(lan, folder):
     fixture = folder("lock: [{when: {data: ff000000}, read: true, reply: {data: aabbccdd}}]")
     real = lan.add({"lock": [{"when": {"data": "ff000000"}, "reply": {"tag": "{{ request.tag }}"}}]})

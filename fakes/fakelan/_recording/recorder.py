@@ -33,6 +33,8 @@ if TYPE_CHECKING:
 Exact = Callable[[Any, str], Any]
 PUSH_PORT = "push_port"
 
+_ID_BYTES = 32  # a field of bytes up to this size is one value, and a longer one may hold others
+
 
 class Unsendable(Exception):
     """A rule does not say exactly what to send. The text says what is missing."""
@@ -113,7 +115,8 @@ class Recorder:
 
     def unreadable(self, message: CapturedMessage) -> str:
         """What the message is, if it can't be searched for secrets."""
-        return "" if readable(message.body) else "binary data"
+        blocks = [each for each in message.fields.values() if type(each) is bytes and len(each) > _ID_BYTES]
+        return "" if all(map(readable, [message.body, *blocks])) else "binary data"
 
     def names(self, exchange: Exchange) -> Iterable[str]:
         """The device's other host names that the exchange shows."""
