@@ -132,6 +132,17 @@ def test_held_webhooks_are_bounded(lan, monkeypatch):
     assert device.wait_for(protocol="webhook", count=5, timeout=60)
 
 
+def test_held_datagrams_are_bounded(lan, monkeypatch):
+    monkeypatch.setattr("fakelan._net.datagram.PENDING_REPLIES", 5)
+    device = lan.add({"udp": [{"reply": {"text": "{{ count }}"}}]})
+    with udp(device) as sock:
+        with device.fault("hold"):
+            for _ in range(6):
+                sock.send(b"?")
+            assert notes(device) == ["not sent: 5 datagrams wait"]
+        assert [sock.recv(10) for _ in range(5)] == [b"1", b"2", b"3", b"4", b"5"]
+
+
 def test_passing_udp_senders_do_not_cost_another_its_state(lan, monkeypatch):
     monkeypatch.setattr("fakelan._net.datagram.SUBSCRIBERS", 2)
     rules = [{"when": "in", "set": {"connection.a": 1}}, {"reply": {"json": "{{ connection }}"}}]

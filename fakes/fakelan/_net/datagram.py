@@ -111,6 +111,8 @@ class _Later(Runner):
 class DatagramPeer(Peer):
     """One address that a device exchanges datagrams with, through `port`."""
 
+    engine: Engine | None = None  # the device's, unless several devices send together
+
     def __init__(self, port: Port, target: Address, dialect: Dialect, codec: Codec) -> None:
         self.port, self.target, self.codec = port, target, codec
         self.dialect, self.protocol, self.channels = dialect, dialect.name, (dialect.name,)
@@ -131,6 +133,8 @@ class DatagramPeer(Peer):
             later.perform(effects)
             if later.pending:
                 self.port.waiting.add(later)
+        elif effects and self.engine:
+            self.engine.note(self.protocol, f"not sent: {PENDING_REPLIES} datagrams wait", self.address)
 
 
 class DatagramService:
@@ -150,7 +154,7 @@ class DatagramService:
 
     def new_peer(self, address: Address) -> DatagramPeer:
         peer = DatagramPeer(self.port, address, *self._make_codec())
-        peer.dialled = self._real_port
+        peer.engine, peer.dialled = self._engine, self._real_port
         return peer
 
     def overheard(self, data: bytes, address: Address) -> None:

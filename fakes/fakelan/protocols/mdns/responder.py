@@ -118,6 +118,7 @@ class Responder(Service):
                 pooled += answers
                 pooled_extras += extras
             peer = self._peer(address, DatagramPeer if is_alone else _Pooled)
+            peer.engine = device.engine
             deliver(device.engine.send(peer, question, [reply_of(answers, extras, UNICAST_TTL, True)]))
         if pooled:
             peer = self._peer(address)
