@@ -35,6 +35,7 @@ def test_sync(lan: fakelan.Lan) -> None:
     rule.reply(status="503")  # wrong
     fakelan.Reply(jsn={})  # wrong
     plug.on(heders={})  # wrong
+    plug.on(json={"on": True}, strict="json")
     plug.fault("reset", times=2, when="GET /a")
     plug.fault("rest")  # wrong
     plug.fault("delay", second=1)  # wrong

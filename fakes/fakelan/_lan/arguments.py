@@ -19,6 +19,7 @@ class When(WhenKeys, total=False):
     xml: Mapping[str, Any]
     text: Any
     bytes: Any
+    strict: str | list[str]
 
 
 class RuleWhen(When, total=False):
