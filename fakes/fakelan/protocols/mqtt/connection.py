@@ -152,7 +152,8 @@ class ClientConnection(Connection):
         if since != self._heard:
             self._watchdog = self.loop.call_at(self._heard + seconds, self._watch, seconds, self._heard)
         elif self._agent.setting("keep_alive") is not False:
-            self.engine.note(self.protocol, f"dropped {self.address}, silent for {seconds:g} s", self.address)
+            why = f"silent for {seconds:g} s (keep_alive: false allows that)"
+            self.engine.note(self.protocol, f"dropped {self.address}, {why}", self.address)
             self.dismiss(Code.KEEP_ALIVE_TIMEOUT)
 
     def _publish(self, message: Message, session: Session) -> None:
