@@ -1,7 +1,7 @@
 """How a Hue bridge changes its resources, and how it shows the same lights and rooms in API v1."""
 
 import colorsys
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from statistics import fmean
 from typing import Any
 
@@ -50,7 +50,7 @@ class Bridge:
         self.by_id: dict[str, Json] = {each["id"]: each for each in self.state["resources"].copy()}
 
     def save(self) -> None:
-        """Store them, after each grouped light has taken on the state of its lights."""
+        """Store the resources, after each grouped light has taken on the state of its lights."""
         for group in self.of_type("grouped_light"):
             if lights := self.lights_of(group):
                 lit = [light for light in lights if light["on"]["on"]]
@@ -67,7 +67,7 @@ class Bridge:
         return self.by_id.get(resource.get("owner", {}).get("rid"), {})
 
     def lights_of(self, group: Json) -> list[Json]:
-        """A zone lists its lights, a room the devices that own them, and the home has all."""
+        """A group's lights. A zone lists its lights, a room the devices that own them, and the home has all."""
         owner, lights = self.owner(group), self.of_type("light")
         members = {child["rid"] for child in owner.get("children", ())}
         is_home = group.get("id_v1") == "/groups/0"
@@ -77,16 +77,14 @@ class Bridge:
         if target["type"] == "grouped_light":
             for light in self.lights_of(target):
                 set_features(light, asked)
-            asked = {name: asked[name] for name in ("on", "dimming") if name in asked}
+            asked = picked(asked, ("on", "dimming"))
         elif "recall" in asked and target["type"] == "smart_scene":
             target["state"] = "active" if asked["recall"].get("action") == "activate" else "inactive"
         elif "recall" in asked and target["type"] == "scene":
             recall = asked["recall"]
             for entry in target.get("actions", ()):
                 if light := self.by_id.get(entry["target"]["rid"], {}):
-                    set_features(
-                        light, entry["action"] | {name: recall[name] for name in recall if name in LOOK}
-                    )
+                    set_features(light, entry["action"] | picked(recall, LOOK))
             is_dynamic = recall.get("action") == "dynamic_palette"
             target.setdefault("status", {})["active"] = "dynamic_palette" if is_dynamic else "static"
         set_features(target, asked)
@@ -110,29 +108,20 @@ def put(request: Request) -> Reply:
     if refusal := check(request, schema):
         return refusal
 
-    has = {
-        *target.keys() - READ_ONLY,
-        *LEAVES_NO_STATE,
-        *(name for name in DELTAS if DELTAS[name][0] in target),
-    }
+    has = target.keys() - READ_ONLY | LEAVES_NO_STATE | {name for name in DELTAS if DELTAS[name][0] in target}
     if target["type"] == "grouped_light":
         has |= {*LOOK, *DELTAS}
-    lacks = [
-        f"attribute (.{name}) is not supported by resource {target['id']}"
-        for name in asked
-        if name not in has
-    ]
-    bridge.change(target, {name: asked[name] for name in asked if name in has})
+    bridge.change(target, picked(asked, has))
     bridge.save()
-    errors, data = [{"description": each} for each in lacks], [{"rid": target["id"], "rtype": target["type"]}]
+    lacks = f"is not supported by resource {target['id']}"
+    errors = [{"description": f"attribute (.{name}) {lacks}"} for name in asked if name not in has]
+    data = [{"rid": target["id"], "rtype": target["type"]}]
     return Reply(status=207 if errors else 200, json={"errors": errors, "data": data})
 
 
 def check(request: Request, schema: Json = SCHEMA) -> Reply | None:
-    errors = [
-        {"description": f"error: 'json-schema validation', {each}"}
-        for each in problems(request.json, schema, "#")
-    ]
+    found = problems(request.json, schema, "#")
+    errors = [{"description": f"error: 'json-schema validation', {each}"} for each in found]
     return Reply(status=400, json={"errors": errors, "data": []}) if errors else None
 
 
@@ -163,27 +152,29 @@ def mirek_range(light: Json) -> tuple[int, int]:
 
 
 def set_features(target: Json, asked: Json) -> None:
-    """Sets those that it has. A light reports whether it shows a white, and which effect runs."""
+    """Sets the features that the resource has. A light reports whether it shows a white, and which effect runs."""
     asked = {name: asked[name] for name in asked if name not in LEAVES_NO_STATE}
     for name, (feature, key, step) in DELTAS.items():
         if (delta := asked.pop(name, None)) and target.get(feature, {}).get(key) is not None:
             sign = {"up": 1, "down": -1, "stop": 0}[delta["action"]]
             asked[feature] = {key: target[feature][key] + sign * delta.get(step, 0)}
-    asked = {name: asked[name] for name in asked if name in target}
+    asked = picked(asked, target)
     if target["type"] == "light":
         if "dimming" in asked:
             lowest = target["dimming"].get("min_dim_level", 0)
             asked["dimming"] = {"brightness": min(max(asked["dimming"]["brightness"], lowest), 100)}
         if (mirek := asked.get("color_temperature", {}).get("mirek")) is not None:
-            asked["color_temperature"] = {
-                "mirek": sorted([mirek, *mirek_range(target)])[1],
-                "mirek_valid": True,
-            }
+            coolest, warmest = mirek_range(target)
+            asked["color_temperature"] = {"mirek": min(max(mirek, coolest), warmest), "mirek_valid": True}
         elif "color" in asked and "color_temperature" in target:
             asked["color_temperature"] = {"mirek": None, "mirek_valid": False}
         if "effect" in asked.get("effects", {}):
             asked["effects"] = {"status": asked["effects"]["effect"]}
     target.update(merged(target, asked))
+
+
+def picked(values: Json, names: Container[str]) -> Json:
+    return {name: values[name] for name in values if name in names}
 
 
 def merged(old: Any, new: Any) -> Any:
@@ -193,7 +184,6 @@ def merged(old: Any, new: Any) -> Any:
 
 
 # API v1. It answers 200 whatever happens, with the errors in the body.
-
 V1_SCHEMA: Json = {
     "on": bool,
     "bri": (0, 255),
@@ -254,9 +244,8 @@ def v1_refusal(request: Request, found: Any) -> Reply | None:
     address = "/" + "/".join(request.segments[3:])
     if request.segments[2] != request.device.state["key"]:
         return Reply(json=[v1_error(1, address, "unauthorized user")])
-    return (
-        Reply(json=[v1_error(3, address, f"resource, {address}, not available")]) if found is None else None
-    )
+    missing = v1_error(3, address, f"resource, {address}, not available")
+    return Reply(json=[missing]) if found is None else None
 
 
 def v1_state(light: Json) -> Json:
@@ -277,9 +266,8 @@ def v1_state(light: Json) -> Json:
 def v1_light(bridge: Bridge, light: Json) -> Json:
     product, state = bridge.owner(light).get("product_data", {}), v1_state(light)
     kinds = {"xy": "Extended color light", "ct": "Color temperature light", "bri": "Dimmable light"}
-    control: Json = (
-        {"ct": dict(zip(("min", "max"), mirek_range(light), strict=True))} if "ct" in state else {}
-    )
+    coolest, warmest = mirek_range(light)
+    control: Json = {"ct": {"min": coolest, "max": warmest}} if "ct" in state else {}
     if "xy" in state:
         control["colorgamuttype"] = light["color"].get("gamut_type", "other")
     return {

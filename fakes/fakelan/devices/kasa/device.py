@@ -22,7 +22,7 @@ ONLY_ACKNOWLEDGED = {"system.reboot", "time.set_time", "time.set_timezone"}
 
 
 class Cipher:
-    """Each byte is XORed with the encrypted byte before it."""
+    """Kasa's cipher: each byte is XORed with the encrypted byte before it."""
 
     def encode(self, plain: bytes) -> bytes:
         return bytes(accumulate(plain, xor, initial=KEY))[1:]

@@ -42,8 +42,7 @@ class Call:
     """One call of a method, with its arguments."""
 
     def __init__(self, request: Request, method: str, arguments: Any) -> None:
-        self.device: Device = request.device
-        self.state = self.device.state
+        self.device, self.state = request.device, request.device.state
         self.source = "WS_in" if request.protocol == "websocket" else "HTTP_in"
         self.kind = method.partition(".")[0]
         self.arguments = arguments if isinstance(arguments, dict) else {}
@@ -65,10 +64,12 @@ class Call:
             raise Refusal(NOT_FOUND, f"Argument 'id', value {self.arguments['id']} not found!")
         return key
 
+    def revision(self, counter: str) -> int:
+        return int(self.state["status"]["sys"].get(counter, 0))
+
     def revise(self, counter: str) -> int:
-        system = self.state["status"]["sys"]
-        system[counter] = system.get(counter, 0) + 1
-        return int(system[counter])
+        self.state["status"]["sys"][counter] = self.revision(counter) + 1
+        return self.revision(counter)
 
 
 def answer(request: Request) -> Reply | None:
@@ -108,8 +109,8 @@ def admit(request: Request) -> Reply | None:
     state, sent = request.device.state, request.json
     if not isinstance(sent, dict):
         return None
-    password, realm = state["password"], state["info"]["id"]
-    if password is None or is_proof(sent.get("auth"), realm, password):
+    password, realm, auth = state["password"], state["info"]["id"], sent.get("auth")
+    if password is None or (isinstance(auth, dict) and is_proof(auth, realm, password)):
         if "src" in sent:
             request.connection["src"] = sent["src"]  # whom notifications on this socket are for
         return None
@@ -119,9 +120,7 @@ def admit(request: Request) -> Reply | None:
     return frame(request, {"error": {"code": 401, "message": json.dumps(challenge)}})
 
 
-def is_proof(auth: object, realm: str, password: str) -> bool:
-    if not isinstance(auth, dict):
-        return False
+def is_proof(auth: dict[str, Any], realm: str, password: str) -> bool:
     secret, target = digest("admin", realm, password), digest("dummy_method", "dummy_uri")
     expected = digest(secret, NONCE, auth.get("nc", 1), auth.get("cnonce"), "auth", target)
     return bool(auth.get("response") == expected)
@@ -150,12 +149,8 @@ def without_passwords(config: Any) -> Any:
 
 
 def components(call: Call) -> Any:
-    listed, config, now = (
-        call.state["components"].copy(),
-        without_passwords(call.state["config"]),
-        status(call),
-    )
-    found = listed["components"]
+    config, now = without_passwords(call.state["config"]), status(call)
+    found = call.state["components"]["components"].copy()
     if not call.take("dynamic_only", bool, False):
         found = [{"key": key, "status": now.get(key, {}), "config": config[key]} for key in config] + found
     keys, parts = call.take("keys", list, None), call.take("include", list, ["status", "config"])
@@ -171,11 +166,9 @@ def reboot(call: Call) -> None:
 
 
 def set_config(call: Call) -> Any:
-    key = call.component()
-    call.state["config"][key] = configured(
-        call.state["config"][key].copy(), call.take("config", dict), call.kind
-    )
-    call.state["config"]["sys"]["cfg_rev"] = call.revise("cfg_rev")
+    key, config = call.component(), call.state["config"]
+    config[key] = configured(config[key].copy(), call.take("config", dict), call.kind)
+    config["sys"]["cfg_rev"] = call.revise("cfg_rev")
     return {"restart_required": False}
 
 
@@ -185,11 +178,8 @@ def configured(old: Any, new: Any, path: str) -> Any:
         merged = old | {name: configured(old.get(name), new[name], f"{path}.{name}") for name in new}
         return merged | {"is_open": not new["pass"]} if "pass" in new and path.startswith("wifi.") else merged
     kinds = {float if type(value) is int else type(value) for value in (old, new) if value is not None}
-    if (
-        len(kinds) > 1
-        or (new is None and isinstance(old, dict | bool))
-        or new not in CHOICES.get(path, [new])
-    ):
+    is_wrong_type = len(kinds) > 1 or (new is None and isinstance(old, dict | bool))
+    if is_wrong_type or new not in CHOICES.get(path, [new]):
         raise Refusal(INVALID, f"Invalid argument '{path.partition('.')[2]}'!")
     return new
 
@@ -205,9 +195,8 @@ def switch(call: Call, on: bool | None = None) -> Any:
 
 
 def set_output(device: Device, key: str, on: bool, source: str, flip_after: float = 0) -> None:
-    kept = {
-        name: value for name, value in device.state["status"][key].items() if not name.startswith("timer_")
-    }
+    old = device.state["status"][key]
+    kept = {name: value for name, value in old.items() if not name.startswith("timer_")}
     timer = {"timer_started_at": device.clock.now(), "timer_duration": flip_after} if flip_after else {}
     device.state["status"][key] = kept | {"output": on, "source": source} | timer
 
@@ -249,22 +238,18 @@ def kvs_delete(call: Call) -> Any:
 
 
 def kvs_matching(call: Call) -> dict[str, Any]:
-    patterns = re.split("[,|]", call.take("match", str, "*"))
-    return {
-        key: item for key, item in call.state["kvs"].items() if any(fnmatchcase(key, p) for p in patterns)
-    }
+    patterns, store = re.split("[,|]", call.take("match", str, "*")), call.state["kvs"]
+    return {key: item for key, item in store.items() if any(fnmatchcase(key, each) for each in patterns)}
 
 
 def kvs_list(call: Call) -> Any:
     keys = {key: {"etag": item["etag"]} for key, item in kvs_matching(call).items()}
-    return {"keys": keys, "rev": call.state["status"]["sys"].get("kvs_rev", 0)}
+    return {"keys": keys, "rev": call.revision("kvs_rev")}
 
 
 def kvs_get_many(call: Call) -> Any:
-    items, offset = (
-        [{"key": key, **item} for key, item in kvs_matching(call).items()],
-        call.take("offset", int, 0),
-    )
+    items = [{"key": key, **item} for key, item in kvs_matching(call).items()]
+    offset = call.take("offset", int, 0)
     return {"items": items[offset:], "offset": offset, "total": len(items)}
 
 
@@ -277,9 +262,7 @@ def checked_hook(call: Call) -> dict[str, Any]:
     event, cid, urls = call.take("event", str), call.take("cid", int), call.take("urls", list)
     if event not in hook_types(call) or f"{event.partition('.')[0]}:{cid}" not in call.state["config"]:
         raise Refusal(INVALID, f"Invalid argument 'event': component {cid} has no {event}!")
-    are_urls = all(
-        isinstance(url, str) and re.fullmatch(r"https?://.+", url) and len(url) <= 300 for url in urls
-    )
+    are_urls = all(type(url) is str and re.fullmatch("https?://.+", url) and len(url) <= 300 for url in urls)
     if not (are_urls and 1 <= len(urls) <= 5):
         raise Refusal(INVALID, "Invalid argument 'urls': 1 to 5 URLs of at most 300 characters!")
     options = {name: call.take(name, *how) for name, how in HOOK_OPTIONS.items()}
@@ -328,7 +311,6 @@ def call_hooks(request: Request) -> list[Reply]:
 
 
 Method = Callable[[Call], Any]
-
 METHODS: dict[str, Method] = {
     "Shelly.GetDeviceInfo": device_info,
     "Shelly.GetStatus": status,
@@ -346,10 +328,7 @@ METHODS: dict[str, Method] = {
     "KVS.List": kvs_list,
     "KVS.Delete": kvs_delete,
     "Webhook.ListSupported": lambda call: {"types": hook_types(call)},
-    "Webhook.List": lambda call: {
-        "hooks": call.state["webhooks"],
-        "rev": call.state["status"]["sys"].get("webhook_rev", 0),
-    },
+    "Webhook.List": lambda call: {"hooks": call.state["webhooks"], "rev": call.revision("webhook_rev")},
     "Webhook.Create": create_hook,
     "Webhook.Update": update_hook,
     "Webhook.Delete": lambda call: delete_hooks(call, named_hook(call)),

@@ -26,7 +26,7 @@ COMMAND = re.compile(r"\s*(?:[\w/]*/)?(\w*)(.*)", re.ASCII | re.DOTALL)
 
 
 def number_in(data: str) -> int | None:
-    """The firmware reads a word for a state, or else the number that the text starts with."""
+    """The number that the firmware reads in `data`: that of a word for a state, or else its first digits."""
     for number, words in enumerate(WORDS):
         if data.lower() in words:
             return number
@@ -168,7 +168,7 @@ COMMANDS: dict[str, Command] = {
 
 
 def execute(device: Device, command: str, data: str) -> Results | None:
-    """A command's name has any case, and may end in an index, as in Power1."""
+    """Runs one command. Its name has any case, and may end in an index, as in Power1."""
     name = command.rstrip("0123456789")
     run, data = COMMANDS.get(name.lower()), data.strip()
     return run(device, int(command[len(name) :][:9] or 1), "" if data == "?" else data) if run else None
@@ -202,10 +202,8 @@ def over_mqtt(request: Request) -> list[Reply] | None:
 
 def over_http(request: Request) -> Reply | None:
     device, given = request.device, {**request.form, **request.query}
-    if (password := device.state["password"]) and (given.get("user"), given.get("password")) != (
-        "admin",
-        password,
-    ):
+    login = given.get("user"), given.get("password")
+    if (password := device.state["password"]) and login != ("admin", password):
         return Reply(status=401, json={"WARNING": "Need user=<username>&password=<password>"})
     if not (line := given.get("cmnd")):
         return Reply(json={"WARNING": "Enter command cmnd="})
@@ -239,18 +237,21 @@ def readings(device: Device) -> list[dict[str, Any]]:
     return under("tele", device, [("STATE", state_of(device)), ("SENSOR", sensors_of(device))])
 
 
+def power_report(device: Device) -> list[dict[str, Any]]:
+    return under("stat", device, power(device, 1, "") or [])
+
+
 def greet(request: Request) -> list[Reply]:
     device = request.device
     online = message(f"tele/{device.state['topic']}/LWT", "Online", retain=True)
-    now = under("stat", device, power(device, 1, "") or [])
-    return [Reply(**each) for each in (online, *now, *readings(device), *discovery(device))]
+    return [Reply(**each) for each in (online, *power_report(device), *readings(device), *discovery(device))]
 
 
 def report_power(request: Request) -> list[Reply]:
-    """For a change that no command made, as by the plug's button."""
+    """Publishes a change that no command made, such as one by the plug's button."""
     device = request.device
     is_news = device.state["power"] != device.state["reported"]
-    return publish(device, under("stat", device, power(device, 1, "") or []) if is_news else [])
+    return publish(device, power_report(device) if is_news else [])
 
 
 def rediscover(request: Request) -> list[Reply]:

@@ -43,7 +43,7 @@ class Strip:
         self.state, self.info = self.document["state"], self.document["info"]
 
     def obey(self, asked: Json, preset: int = 0) -> None:
-        """`preset` is the one that the command is saved in, if any."""
+        """Carry out a command. `preset` is the one that it is saved in, if any."""
         state, before = self.state, (self.state["on"], self.state["bri"])
         self.set_power(asked)
         self.set_options(asked)
@@ -139,11 +139,8 @@ class Strip:
     def set_look(self, segment: Json, asked: Json) -> None:
         if segment["fx"] >= max(EFFECTS, len(self.document["effects"])):
             segment["fx"] = 0
-        if (
-            max(PALETTES, len(self.document["palettes"]))
-            <= segment["pal"]
-            <= 255 - self.info.get("cpalcount", 0)
-        ):
+        palettes, custom = max(PALETTES, len(self.document["palettes"])), self.info.get("cpalcount", 0)
+        if palettes <= segment["pal"] <= 255 - custom:
             segment["pal"] = 0
         warmth = whole(asked.get("cct"), segment["cct"])
         segment["cct"] = warmth if warmth < 256 else (min(max(warmth, 1900), 10091) - 1900) // 32  # kelvin
@@ -165,7 +162,7 @@ class Strip:
             self.apply(chosen)
 
     def saved(self, asked: Json) -> Json:
-        """With `o`, the command itself. Else the present look: `ib` adds the brightness, and `sb` the bounds."""
+        """A preset: with `o` the command, or else the present look. `ib` adds the brightness, and `sb` the bounds."""
         if "o" in asked:
             return {key: asked[key] for key in asked if key not in ("o", "v", "time", "psave")}
         left_out = ["len"] if asked.get("sb") else ["len", "start", "stop"]
@@ -214,7 +211,7 @@ def take(into: Json, asked: Json, *keys: str) -> None:
 
 
 def flag(given: Any, old: bool) -> bool:
-    """Text that starts with "t" toggles, so even "true" does."""
+    """A flag's new value. Text that starts with "t" toggles it, so even "true" does."""
     if isinstance(given, str) and given.startswith("t"):
         return not old
     return given if isinstance(given, bool) else old
@@ -246,7 +243,7 @@ def stepped(old: int, step: re.Match[str]) -> int:
 
 
 def colour(given: Any, old: list[int]) -> list[int]:
-    """From a list or a mapping of channels, from RRGGBB or WWRRGGBB, or from a temperature in kelvin."""
+    """A colour's channels, from a list, a mapping, RRGGBB or WWRRGGBB, or a temperature in kelvin."""
     if isinstance(given, list) and given:
         return [whole(each, 0) % 256 for each in given]
     if isinstance(given, dict):
