@@ -1,4 +1,4 @@
-"""What a protocol is written on. The built-in ones use it too.
+"""The public names for writing a protocol. The built-in ones use them too.
 
 Subclass `Protocol` to declare one, and `Codec` or `FrameCodec` for its bytes. Then put the class in a device's
 `device.py`, or offer it from a package under the entry point group `fakelan.protocols`.
@@ -95,4 +95,4 @@ __all__ = [
     "is_allowed",
     "one_line",
     "parse_fields",
-]  # fmt: skip
+]

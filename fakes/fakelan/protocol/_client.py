@@ -15,7 +15,7 @@ Heard = list[bytes | str]
 
 
 class Way(Protocol):
-    """How to talk to the device."""
+    """What a client needs of a contract: how to connect to the device, and how to ask it."""
 
     timeout: float
 
@@ -31,8 +31,11 @@ class Client:
     def __init__(self, way: Way, device: Device, clock: TestClock, stack: ExitStack) -> None:
         self.way, self.device, self.clock, self._stack = way, device, clock, stack
         self.reconnect()
-        self.is_datagram = self.sock.type == socket.SOCK_DGRAM
         self.answer = self.answer_to("message")
+
+    @property
+    def is_datagram(self) -> bool:
+        return self.sock.type == socket.SOCK_DGRAM
 
     def another(self) -> "Client":
         return Client(self.way, self.device, self.clock, self._stack)
@@ -52,12 +55,11 @@ class Client:
         return [part for part in heard if isinstance(part, bytes)]
 
     def hear(self, at_least: int = 0) -> Heard:
-        """All that has come once the device is idle. It waits for `at_least` so many bytes, datagrams and ends."""
+        """All that has come once the device is idle. It waits for `at_least` bytes, datagrams or ends."""
         self.clock.advance(0)
         heard: Heard = []
-        is_stream = self.sock.type == socket.SOCK_STREAM
         while not (heard and isinstance(heard[-1], str)):
-            self.sock.settimeout(self.way.timeout if _size(heard, is_stream) < at_least else 0)
+            self.sock.settimeout(self.way.timeout if self._size(heard) < at_least else 0)
             try:
                 data = self.sock.recv(65536)
             except (BlockingIOError, TimeoutError):
@@ -65,20 +67,20 @@ class Client:
             except ConnectionError:
                 heard.append(RESET)
             else:
-                heard.append(data if data or not is_stream else CLOSE)
+                heard.append(data if data or self.is_datagram else CLOSE)
         self.sock.settimeout(self.way.timeout)
-        return _joined(heard) if is_stream else heard
+        return self._joined(heard)
 
     def expect(self, wanted: Sequence[bytes | str]) -> None:
-        is_stream = self.sock.type == socket.SOCK_STREAM
-        heard = self.hear(_size(wanted, is_stream))
-        assert heard == (_joined(wanted) if is_stream else wanted), f"expected {wanted}, and heard {heard}"
+        heard = self.hear(self._size(wanted))
+        assert heard == self._joined(wanted), f"expected {wanted}, and heard {heard}"
 
+    def _size(self, parts: Sequence[bytes | str]) -> int:
+        return sum(1 if self.is_datagram or isinstance(part, str) else len(part) for part in parts)
 
-def _size(parts: Sequence[bytes | str], is_stream: bool) -> int:
-    return sum(len(part) if is_stream and isinstance(part, bytes) else 1 for part in parts)
-
-
-def _joined(parts: Sequence[bytes | str]) -> Heard:
-    data = b"".join(part for part in parts if isinstance(part, bytes))
-    return [*([data] if data else []), *(part for part in parts if isinstance(part, str))]
+    def _joined(self, parts: Sequence[bytes | str]) -> Heard:
+        """The same parts, with a stream's bytes as one, since they may come in any pieces."""
+        if self.is_datagram:
+            return list(parts)
+        data = b"".join(part for part in parts if isinstance(part, bytes))
+        return [*([data] if data else []), *(part for part in parts if isinstance(part, str))]

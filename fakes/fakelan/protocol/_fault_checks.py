@@ -11,7 +11,7 @@ Begin = Callable[..., Fault]  # adds the fault, with these options, and sends on
 
 
 def check(client: Client, kind: Any, event: str) -> None:
-    """The fault applies once, is journalled, and leaves a device that answers as before."""
+    """Check that a fault applies once, is journalled, and leaves a device that answers as before."""
     answer, added = client.answer_to(event), []
 
     def begin(**options: Any) -> Fault:
@@ -75,10 +75,8 @@ def _truncate(client: Client, begin: Begin) -> None:
 
 def _drip(client: Client, begin: Begin) -> None:
     begin(seconds=1, bytes=1)
-    whole, start = (
-        b"".join(client.answer),
-        b"".join(part for part in client.hear() if isinstance(part, bytes)),
-    )
+    whole = b"".join(client.answer)
+    start = b"".join(part for part in client.hear() if isinstance(part, bytes))
     assert len(start) < len(whole)
     client.clock.advance(1)
     client.expect([whole[len(start) :][:1]])
@@ -108,7 +106,7 @@ def _reorder(client: Client, begin: Begin) -> None:
 
 
 def _differs(answer: list[bytes], client: Client, begin: Begin) -> None:
-    """For a fault of the protocol's own."""
+    """The check for a fault of the protocol's own, of which it knows only that the answer must change."""
     begin()
     assert client.hear() != answer
 

@@ -1,6 +1,6 @@
-"""What a protocol's own `Recorder` is written on. A protocol that only has a codec needs none of it.
+"""The public names for writing a protocol's own `Recorder`. A protocol that only has a codec needs none.
 
-It is apart from `fakelan.protocol`, so that serving does not load it. Import it in the module of your recorder.
+They are apart from `fakelan.protocol`, so that serving does not load them. Import them in the module of your recorder.
 """
 
 from .._recording.drift.asking import Credentials

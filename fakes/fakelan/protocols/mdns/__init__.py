@@ -5,7 +5,7 @@ from typing import Any
 
 from fakelan.protocol import Codec, Datagram, Loader, Message, Port, Protocol, Role, Settings, Text
 
-from .adverts import GROUP, PORT, ServiceTemplate
+from .adverts import GROUP, PORT, ServiceTemplate, full_name
 from .responder import Advertiser, start_responder
 
 _SERVICE_TYPE = re.compile(r"([^.]{1,63}\._sub\.)?_[^.]{1,62}\._(tcp|udp)\.local")
@@ -25,7 +25,7 @@ class MdnsSection(Settings):
 
 
 class Mdns(Protocol):
-    """Questions with their answers, and announcements. A message's text is a summary of its packet."""
+    """The mDNS protocol: questions, answers and announcements. A message's text is a summary of its packet."""
 
     name = "mdns"
     carrier = Datagram(PORT, (GROUP,))
@@ -45,7 +45,7 @@ class Mdns(Protocol):
 
     def load(self, loader: Loader) -> ServiceTemplate:
         section: MdnsSection = loader.settings
-        kind = section.type.removesuffix(".").removesuffix(".local") + ".local"
+        kind = full_name(section.type)
         if not _SERVICE_TYPE.fullmatch(kind):
             raise (loader.at / "type").error(
                 f"expected a service type such as _http._tcp, got {section.type!r}"

@@ -9,6 +9,16 @@ GROUP, PORT = "224.0.0.251", 5353
 ENUMERATION = "_services._dns-sd._udp.local"
 
 
+def full_name(kind: str) -> str:
+    """A service type as records have it: with .local, and with no final dot."""
+    kind = kind.removesuffix(".")
+    return kind if kind.lower().endswith(".local") else f"{kind}.local"
+
+
+def without_subtype(kind: str) -> str:
+    return kind.rpartition("._sub.")[2]
+
+
 class Record(NamedTuple):
     """One DNS record.
 
@@ -32,7 +42,7 @@ class ServiceTemplate(NamedTuple):
 
     @property
     def base_type(self) -> str:
-        return self.type.rpartition("._sub.")[2]
+        return without_subtype(self.type)
 
     def records(self, scope: Mapping[str, Any]) -> list[Record]:
         """The limits are those of RFC 6763, sections 4.1.1 and 6.1."""

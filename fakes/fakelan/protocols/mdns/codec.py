@@ -8,7 +8,7 @@ from . import packets
 
 
 class MdnsCodec(Codec):
-    """The same in both roles. A message that it decodes has the whole `_packet`.
+    """The codec of mDNS, the same in both roles. A message that it decodes has the whole `_packet`.
 
     One to encode is a question if it has `_asks`. Otherwise it has `_answers`, `_extras` and their `_ttl`,
     and with `_is_unicast` it repeats the id and the questions of its request.

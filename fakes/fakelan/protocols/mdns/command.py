@@ -7,6 +7,7 @@ from dataclasses import asdict
 import click
 
 from ..._net.addresses import is_loopback, join
+from .adverts import GROUP, PORT
 from .discover import Service, browse, service_types
 
 
@@ -18,10 +19,8 @@ async def _browse_all(address: str, port: int, timeout: float) -> list[Service]:
 
 @click.command("discover")
 @click.argument("kind", metavar="[TYPE]", required=False)
-@click.option(
-    "--address", default="224.0.0.251", show_default=True, help="A responder's address, or the mDNS group."
-)
-@click.option("--port", default=5353, show_default=True, type=click.IntRange(1, 65535))
+@click.option("--address", default=GROUP, show_default=True, help="A responder's address, or the mDNS group.")
+@click.option("--port", default=PORT, show_default=True, type=click.IntRange(1, 65535))
 @click.option(
     "--timeout", type=click.FloatRange(0, 3600), help="Seconds to listen.  [default: 3, or 1 on loopback]"
 )

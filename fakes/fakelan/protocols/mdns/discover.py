@@ -1,7 +1,7 @@
 """Browses mDNS with one question, as a plugin's discovery does."""
 
 import asyncio
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -17,13 +17,13 @@ from ..._lan.waiting import block_or_await
 from ..._net.addresses import literal
 from ..._net.sockets import socket_towards
 from . import packets
-from .adverts import ENUMERATION, GROUP, PORT, Record
+from .adverts import ENUMERATION, GROUP, PORT, Record, full_name, without_subtype
 from .responder import Responder
 
 
 @dataclass(frozen=True)
 class Service:
-    """One answer. `name` is the instance's, without its type, and `host` ends in .local."""
+    """A service that a browse found. `name` is the instance's, without its type, and `host` ends in .local."""
 
     name: str
     host: str
@@ -62,11 +62,6 @@ async def service_types(address: str, port: int, timeout: float) -> list[str]:
     return sorted(found)[:200]  # each takes a socket to browse
 
 
-def full_name(kind: str) -> str:
-    kind = kind.removesuffix(".")
-    return kind if kind.lower().endswith(".local") else f"{kind}.local"
-
-
 async def ask(name: str, address: str, port: int, timeout: float) -> list[Record]:
     """Send one PTR question, and pool the records of all the answers."""
     address, loop = literal(address), asyncio.get_running_loop()
@@ -74,7 +69,7 @@ async def ask(name: str, address: str, port: int, timeout: float) -> list[Record
     with socket_towards(address) as sock:
 
         def read() -> bool:
-            """Whether there was anything."""
+            """Take in the answers that have come. Gives whether any had."""
             for count in range(10_000):
                 try:
                     if (packet := packets.parse(sock.recv(65536))) and not packet.is_query:
@@ -108,7 +103,7 @@ async def ask(name: str, address: str, port: int, timeout: float) -> list[Record
     return records
 
 
-def _tell_when_answered(lan: Lan, target: tuple[str, int], tell: Any) -> None:
+def _tell_when_answered(lan: Lan, target: tuple[str, int], tell: Callable[[], object]) -> None:
     responder = lan._server.services.get("mdns")
     if not isinstance(responder, Responder):
         return
@@ -126,7 +121,7 @@ def _tell_when_answered(lan: Lan, target: tuple[str, int], tell: Any) -> None:
 
 
 def _services(kind: str, records: list[Record]) -> list[Service]:
-    """Names ignore case, and the first of two records or TXT keys wins."""
+    """The services of this type. Names ignore case, and the first of two records or TXT keys wins."""
     data: dict[tuple[str, str], dict[Any, None]] = {}
     for record in records:
         data.setdefault((record.name.lower(), record.type), {})[record.data] = None
@@ -139,7 +134,7 @@ def _services(kind: str, records: list[Record]) -> list[Service]:
                 if key:
                     txt.setdefault(key.lower(), value)
             addresses = [each for version in ("A", "AAAA") for each in data.get((host.lower(), version), ())]
-            base = kind.rpartition("._sub.")[2]
+            base = without_subtype(kind)
             name = instance[: -len(base) - 1] if instance.lower().endswith(f".{base.lower()}") else instance
             services.setdefault(instance.lower(), Service(name, host, port, addresses, txt, base))
     return list(services.values())

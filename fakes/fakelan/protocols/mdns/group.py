@@ -4,12 +4,12 @@ import socket
 import struct
 from contextlib import suppress
 
-from ..._engine.message import Message
-from ..._engine.peer import deliver
+from fakelan.protocol import Message, deliver
+
 from ..._lan.device_server import DeviceServer
 from ..._net.datagram import Address, Port
-from .adverts import GROUP, PORT, Record
-from .responder import UNICAST_TTL, Responder, reply_of, sections
+from .adverts import GROUP, PORT
+from .responder import UNICAST_TTL, Found, Responder, reply_of, sections
 
 _GROUP_TTL = 120  # RFC 6762 section 10
 _IP_PKTINFO = 8  # Python names it from 3.12
@@ -18,7 +18,8 @@ _IP_PKTINFO = 8  # Python names it from 3.12
 class _SharedPort(Port):
     """A port that sends for several devices.
 
-    An address has a third item, the device's own, since clients note the sender."""
+    An address has a third item, the device's own, since clients note the sender.
+    """
 
     def send(self, data: bytes, address: Address) -> None:
         source = struct.pack("I4s4x", 0, socket.inet_aton(address[2]))
@@ -37,12 +38,7 @@ class GroupResponder(Responder):
     _port_type = _SharedPort
     _announced_ttl = _GROUP_TTL
 
-    def _answer(
-        self,
-        found: list[tuple[DeviceServer, list[Record], list[Record]]],
-        question: Message,
-        address: Address,
-    ) -> None:
+    def _answer(self, found: list[Found], question: Message, address: Address) -> None:
         is_member, known = address[1] == PORT, question.get("_packet").records
         for device, answers, records in found:
             if news := [record for record in answers if record not in known]:

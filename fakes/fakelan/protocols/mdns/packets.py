@@ -48,7 +48,7 @@ class Packet(NamedTuple):
 
 
 def parse(data: bytes) -> Packet | None:
-    """None if the packet is malformed."""
+    """The packet in a datagram, or None if that is malformed."""
     packet = DNSIncoming(data)
     if not packet.valid:
         return None
@@ -77,8 +77,9 @@ def _read(record: DNSRecord) -> Record | None:
 
 
 def _spelled(name: str) -> str:
-    """An instance's name is one label even if it has dots (RFC 6763 section 4.3), but zeroconf splits at each.
+    """A name as zeroconf must be given it.
 
+    An instance's name is one label even if it has dots (RFC 6763 section 4.3), but zeroconf splits at each.
     So NUL, which no such name may have, stands for them until `_with_dots` puts them back.
     """
     found = _INSTANCE.fullmatch(name)

@@ -5,15 +5,10 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from ..._engine.codec import Role
-from ..._engine.effects import Effect
-from ..._engine.message import Message
-from ..._engine.peer import deliver
+from fakelan.protocol import Agent, Effect, FakelanError, Message, Reply, Role, Service, deliver
+
 from ..._engine.problem import Problem
-from ..._engine.reply import Reply
-from ..._errors import FakelanError
 from ..._lan.device_server import DeviceServer
-from ..._lan.extensions import Agent, Service
 from ..._lan.lan_server import LanServer
 from ..._net.datagram import Address, DatagramPeer, Port
 from . import adverts
@@ -21,6 +16,8 @@ from .adverts import ENUMERATION, Record
 
 UNICAST_TTL = 10  # the most that RFC 6762 section 6.7 allows in a unicast answer
 _ASKERS_KEPT = 64
+# A device that can answer a question, its answers, and all its records.
+Found = tuple[DeviceServer, list[Record], list[Record]]
 
 
 def start_responder(lan: LanServer, sock: socket.socket) -> "Responder":
@@ -60,7 +57,7 @@ class _Pooled(DatagramPeer):
 
 
 class Responder(Service):
-    """The answerer of questions.
+    """The service that answers mDNS questions for all the devices of a LAN.
 
     A device's goodbyes and announcements go to those who have asked about it, and to the emulated group's members.
     """
@@ -101,13 +98,7 @@ class Responder(Service):
         with suppress(FakelanError):  # a question that can't be written back
             self._answer(found, question, address)
 
-    def _answer(
-        self,
-        found: list[tuple[DeviceServer, list[Record], list[Record]]],
-        question: Message,
-        address: Address,
-    ) -> None:
-        """`found` has each device that knows answers, with those and all its records."""
+    def _answer(self, found: list[Found], question: Message, address: Address) -> None:
         pooled: list[Record] = []
         pooled_extras: list[Record] = []
         for device, asked, records in found:
@@ -154,7 +145,7 @@ def _concerns(device: DeviceServer, names: set[str]) -> bool:
 
 
 class Advertiser(Agent):
-    """Has the responder announce a device, and say its goodbye."""
+    """The agent that has the responder announce its device, and say its goodbye."""
 
     def check(self, setups: Sequence[Any], scope: Mapping[str, Any]) -> None:
         adverts.records(setups, scope)

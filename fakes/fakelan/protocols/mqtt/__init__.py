@@ -52,7 +52,7 @@ class MqttSection(Section):
 
 
 class Mqtt(Protocol):
-    """A publication has a `topic`, and its payload is the body. Every other message names its `packet`."""
+    """The MQTT protocol. A publication has a `topic` and its payload as the body; the rest name their `packet`."""
 
     name = "mqtt"
     carrier = Stream(1883, 8883)
@@ -77,8 +77,8 @@ class Mqtt(Protocol):
 
     def load(self, loader: Loader) -> Setup:
         section: MqttSection = loader.settings
-        setup = Setup(users=section.users, keep_alive=section.keep_alive)
-        setup.version = section.version and (5 if section.version == 5 else 4)
+        version = section.version and (5 if section.version == 5 else 4)
+        setup = Setup(users=section.users, keep_alive=section.keep_alive, version=version)
         for key in ("broker", "client_id"):
             with loader.at / key:
                 if (template := getattr(section, key)) is not None:

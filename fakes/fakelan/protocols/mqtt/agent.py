@@ -74,7 +74,11 @@ class _Publisher(Runner):
 
 
 class MqttAgent(Agent):
-    """`filters` are the topics that the device's rules hear. `waiting` are members for when the broker is back."""
+    """MQTT's agent on one device, whether that is a broker or a broker's client.
+
+    `filters` are the topics that the device's rules hear. On a broker, `members` are the LAN's devices that
+    join it each time that it comes back.
+    """
 
     router: Router
 
@@ -83,7 +87,7 @@ class MqttAgent(Agent):
         self.batch = Batch()
         self.filters: list[str] = []
         self.on_subscribe: list[Rule] = []  # the rules for that packet, in the order to try them
-        self.waiting: dict[Member, None] = {}
+        self.members: dict[Member, None] = {}
         self._boot: object = None
         self._member: Member | None = None
         self._publisher: _Publisher | None = None
@@ -102,7 +106,7 @@ class MqttAgent(Agent):
         return Pipes(self.device.lan.loop.aio, self.device.lan.loop.soon)
 
     def setting(self, name: str) -> Any:
-        """From the last section that gives it."""
+        """One value of `Setup`, from the last section that gives it."""
         values = (getattr(setup, name) for setup in reversed(self.device.setups("mqtt")))
         return next((value for value in values if value is not None), None)
 
@@ -110,13 +114,14 @@ class MqttAgent(Agent):
         for setup in setups:
             for render in setup.subscribe or ():
                 check_filter(render(scope))
-            if self.is_broker and (setup.broker or setup.will):
-                raise UsageError("a device with an mqtt port is a broker, so it has no broker or will")
-            if not self.is_broker and setup.users:
+            if self.is_broker:
+                if setup.broker or setup.will:
+                    raise UsageError("a device with an mqtt port is a broker, so it has no broker or will")
+            elif setup.users:
                 raise UsageError(
                     "only a broker has users: give the device an mqtt port, or set those of lan.mqtt"
                 )
-            if not self.is_broker:
+            else:
                 remote_of(setup.broker, scope, self.device.lan.allow)
                 for part in filter(None, list[Any]((setup.client_id, setup.will))):
                     part(scope)
@@ -154,7 +159,7 @@ class MqttAgent(Agent):
             deliver(engine.connect(publisher))
         else:
             engine.subscribers[publisher] = publisher
-        for member in list(self.waiting):
+        for member in list(self.members):
             member.join()
 
     def _journal(self, will: Message) -> None:

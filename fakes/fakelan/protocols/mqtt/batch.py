@@ -6,7 +6,7 @@ _JOINED_BYTES = 16 * 1024
 
 
 class Batch:
-    """Inside its `with` block, small writes wait for the end of the block."""
+    """A write buffer for several streams. Inside its `with` block, small writes wait for the block's end."""
 
     def __init__(self) -> None:
         self._is_open = False

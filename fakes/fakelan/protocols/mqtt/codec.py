@@ -15,7 +15,7 @@ TOPIC_ALIASES = 10  # that a broker offers each client
 
 
 class MqttCodec(Codec):
-    """It takes its version from the CONNECT that it reads or writes. It resolves topic aliases."""
+    """MQTT in either role. It takes its version from the CONNECT that it reads or writes, and resolves aliases."""
 
     def __init__(self, role: Role, setup: Any = None, opening: Message | None = None) -> None:
         super().__init__(role, setup, opening)
@@ -98,5 +98,5 @@ class MqttCodec(Codec):
         return (*effects, End.CLOSE) if message.close else effects
 
     def unfinished(self) -> str:
-        """Without its bytes, which may hold a password."""
+        """Names the packet and leaves out its bytes, which may hold a password."""
         return f"a {packets.name_of(self._buffer[0])} packet with no end" if self._buffer else ""

@@ -34,10 +34,11 @@ _ACK_OF = (None, "puback", "pubrec")  # by QoS
 
 
 class ClientConnection(Connection):
-    """The broker's end. What must follow a reply, such as passing a message on, is that reply's `_then`.
+    """The broker's end of one client's connection.
 
-    So a fault that delays or loses the reply does the same to that. A client that `is_device` is one of the
-    LAN's own: it needs no password, and what its faults garble does not fail the test.
+    Work that must follow a reply, such as passing a message on, is that reply's `_then`, so a fault that delays
+    or loses the reply also delays or loses the work. A client that `is_device` is one of the LAN's own: it needs
+    no password, and what its faults garble does not fail the test.
     """
 
     codec: MqttCodec
@@ -57,7 +58,7 @@ class ClientConnection(Connection):
         self.codec.alias_limit = TOPIC_ALIASES
 
     def open(self, endpoint: Endpoint, opening: Message) -> None:
-        """It is no subscriber of the device, whose pushes go to the router."""
+        """Journal the connection, without making it a subscriber: the device's pushes go through the router."""
         self.endpoint, self._farewell = Endpoint(self.protocol), opening.replace(kind="close")
         self.engine.send(self, opening, ())
 
@@ -138,10 +139,8 @@ class ClientConnection(Connection):
         session.expiry = given.get("session_expiry_interval", kept)
         self.session, self.address = session, client_id
         self._farewell = self._farewell.replace(client_id=client_id)
-        self.window, self._largest = (
-            given.get("receive_maximum", self.window),
-            given.get("maximum_packet_size"),
-        )
+        self.window = given.get("receive_maximum", self.window)
+        self._largest = given.get("maximum_packet_size")
         if message.get("keep_alive"):
             self._watch(1.5 * message.get("keep_alive"))
         reply = packet("connack", code=0, session_present=is_present, _then=session.resume)
@@ -229,7 +228,7 @@ class ClientConnection(Connection):
         return self._published(reply, request, self.session)
 
     def _published(self, reply: Message, request: Message | None, session: Session) -> Sequence[Effect]:
-        """A rule's reply. This client's copy goes as bytes, so that the rule's faults act on them."""
+        """The effects that publish a rule's reply. This client's copy is bytes, for the rule's faults to act on."""
         effects: list[Effect] = []
         if message := addressed(reply, request):
             for copy in self._router.copies(message, session):

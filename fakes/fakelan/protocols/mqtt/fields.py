@@ -12,7 +12,6 @@ class Code:
     """The reason codes that are used here. Those from 0x80 are failures."""
 
     SUCCESS = 0x00
-    WITH_WILL = 0x04
     NO_SUBSCRIBERS = 0x10
     NO_SUBSCRIPTION = 0x11
     UNSPECIFIED = 0x80
@@ -20,6 +19,7 @@ class Code:
     PROTOCOL_ERROR = 0x82
     UNSUPPORTED_VERSION = 0x84
     BAD_CLIENT_ID = 0x85
+    BAD_PASSWORD = 0x86
     NOT_AUTHORIZED = 0x87
     SERVER_UNAVAILABLE = 0x88
     BAD_AUTHENTICATION_METHOD = 0x8C
@@ -31,7 +31,7 @@ class Code:
 
 
 class Violation(UsageError):
-    """Something that the standard forbids. `code` is what version 5 tells the sender."""
+    """The error for a packet that the standards forbid. `code` is what version 5 tells the sender."""
 
     def __init__(self, why: str, code: int = Code.MALFORMED) -> None:
         super().__init__(why)
@@ -78,7 +78,7 @@ FORWARDED = [name for name, _, packets in _PROPERTIES.values() if packets >= _ME
 
 
 class Reader:
-    """The bytes of one packet, read from the start. Binary properties are given in hex."""
+    """A reader of one packet's fields, in order. Binary properties are given in hex."""
 
     __slots__ = ("at", "data")
 
@@ -197,7 +197,7 @@ def _written(kind: str | int, value: Any) -> bytes:
 
 
 def check_properties(values: Mapping[str, Any]) -> None:
-    """Refuse those that a device's message can't have."""
+    """Raise `UsageError` for a property that a device's message can't have, or a value of the wrong form."""
     for name, value in values.items():
         if name not in FORWARDED:
             raise UsageError(f"a message has no property {name!r:.80}; it has {', '.join(FORWARDED)}")

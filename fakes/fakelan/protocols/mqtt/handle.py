@@ -48,12 +48,9 @@ class MqttBroker(Broker):
 
         def number() -> int:
             router = self._router
-            found = (
-                {each.session for each in router.subscribers(channel)}
-                if channel
-                else router.sessions.values()
-            )
-            return sum(bool(each.client and each.subscriptions) for each in found)
+            if channel:
+                return len({each.session for each in router.subscribers(channel) if each.session.client})
+            return sum(bool(each.client and each.subscriptions) for each in router.sessions.values())
 
         def pending() -> str:
             return f"{count} subscriber(s) to {channel or 'any topic'}, and has {number()}"

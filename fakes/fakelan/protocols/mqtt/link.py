@@ -16,10 +16,11 @@ _NEXT_PACKET = {"pubrec": "pubrel", "pubrel": "pubcomp"}
 
 
 class Link(Connection):
-    """It becomes the device's subscriber once the broker has confirmed all its filters.
+    """A device's end of its connection to a broker.
 
-    On version 5 it does not hear its own messages, and each filter has an identifier, so that rules see a
-    message once even if filters overlap. `on_lost` is called when it has ended.
+    It becomes the device's subscriber once the broker has confirmed all its filters. On version 5 it does not
+    hear its own messages, and each filter has an identifier, so that rules see a message once even if filters
+    overlap. `on_lost` is called when it has ended.
     """
 
     is_direct = False
@@ -36,7 +37,7 @@ class Link(Connection):
         self.listen(filters)
 
     def listen(self, filters: Sequence[str]) -> None:
-        """Subscribe to those that are new."""
+        """Subscribe to the filters that are new."""
         for name in filters:
             if name not in self._filters:
                 self._filters[name] = number = len(self._filters) + 1

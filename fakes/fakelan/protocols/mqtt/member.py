@@ -53,13 +53,13 @@ def remote_of(
 
 
 class Member:
-    """A device's place at a broker, while the device is online. After a loss it tries again every second."""
+    """An online device's membership of a broker. It makes a `Link`, and a new one a second after each loss."""
 
     def __init__(self, agent: "MqttAgent") -> None:
         self._agent, self._device = agent, agent.device
         self._link: Link | None = None
         self._timer: TimerHandle | None = None
-        self._broker: MqttAgent | None = None  # the LAN's, while it waits for that
+        self._broker: MqttAgent | None = None  # the LAN's own, if that is the one to join
         self._joined_with: object = None
         self._complaint = ""
 
@@ -98,7 +98,7 @@ class Member:
         server = self._device.lan.shared("mqtt")
         self._broker = broker = cast("MqttAgent", server.agent(self._agent.protocol))
         self._device.ports.numbers["mqtt"] = server.ports.numbers["mqtt"]
-        broker.waiting[self] = None
+        broker.members[self] = None
         return broker.connect_inside()
 
     def _connect(self, remote: Remote) -> PipeEnd:
@@ -136,4 +136,4 @@ class Member:
         if self._timer:
             self._timer.cancel()
         if self._broker:
-            self._broker.waiting.pop(self, None)
+            self._broker.members.pop(self, None)

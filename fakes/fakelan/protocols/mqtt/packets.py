@@ -23,17 +23,17 @@ _ACKS = ("puback", "pubrec", "pubrel", "pubcomp")
 _VERSIONS = {3: "MQIsdp", 4: "MQTT", 5: "MQTT"}  # 3 is MQTT 3.1, which old firmware still speaks
 # What the return codes of a version 4 CONNACK stand for, in order.
 _RETURN_CODES = (
-    0,
+    Code.SUCCESS,
     Code.UNSUPPORTED_VERSION,
     Code.BAD_CLIENT_ID,
     Code.SERVER_UNAVAILABLE,
-    0x86,
+    Code.BAD_PASSWORD,
     Code.NOT_AUTHORIZED,
 )
 
 
 class Options(NamedTuple):
-    """What a client asks for with one filter."""
+    """The subscription options that a client gives with one filter."""
 
     qos: int
     no_local: bool = False
@@ -155,7 +155,7 @@ def write(message: Message, version: int) -> bytes:
     if name == "publish":
         qos = get("qos", 0)
         first |= get("_is_duplicate", False) << 3 | qos << 1 | get("retain", False)
-        data = binary(get("topic", "").encode()) + (number if qos else b"") + extra + message.body
+        data = text(get("topic", "")) + (number if qos else b"") + extra + message.body
     elif name in _ACKS or name == "disconnect":
         reason = bytes([get("code", 0)]) if version == 5 and get("code") else b""
         data = reason if name == "disconnect" else number + reason
@@ -165,12 +165,9 @@ def write(message: Message, version: int) -> bytes:
         code = get("code", 0) if version == 5 else _RETURN_CODES.index(get("code", 0))
         data = bytes([get("session_present", False) and version > 3, code]) + extra
     elif name in ("subscribe", "unsubscribe"):
-        options = [_write_options(each, version) for each in get("_options", ())] or [b""] * len(
-            get("filters", ())
-        )
-        data = (
-            number + extra + b"".join(text(a) + b for a, b in zip(get("filters", ()), options, strict=True))
-        )
+        filters = get("filters", ())
+        options = [_write_options(each, version) for each in get("_options", ())] or [b""] * len(filters)
+        data = number + extra + b"".join(text(a) + b for a, b in zip(filters, options, strict=True))
     elif name in ("suback", "unsuback"):
         data = number + extra + (bytes(get("codes", ())) if name == "suback" or version == 5 else b"")
     else:

@@ -10,7 +10,7 @@ _STEPS = 1000  # in one turn of the loop, since two devices can answer each othe
 
 
 class Pipes:
-    """What is on its way through the pipes to one broker. It arrives in order, after the work at hand."""
+    """The maker of one broker's pipes, with the queue that they share. Writes arrive in order, but not at once."""
 
     def __init__(self, loop: asyncio.AbstractEventLoop, soon: Callable[[Callable[[], None]], None]) -> None:
         self.loop, self._soon = loop, soon
@@ -76,7 +76,7 @@ class PipeEnd:
 
 
 class Bridge(asyncio.Protocol):
-    """What joins a pipe's far end to a real broker. It keeps what is written until there is a connection."""
+    """A relay between a pipe's far end and a real broker. It keeps what is written until there is a connection."""
 
     def __init__(self, end: PipeEnd) -> None:
         self._end, self._early = end, b""

@@ -16,7 +16,10 @@ FOR_EVER = 0xFFFFFFFF  # as a session's expiry interval
 
 
 class Router:
-    """One run of a broker. `soon` calls back when the work at hand is done, and `journal` takes a will."""
+    """A broker's state from one boot to the next.
+
+    `soon` calls back when the work at hand is done, and `journal` takes a will.
+    """
 
     def __init__(
         self,
@@ -51,7 +54,10 @@ class Router:
         return session, is_present
 
     def detach(self, session: Session) -> None:
-        """Its client has gone. A will waits a moment, so that clients who go together don't hear of each other."""
+        """Start the timers of a session whose client has gone.
+
+        Even a will with no delay waits a moment, so that clients who go together don't hear of each other.
+        """
         session.client, session.is_open = None, False
 
         def at_once(step: Callable[[Session], None]) -> None:
@@ -82,7 +88,7 @@ class Router:
             self.sessions.popitem()[1].cancel_timers()
 
     def subscribe(self, subscription: Subscription) -> bool:
-        """Add or replace one. Gives whether it is to get the retained messages (3.8.3.1, 4.8.2)."""
+        """Add or replace a subscription. Gives whether it is to get the retained messages (3.8.3.1, 4.8.2)."""
         session, name, options, _ = subscription
         is_new = name not in session.subscriptions
         session.subscriptions[name] = subscription
@@ -142,7 +148,7 @@ class Router:
         return message.replace(_expires=self._loop.time() + seconds)
 
     def copies(self, message: Message, session: Session) -> list[Reply]:
-        """What a session that `publish` skips is to get."""
+        """The copies of a message that are due to the session that `publish` is told to skip."""
         found = self._tree.find(message.get("topic"))
         own = [each for each in found if each.session is session and not each.filter.startswith(SHARED)]
         return [_copy_for(each, message) for each in self._chosen(own, None)]
@@ -178,16 +184,8 @@ def _copy_for(subscription: Subscription, message: Message, is_retained: bool = 
     fields, options = vars(message), subscription.options
     qos = min(fields.get("qos", 0), options.qos)
     retain = is_retained or (options.retain_as_published and fields.get("retain", False))
-    copy = Reply.of(
-        {
-            "topic": fields["topic"],
-            "qos": qos,
-            "retain": retain,
-            "body": message.body,
-            "has_body": True,
-            "_id": 0,
-        }
-    )
+    topic, body = fields["topic"], message.body
+    copy = Reply.of({"topic": topic, "qos": qos, "retain": retain, "body": body, "has_body": True, "_id": 0})
     given = fields.get("properties")
     if subscription.identifier:
         given = {**(given or {}), "subscription_identifiers": [subscription.identifier]}

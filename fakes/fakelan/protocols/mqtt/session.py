@@ -36,7 +36,10 @@ class Subscription(NamedTuple):
 
 
 class Session:
-    """It lasts for `expiry` seconds after its `client` has gone. Messages flow to that only while it `is_open`."""
+    """One client identifier's subscriptions, will and undelivered messages.
+
+    It lasts for `expiry` seconds after its `client` has gone. Messages flow to that only while it `is_open`.
+    """
 
     def __init__(self, client_id: str, now: Callable[[], float], note: Callable[[str], None]) -> None:
         self.client_id = client_id
@@ -55,7 +58,10 @@ class Session:
 
     def offer(self, message: Reply) -> None:
         """Send a message, or keep it until the client can take it."""
-        if (ready := self.admit(message)) and self.client and not self.client.send(ready):
+        self._send(self.admit(message))
+
+    def _send(self, ready: Reply | None) -> None:
+        if ready and self.client and not self.client.send(ready):
             self._in_flight.pop(ready.get("_id"), None)
 
     def admit(self, message: Reply) -> Reply | None:
@@ -78,7 +84,7 @@ class Session:
         return self.is_open and self.client is not None and len(self._in_flight) < self.client.window
 
     def _aged(self, message: Reply) -> Reply | None:
-        """With what is left of its expiry interval (3.3.2.3.3), or None if that is over."""
+        """The message with what is left of its expiry interval (3.3.2.3.3), or None if it has expired."""
         if (expires := message.get("_expires")) is None:
             return message
         if (left := expires - self._now()) < 0:
@@ -97,19 +103,16 @@ class Session:
         return numbered
 
     def resume(self) -> None:
-        """The client has been told that it is connected. What it had not acknowledged goes again, first."""
+        """Let messages flow, once the client has its CONNACK. Those that it had not acknowledged go again first."""
         self.is_open = True
-        for number, message in list(self._in_flight.items()):
-            if self.client and not self.client.send(message.replace(_is_duplicate=True)):
-                del self._in_flight[number]
+        for message in list(self._in_flight.values()):
+            self._send(message.replace(_is_duplicate=True))
         self._drain()
 
     def _drain(self) -> None:
         while self._queue and (self._has_room if self._queue[0].get("qos") else self.is_open):
             message = self._queue.popleft()
-            ready = self._numbered(message) if message.get("qos") else self._aged(message)
-            if ready and self.client and not self.client.send(ready):
-                self._in_flight.pop(ready.get("_id"), None)
+            self._send(self._numbered(message) if message.get("qos") else self._aged(message))
 
     def acknowledge(self, ack: Message) -> Reply | None:
         """Take a PUBACK, PUBREC or PUBCOMP. Gives the PUBREL that is due."""

@@ -48,7 +48,7 @@ def matches(text: str, topic: str) -> bool:
 
 
 class FilterTree(Generic[K, V]):
-    """Values by filter and key, found by topic in a time that other filters don't add to."""
+    """A tree of topic filters, a level to a node, with values by key. `find` visits only what fits its topic."""
 
     def __init__(self) -> None:
         self._values: dict[K, V] = {}
@@ -99,7 +99,7 @@ class _Pattern(str):
 
 
 def topic_conditions(text: str) -> list[Condition]:
-    """For a filter in which {name} also captures within a level, and a last {*name} the rest."""
+    """The conditions for a rule's topic filter. {name} captures within a level, and a last {*name} the rest."""
     pattern = _Pattern(text)
     check_filter(pattern.filter)
     if "+" not in pattern.filter and "#" not in pattern.filter:

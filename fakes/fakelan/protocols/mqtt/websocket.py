@@ -35,11 +35,8 @@ class Tunnel:
         if b"" not in writes:
             return writes, stream, []
         error = protocol.handshake_exc or protocol.parser_exc
-        return (
-            [],
-            stream,
-            [*([Invalid(f"not a WebSocket for MQTT: {error}")] if error else []), *writes, End.CLOSE],
-        )
+        problems = [Invalid(f"not a WebSocket for MQTT: {error}")] if error else []
+        return [], stream, [*problems, *writes, End.CLOSE]
 
     def wrap(self, data: bytes) -> bytes:
         return Frame(Opcode.BINARY, data).serialize(mask=False)

@@ -23,7 +23,7 @@ class SsdpSection(Settings):
 
 
 class Ssdp(WithRequestLine):
-    """Searches with their answers, and NOTIFY to the group."""
+    """The SSDP protocol: searches with their answers, and NOTIFY to the group."""
 
     name = "ssdp"
     carrier = Datagram(PORT, (GROUP,))
@@ -47,7 +47,7 @@ class Ssdp(WithRequestLine):
         )
 
         def answer(scope: Scope) -> list[Reply]:
-            return answers(scope, earlier)  # by now, that is all of them
+            return answers(scope, earlier)  # the list has grown to hold every section
 
         if not earlier:
             loader.add_handler(loader.conditions(None, loader.at), answer)

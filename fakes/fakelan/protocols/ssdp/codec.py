@@ -6,7 +6,7 @@ from fakelan.protocol import Codec, Effect, Event, Invalid, Message, one_line
 
 
 class SsdpCodec(Codec):
-    """The same in both roles: a message with a `method` is a search or a NOTIFY, and any other an answer."""
+    """The codec of SSDP, in both roles. A message with a `method` is a search or a NOTIFY; the rest answer."""
 
     def decode(self, data: bytes) -> Sequence[Event]:
         first, *lines = data.replace(b"\r\n", b"\n").partition(b"\n\n")[0].split(b"\n")

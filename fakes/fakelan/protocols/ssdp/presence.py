@@ -41,7 +41,7 @@ class Presence(NamedTuple):
 
 
 def _base_url(scope: Scope) -> str:
-    """Listeners such as async-upnp-client's drop a LOCATION at 127.0.0.1, so it has a name that leads there."""
+    """The device's URL, with a name in place of 127.0.0.1: async-upnp-client drops a LOCATION at that address."""
     device = scope["device"]
     if device["host"] not in ("127.0.0.1", "::1"):
         return str(device["url"])
@@ -67,22 +67,19 @@ def answers(scope: Scope, presences: Sequence[Presence]) -> list[Reply]:
 
 
 def _offers(target: str, wanted: str) -> bool:
-    """A device of one version also answers for the earlier ones."""
+    """Whether a search for `wanted` finds `target`. A device of one version also answers for the earlier ones."""
     (kind, _, version), (wanted_kind, _, wanted_version) = target.rpartition(":"), wanted.rpartition(":")
-    if (
-        target.startswith("urn:")
-        and version.isdecimal()
-        and wanted_version.isdecimal()
-        and len(wanted_version) < 9
-    ):
+    are_numbers = version.isdecimal() and wanted_version.isdecimal() and len(wanted_version) < 9
+    if target.startswith("urn:") and are_numbers:
         return kind == wanted_kind and int(wanted_version) <= int(version)
     return target == wanted
 
 
 class Announcer(Agent):
-    """Sends NOTIFY to the group, where a device may send there: alive, again before that expires, and byebye.
+    """The agent that sends a device's NOTIFY messages: alive, again before that expires, and byebye.
 
-    They go through the journal only while a fault is for SSDP, so that they don't crowd out a test's traffic.
+    It is silent unless the device may send to the group. The messages are journalled only while a fault is for
+    SSDP, so that they don't crowd out a test's traffic.
     """
 
     _timer: TimerHandle | None = None

@@ -32,7 +32,7 @@ class SseSection(Settings):
 
 
 class Sse(WithRequestLine):
-    """A reply that never ends, with an event for each push."""
+    """The protocol of event streams: an HTTP reply that never ends, with an event for each push."""
 
     name = "sse"
     carrier = Upgrade("http")

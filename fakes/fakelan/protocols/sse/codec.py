@@ -15,7 +15,7 @@ _BLOCK_END = re.compile(rb"(?:\r\n|\n|\r(?!\n)){2}")
 
 
 class EventReader:
-    """Cuts the body of an event stream, which may come in any pieces, at its empty lines."""
+    """A reader that cuts the body of an event stream, which may come in any pieces, at its empty lines."""
 
     def __init__(self) -> None:
         self.rest = bytearray()
@@ -31,8 +31,9 @@ class EventReader:
 
 
 class SseCodec(Codec):
-    """A device writes each message as an event, in a chunk of its own unless the client speaks HTTP/1.0.
+    """The codec of an event stream.
 
+    A device writes each message as an event, in a chunk of its own unless the client speaks HTTP/1.0.
     A client reads the events that have data, and has nothing to say.
     """
 
@@ -63,7 +64,7 @@ class SseCodec(Codec):
 
 
 def _read(block: bytes) -> Message | None:
-    """HTML standard, section 9.2.6."""
+    """The event in a block, or None if it has no data (HTML standard, section 9.2.6)."""
     pairs = [line.partition(b":")[::2] for line in _LINE_END.split(block.removeprefix(b"\xef\xbb\xbf"))]
     data = [value.removeprefix(b" ") for name, value in pairs if name == b"data"]
     fields = {

@@ -33,7 +33,7 @@ class TcpSection(StreamSection):
 
 
 class Tcp(Protocol):
-    """Frames with a body and no fields."""
+    """The protocol of raw TCP, whose messages have a body and no fields."""
 
     name = "tcp"
     codec = TcpCodec

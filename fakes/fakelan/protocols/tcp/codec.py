@@ -10,14 +10,14 @@ from .framing import Cipher, Delimited, Framing
 
 
 class Setup(NamedTuple):
-    """What makes each connection's own framing and cipher."""
+    """A `tcp` section, as the functions that make each connection's own framing and cipher."""
 
     framing: Callable[[], Framing] = partial(Delimited, b"\n")
     cipher: Callable[[], Cipher] | None = None
 
 
 class TcpCodec(FrameCodec):
-    """The same in both roles."""
+    """The codec of raw TCP, the same in both roles."""
 
     def __init__(self, role: Role, setup: Any = None, opening: Message | None = None) -> None:
         super().__init__(role, setup, opening)
@@ -36,5 +36,5 @@ class TcpCodec(FrameCodec):
         return bytes(self._framing.frame(self._cipher.encode(message.body) if self._cipher else message.body))
 
     def unfinished(self) -> str:
-        """White space begins no line: Yeelight's client pads its own."""
+        """White space after the last line is no unfinished message: Yeelight's client pads its lines."""
         return "" if isinstance(self._framing, Delimited) and self.buffer.isspace() else super().unfinished()

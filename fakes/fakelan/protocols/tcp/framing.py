@@ -8,7 +8,7 @@ from fakelan.protocol import FRAME_BYTES, Loader, UsageError
 
 
 class Framing(Protocol):
-    """Where messages begin and end."""
+    """A way to tell where messages begin and end."""
 
     def split(self, buffer: bytearray) -> tuple[bytes, int] | None:
         """The first message in `buffer` and how many bytes it takes up, or None if it is not all there."""
@@ -24,7 +24,7 @@ class Cipher(Protocol):
 
 
 def maker(found: Any) -> Callable[[], Any]:
-    """A class of device.py is made anew for each connection, and an object is shared."""
+    """What gives each connection its framing or cipher: a new instance of a class, or else the one object."""
     return found if isinstance(found, type) else lambda: found
 
 
@@ -35,7 +35,7 @@ def cipher_of(loader: Loader) -> Callable[[], Cipher] | None:
 
 @dataclass
 class Delimited:
-    """Messages that end at a delimiter, on one connection."""
+    """One connection's framing of messages that end at a delimiter."""
 
     delimiter: bytes
     _searched: int = 0  # a long line comes in many pieces, and must not be searched from its start for each
@@ -54,7 +54,7 @@ class Delimited:
 
 @dataclass
 class Prefixed:
-    """Messages that follow their length, which takes `size` bytes."""
+    """The framing of messages that follow their length, which takes `size` bytes."""
 
     size: int
     byteorder: Literal["big", "little"]

@@ -3,33 +3,15 @@
 from collections.abc import Mapping
 from typing import Any
 
-from fakelan.protocol import DATAGRAM_FAULTS, Agent, FaultKind, Peer, Reply
+from fakelan.protocol import DATAGRAM_FAULTS, FaultKind, Reply
 
 from ..http.conditions import WithRequestLine
 from ..http.replies import check_encoding
-from .outbox import Outbox, WebhookPeer
-
-
-class Outboxes(Agent):
-    """A device's requests that are on their way, by URL."""
-
-    def __init__(self, device: Any) -> None:
-        super().__init__(device)
-        self._outboxes: dict[str, Outbox] = {}
-
-    def dial(self, host: str, url: str) -> Peer:
-        device = self.device
-        return WebhookPeer(
-            device.lan.loop.aio, device.engine, device.known["webhook"], host, url, self._outboxes
-        )
-
-    def disconnect(self) -> None:
-        while self._outboxes:
-            self._outboxes.popitem()[1].stop()
+from .outbox import Outboxes
 
 
 class Webhook(WithRequestLine):
-    """Pushes to URLs. What the receiver answers is journalled."""
+    """The protocol of pushes to URLs. What the receiver answers is journalled."""
 
     name = "webhook"
     carrier = None

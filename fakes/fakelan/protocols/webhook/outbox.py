@@ -8,32 +8,45 @@ from collections import deque
 from collections.abc import Sequence
 from contextlib import closing
 from functools import cached_property, partial
+from typing import Any
 from urllib.parse import quote, unquote_to_bytes, urlsplit
 
-from ..._engine.codec import Role
-from ..._engine.dialect import Dialect
-from ..._engine.effects import Effect, Effects
-from ..._engine.engine import Engine
-from ..._engine.message import Message
-from ..._engine.peer import Peer
-from ..._errors import FakelanError
+from fakelan.protocol import Agent, Effect, Effects, FakelanError, Message, Peer, Role, Runner
+
 from ..._limits import PENDING_REPLIES
 from ..._net.addresses import is_loopback, join
 from ..._net.client import Client
-from ..._net.runner import Runner
 from ..http.codec import codec_for
 
 _TIMEOUT_SECONDS = 10
 
 
+class Outboxes(Agent):
+    """The agent that keeps a device's outboxes: one for each URL that requests are on their way to."""
+
+    def __init__(self, device: Any) -> None:
+        super().__init__(device)
+        self.by_url: dict[str, Outbox] = {}
+
+    def outbox(self, url: str) -> "Outbox":
+        if url not in self.by_url:
+            self.by_url[url] = Outbox(self, url)
+        return self.by_url[url]
+
+    def dial(self, host: str, url: str) -> Peer:
+        return _Callback(self, host, url)
+
+    def disconnect(self) -> None:
+        while self.by_url:
+            self.by_url.popitem()[1].stop()
+
+
 class Outbox(Runner):
     """The requests on their way to one URL."""
 
-    def __init__(
-        self, loop: asyncio.AbstractEventLoop, engine: Engine, url: str, outboxes: dict[str, "Outbox"]
-    ) -> None:
-        super().__init__(loop)
-        self._engine, self._url, self._outboxes = engine, url, outboxes
+    def __init__(self, agent: Outboxes, url: str) -> None:
+        super().__init__(agent.device.lan.loop.aio)
+        self._agent, self._url = agent, url
         self._replies: deque[Message] = deque()
         self._task: asyncio.Task[None] | None = None
 
@@ -41,9 +54,10 @@ class Outbox(Runner):
         if len(self._replies) + self.pending < PENDING_REPLIES:
             super().perform(effects)
         else:
-            self._engine.note(
-                "webhook", f"not sent: {PENDING_REPLIES} requests wait for {self._url}", self._url
-            )
+            self._note(f"not sent: {PENDING_REPLIES} requests wait for {self._url}")
+
+    def _note(self, text: str, answer: Message | None = None) -> None:
+        self._agent.device.engine.note("webhook", text, self._url, answer)
 
     def post(self, reply: Message) -> None:
         self._replies.append(reply)
@@ -51,7 +65,7 @@ class Outbox(Runner):
 
     def idle(self) -> None:
         if not (self._task or self.pending):
-            self._outboxes.pop(self._url, None)
+            self._agent.by_url.pop(self._url, None)
 
     def stop(self) -> None:
         super().stop()
@@ -61,11 +75,9 @@ class Outbox(Runner):
     async def _send_all(self) -> None:
         while self._replies:
             try:
-                self._engine.note("webhook", "", self._url, await self._send(self._replies.popleft()))
+                self._note("", await self._send(self._replies.popleft()))
             except (FakelanError, OSError, ValueError) as error:
-                self._engine.note(
-                    "webhook", f"{self._url} did not answer: {str(error) or 'timed out'}", self._url
-                )
+                self._note(f"{self._url} did not answer: {str(error) or 'timed out'}")
         self._task = None
         self.idle()
 
@@ -74,7 +86,7 @@ class Outbox(Runner):
         return ssl.create_default_context()
 
     async def _send(self, reply: Message) -> Message:
-        """A redirect could lead off loopback, so none is followed."""
+        """Send one request, and give its answer. A redirect could lead off loopback, so none is followed."""
         url = urlsplit(self._url)
         host, is_secure = url.hostname or "", url.scheme == "https"
         port = url.port or (443 if is_secure else 80)
@@ -101,34 +113,21 @@ class Outbox(Runner):
         return [str(each[4][0]) for each in await self.loop.getaddrinfo(host, 0, type=socket.SOCK_STREAM)]
 
 
-class WebhookPeer(Peer):
-    """One callback URL."""
+class _Callback(Peer):
+    """One callback URL, as the peer that a push is sent to."""
 
     protocol = "webhook"
     channels = ("webhook",)
 
-    def __init__(
-        self,
-        loop: asyncio.AbstractEventLoop,
-        engine: Engine,
-        dialect: Dialect,
-        host: str,
-        url: str,
-        outboxes: dict[str, Outbox],
-    ) -> None:
-        self.dialect, self.host, self.address = dialect, host, url
-        self._loop, self._engine, self._outboxes = loop, engine, outboxes
-
-    def _outbox(self) -> Outbox:
-        if self.address not in self._outboxes:
-            self._outboxes[self.address] = Outbox(self._loop, self._engine, self.address, self._outboxes)
-        return self._outboxes[self.address]
+    def __init__(self, agent: Outboxes, host: str, url: str) -> None:
+        self._agent = agent
+        self.dialect, self.host, self.address = agent.device.known["webhook"], host, url
 
     def _post(self, reply: Message) -> None:
-        self._outbox().post(reply)
+        self._agent.outbox(self.address).post(reply)
 
     def encode(self, reply: Message, request: Message | None) -> Sequence[Effect]:
         return (partial(self._post, reply),)
 
     def perform(self, effects: Effects) -> None:
-        self._outbox().perform(effects)
+        self._agent.outbox(self.address).perform(effects)
