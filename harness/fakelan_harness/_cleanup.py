@@ -20,7 +20,7 @@ class HostCleanup:
     def __init__(self, clock: fakelan.Clock | None) -> None:
         self.clock = clock
         self.limit: float | None = None  # real seconds for the whole test
-        self.hosts: list[tuple[PluginTestHost | HookChain, fakelan.Clock]] = []
+        self.hosts: list[PluginTestHost | HookChain] = []
         self._problems: list[str] = []
         self._guard: asyncio.Task[None] | None = None
 
@@ -28,12 +28,12 @@ class HostCleanup:
         self, plugin: object, config: Mapping[str, Any] | None = None, **options: Any
     ) -> PluginTestHost:
         host = await PluginTestHost.start(plugin, config, **options)
-        self.hosts.append((host, host.clock))
+        self.hosts.append(host)
         self.guard_loop()
         return host
 
     def guard_loop(self) -> None:
-        """If the test's body never runs, the loop may close first. Closing cancels this task, which stops all."""
+        """Start a task that stops every host if the loop closes first, as it may if the test's body never runs."""
         if not self._guard or self._guard.done():
             self._guard = asyncio.create_task(
                 self._stop_when_cancelled(), name="stops the test's plugin hosts"
@@ -77,7 +77,8 @@ class HostCleanup:
 
     async def _stop_all(self) -> None:
         while self.hosts:
-            host, clock = self.hosts.pop()
+            host = self.hosts.pop()
+            clock = host.clock
             try:
                 # The test is over, so nobody else will move time for a plugin that waits as it stops.
                 await (clock.run(host.stop()) if isinstance(clock, fakelan.TestClock) else host.stop())
@@ -92,7 +93,7 @@ class FixtureChain(HookChain):
         super().__init__(**settings, clock=cleanup.clock)
         self._cleanup = cleanup
         cleanup.limit = self.timeout
-        cleanup.hosts.append((self, self.clock))
+        cleanup.hosts.append(self)
 
     async def load(self, *args: Any, **kwargs: Any) -> PluginTestHost:
         self._cleanup.guard_loop()

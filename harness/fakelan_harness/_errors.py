@@ -26,7 +26,7 @@ def error_text(error: BaseException) -> str:
 
 
 def unhandled(error: BaseException) -> str:
-    """The text of the problem that an error is when nothing caught it."""
+    """The report of an error that nothing caught, with its traceback."""
     stack = "".join(traceback.format_exception(error)).rstrip()
     return f"unhandled error: {error_text(error)}\n{stack}"
 

@@ -50,7 +50,7 @@ class ProgramStarter:
         return program.start()
 
     def _found(self, word: str | int | os.PathLike[str]) -> str:
-        """The program runs elsewhere, so a word that names one of the project's files becomes its full path."""
+        """The word, or its full path if it names one of the project's files: the program runs in another folder."""
         text = str(word)
         if "." in text or "/" in text:
             for folder in (self._test_folder, Path.cwd()):
@@ -60,7 +60,7 @@ class ProgramStarter:
 
     @contextmanager
     def checking(self) -> Iterator[None]:
-        """Around the test's body, which a program's death then fails. If it failed anyway, that joins its error."""
+        """Fail the block, a test's body, if a program has died. If it fails anyway, add that to its error."""
         __tracebackhide__ = True
         try:
             yield

@@ -26,8 +26,10 @@ _MODULES = {name: f"_cli.{module}" for name, module in _COMMANDS.items()} | COMM
 
 
 class _Commands(click.Group):
+    """The group of commands, which imports each on demand and turns fakelan's errors into click's."""
+
     def main(self, *args: Any, **options: Any) -> Any:
-        """On Windows click expands variables and wildcards. It must leave alone what is for another command."""
+        # On Windows click expands variables and wildcards. It must leave alone what is for another command.
         return super().main(*args, **{"windows_expand_args": "--" not in sys.argv, **options})
 
     def list_commands(self, ctx: click.Context) -> list[str]:
@@ -38,9 +40,8 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         if isinstance(sys.stdout, TextIOWrapper) and sys.stdout.errors == "strict":
-            sys.stdout.reconfigure(
-                errors="backslashreplace"
-            )  # on Windows, a pipe has a code page of 256 characters
+            # On Windows, a pipe has a code page of 256 characters.
+            sys.stdout.reconfigure(errors="backslashreplace")
         try:
             return super().invoke(ctx)
         except BrokenPipeError:

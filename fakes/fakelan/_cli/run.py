@@ -78,13 +78,7 @@ class _LanOfOwnAddresses(Lan):
         return super()._start(fixture, name, state, host, ports, tls, *rest, **named)
 
 
-def _own_addresses() -> Callable[..., Lan]:
-    _refuse(["host", "advertise", "port"], "--own-addresses")
-    return _LanOfOwnAddresses
-
-
 def _private_network(stack: ExitStack) -> Callable[..., Lan]:
-
     _refuse(
         [*_CHOSEN_BY_THE_NETWORK, "own_addresses", "reach"],
         "--private-network, which has addresses of its own",
@@ -95,7 +89,7 @@ def _private_network(stack: ExitStack) -> Callable[..., Lan]:
 
 
 class _Run(click.Command):
-    """All that follows the first -- is the command's, its options included."""
+    """A click command that leaves all after the first -- to the program that it runs, options included."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         cut = args.index("--") if "--" in args else len(args)
@@ -157,7 +151,9 @@ def command(
         if private_network:
             make_lan = _private_network(stack)
         else:
-            make_lan = partial(_own_addresses() if own_addresses else Lan, reach=reach or clock)
+            if own_addresses:
+                _refuse(["host", "advertise", "port"], "--own-addresses")
+            make_lan = partial(_LanOfOwnAddresses if own_addresses else Lan, reach=reach or clock)
         test_clock = TestClock() if clock else None
         supervisor = Supervisor()
         with watchdog(lambda: bool(supervisor.pending_signal())):

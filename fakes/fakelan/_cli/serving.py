@@ -21,6 +21,8 @@ from .traffic import TrafficLog
 
 
 class Options(NamedTuple):
+    """The arguments that `serve` and `run` share."""
+
     names: tuple[str, ...]
     fixtures: Path | None
     copies: int
@@ -111,7 +113,7 @@ def serving_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 class Served(NamedTuple):
-    """`control` is the control API's URL, and `token` the one that it needs, if any."""
+    """A LAN that is being served. `control` is the control API's URL, and `token` the one that it needs, if any."""
 
     lan: Lan
     control: str
@@ -120,7 +122,7 @@ class Served(NamedTuple):
 
 @contextmanager
 def serving(options: Options, make_lan: Callable[..., Lan] = Lan) -> Iterator[Served]:
-    """Every socket answers inside the block. After it the LAN is closed, and `lan.check()` gives its verdict."""
+    """Serve the devices and the control API inside the block. After it, `lan.check()` gives the verdict."""
     if options.token and not all("!" <= character <= "~" for character in options.token):
         raise UsageError("a token has ASCII letters, digits and punctuation, and no spaces")
     next_ports = _counting_up(options.port)
@@ -154,7 +156,10 @@ def serving(options: Options, make_lan: Callable[..., Lan] = Lan) -> Iterator[Se
 
 
 def _counting_up(first: int | None) -> Callable[[Fixture], dict[str, int]]:
-    """A device's TCP and UDP ports share a number. One with two ports of a kind takes the next number too."""
+    """A function that gives each device in turn its ports, from `first` up.
+
+    A device's TCP and UDP ports share a number. One with two ports of a kind takes the next number too.
+    """
     number = first or 0
 
     def next_ports(fixture: Fixture) -> dict[str, int]:

@@ -8,7 +8,10 @@ from .._system import STOP_SIGNALS
 
 
 class Stop:
-    """Handles the signals from now on. An Event won't do: a handler may run while its thread holds the lock."""
+    """A flag that the stop signals set, from the moment that it is made.
+
+    An Event won't do: a handler may run while its own thread holds the Event's lock.
+    """
 
     def __init__(self) -> None:
         self.is_asked = False

@@ -13,7 +13,7 @@ from .serving import Served
 
 @contextmanager
 def rendered(template: Path, target: Path, served: Served) -> Iterator[None]:
-    """`target` exists inside the block. A file that is there already may be a real config, so it is refused."""
+    """Render `template` into `target` until the block ends. A file there may be a real config, so it is refused."""
     devices = {name: address(each) | {"hostname": each.hostname} for name, each in served.lan.devices.items()}
     values = {"devices": devices, "control_url": served.control, "env": dict(os.environ)}
     try:

@@ -20,7 +20,7 @@ _STDERR = 2
 
 
 class TrafficLog:
-    """Prints to standard error. When entries come faster than it can print, it says how many it skipped."""
+    """A thread that prints entries to standard error. If they come too fast, it says how many it skipped."""
 
     def __init__(self, lan: Lan) -> None:
         self._lan = lan
@@ -85,7 +85,7 @@ class TrafficLog:
 
 
 def to_stderr(text: str) -> None:
-    """Not through sys.stderr: a thread that is stuck on a full pipe would hold its lock, and so block the exit."""
+    """Write past sys.stderr, whose lock a thread that is stuck on a full pipe would hold, blocking the exit."""
     if sys.stderr is None:  # closed at the start, so its number may now be a socket's
         return
     data = (text if shows_colours(_STDERR) else click.unstyle(text)).encode(errors="backslashreplace")

@@ -12,7 +12,7 @@ PATIENCE_SECONDS = 10.0
 
 @contextmanager
 def watchdog(is_interrupted: Callable[[], bool]) -> Iterator[None]:
-    """Once interrupted, the block has a while to end. After that the process exits with 1."""
+    """Exit with 1 if the block has not ended `PATIENCE_SECONDS` after an interruption."""
     done = threading.Event()
 
     def watch() -> None:

@@ -29,7 +29,7 @@ Listing = dict[str, tuple[int, ...]]  # by path, what any write to the file chan
 
 
 class Watcher:
-    """Every edit after its start is seen. `say` gets a line for each reload and each error."""
+    """A thread that reloads each source after every edit. `say` gets a line for each reload and each error."""
 
     def __init__(self, catalog: Catalog, say: Callable[[str], None]) -> None:
         self._catalog, self._say = catalog, say
@@ -56,7 +56,7 @@ class Watcher:
                     self._reload(source)
 
     def _settled_listing(self, source: Source) -> Listing:
-        """A save or a checkout takes several writes, which should make one reload."""
+        """The listing once it stops changing. A save or a checkout takes several writes, but should reload once."""
         listing = _listing(source)
         for _ in range(_SETTLING_PAUSES):
             self._closed.wait(_PAUSE_SECONDS)
@@ -96,7 +96,7 @@ def _has_device_file(source: Source) -> bool:
 
 
 def _listing(source: Source) -> Listing:
-    """Without editors' backups, and without this process's own log, which may be written into the folder."""
+    """A source's files, but for editors' backups and this process's own log, which may be in the folder."""
     paths: list[str] = []
     bases = [base for fixture in source.found.values() for base in fixture.bases]
     for root in filter(None, [_root(source), *bases, source.fixtures]):
@@ -113,7 +113,7 @@ def _listing(source: Source) -> Listing:
 
 
 def _stats(files: Iterable[File]) -> dict[File, os.stat_result]:
-    """Of those that exist."""
+    """The status of each file that exists."""
     found = {}
     for file in files:
         with suppress(OSError):

@@ -25,8 +25,9 @@ class NotOffered(UsageError):
 
 @dataclass(eq=False)
 class Source:
-    """`found` is its last good version, by host, and `devices` maps each device made from it to that host.
+    """A folder or a capture that was named at the start.
 
+    `found` is its last good version, by host, and `devices` maps each device made from it to that host.
     `error` says why its latest edit was refused, and `warnings` what is doubtful in the version that was taken.
     """
 
@@ -39,10 +40,13 @@ class Source:
 
 
 class Catalog:
-    """Looks sources up by name and never by path, so no caller can reach another folder. Thread-safe."""
+    """The sources of one server, with the devices that were started from them. It is thread-safe.
+
+    It looks sources up by name and never by path, so no caller can reach another folder.
+    """
 
     def __init__(self, lan: Lan, names: Sequence[str], fixtures: Path | None = None) -> None:
-        """`fixtures` goes to the sources that read its files, and one must."""
+        """`fixtures` is laid over each source that reads its files. It is an error if none does."""
         self.lan = lan
         self.named: list[Source] = []
         self._offers: dict[str, tuple[Source, str]] = {}
@@ -125,13 +129,16 @@ def read_all(fixture: Fixture) -> dict[str, FixtureError]:
 
 
 def _unshared(source: Source, fixture: Fixture) -> Fixture:
-    """A device.py may keep things in its globals, so devices don't share one. The bundled ones keep nothing."""
+    """The fixture for one more device, with a device.py of its own, since that may keep things in its globals.
+
+    The bundled ones keep nothing, so they are shared.
+    """
     is_shared = source.devices and source.path.parent != sources.BUNDLED
     return fixture.again() if fixture.again and is_shared else fixture
 
 
 def _load_all(fresh: dict[DeviceServer, Fixture]) -> None:
-    """Every server takes its new fixture or, if one can't, none does."""
+    """Give every server its new fixture or, if one can't take it, none."""
     try:
         for server, fixture in fresh.items():
             server.prepare(fixture)

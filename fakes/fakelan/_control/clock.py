@@ -20,7 +20,7 @@ class Advance(Spec):
 
 
 class ClockInfo(Struct):
-    """`now` is in seconds since the epoch. `virtual` is true under `fakelan run --clock`."""
+    """The devices' time. `now` is in seconds since the epoch, and `virtual` is true under `fakelan run --clock`."""
 
     now: float
     virtual: bool

@@ -54,7 +54,7 @@ class Feed:
             self._loop.call_soon_threadsafe(self._arrived.set)
 
     def _begin(self) -> tuple[list[Entry], Callable[[], None]]:
-        """On the LAN's thread, so that no entry falls between the earlier ones and the first new one."""
+        """The earlier entries, and the call that stops new ones. On the LAN's thread, so that none falls between."""
         count = self._query.recent
         devices = [self._device] if self._device else self._lan.devices.values()
         logs = [device._server.engine.log for device in devices]
@@ -67,7 +67,7 @@ class Feed:
     async def run(
         self, start: Callable[[], Awaitable[object]], write: Callable[[bytes], Awaitable[None]]
     ) -> None:
-        """Ends only when it is cancelled or `write` fails. Nothing after `start` is missed unannounced."""
+        """Write events until cancelled, or until `write` fails. Each entry after `start` is sent or counted."""
         earlier, stop = self._lan._loop.call(self._begin)
         try:
             await start()

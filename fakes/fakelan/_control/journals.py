@@ -27,6 +27,8 @@ def _when(raw: dict[str, Any]) -> tuple[str | None, dict[str, Any]]:
 
 
 class JournalRoutes:
+    """The control API's routes for journals, problems and expected unmatched messages."""
+
     def __init__(self, lan: Lan) -> None:
         self._lan = lan
         self._call = lan._loop.call
@@ -93,13 +95,11 @@ class JournalRoutes:
         self._call(end)
 
     async def _search(self, devices: list[Device], query: shapes.Search) -> shapes.Entries:
-        is_the_request = (
-            selector(BODY, query.request, {}, built_in()) if query.request else lambda entry: True
-        )
+        fits = selector(BODY, query.request, {}, built_in()) if query.request else lambda entry: True
 
         def is_wanted(entry: Entry) -> bool:
             is_the_protocol = not query.protocol or entry.protocol == query.protocol
-            return is_the_protocol and (entry.unmatched or not query.unmatched) and is_the_request(entry)
+            return is_the_protocol and (entry.unmatched or not query.unmatched) and fits(entry)
 
         logs = [device._server.engine.log for device in devices]
         entries, dropped = self._call(

@@ -16,7 +16,7 @@ class NotFound(UsageError):
 
 
 class Route(NamedTuple):
-    """`types` has the handler's parameters, and its "return".
+    """One method and path, with its handler. `types` has the handler's parameters, and its "return".
 
     A handler asks by name for what it needs: `device` and `id` from the path, `query` and `body` as the types
     that it declares, and `raw`, the body as it was sent.
@@ -56,5 +56,5 @@ def routes_of(*groups: object) -> list[Route]:
 
 
 def _with_every_key(types: dict[str, Any]) -> dict[str, Any]:
-    """A body may have the keys that any installed protocol adds to the device format."""
+    """The same types, with a body that may have the keys of every installed protocol."""
     return {name: installed().schema(kind) if name == "body" else kind for name, kind in types.items()}

@@ -12,7 +12,7 @@ from .catalog import Catalog
 
 
 class Control:
-    """Serves from a thread of its own. Off loopback it needs a `token`, and makes one up if it has none."""
+    """The control server, on a thread of its own. Off loopback it needs a `token`, and makes one if it has none."""
 
     def __init__(self, catalog: Catalog, host: str, port: int, token: str | None) -> None:
         host = literal(host)
@@ -29,7 +29,7 @@ class Control:
         self._thread = threading.Thread(target=self._run, name="fakelan-control", daemon=True)
 
     def start(self) -> None:
-        """Clients that have connected wait until now, so that a health check can't pass too early."""
+        """Begin to answer. Clients that have connected wait until now, so a health check can't pass too early."""
         self._thread.start()
 
     def _run(self) -> None:

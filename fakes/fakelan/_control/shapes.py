@@ -9,10 +9,11 @@ from .._format.schema import Count, Keyed, Port, Seconds, Spec, When
 NO_LIMIT = 2**31
 Amount = Annotated[int, Meta(ge=0, le=NO_LIMIT)]
 Timeout = Annotated[float, Meta(ge=0, le=3600)]
+BodyBytes = Annotated[Amount, Meta(description="Cut each body to so many bytes.")]
 
 
 class NewDevice(Spec):
-    """`source` is a bundled device or one named at the start. Without it, the device has no rules yet."""
+    """A device to start. `source` is a bundled device or one named at the start; without it, there are no rules."""
 
     source: str | None = None
     name: str | None = None
@@ -29,7 +30,7 @@ class Edit(Spec):
 
 
 class Sending(Keyed):
-    """The body is one of json, text and bytes (hex), and is no template.
+    """A message to push. Its body is one of json, text and bytes (hex), and is no template.
 
     `to` is a channel, or an address with its scheme; the default is every subscriber.
     """
@@ -46,13 +47,13 @@ class Sending(Keyed):
 
 
 class Selection(Spec):
-    """`when` is a line such as "GET /status", or has the keys of a rule's `when`. Without it, every message."""
+    """A choice of messages, by default all. `when` is a line such as "GET /status", or like a rule's `when`."""
 
     when: str | When | None = None
 
 
 class Wait(Selection):
-    """Entries from before the call count too. `timeout` is in seconds."""
+    """A wait for a journal entry. Entries from before the call count too. `timeout` is in seconds."""
 
     kind: Literal["message", "connect", "close", "ping"] = "message"
     count: Count = 1
@@ -60,7 +61,7 @@ class Wait(Selection):
 
 
 class SubscriberWait(Spec):
-    """`timeout` is in seconds."""
+    """A wait for subscribers. `timeout` is in seconds."""
 
     channel: str | None = None
     count: Count = 1
@@ -69,7 +70,7 @@ class SubscriberWait(Spec):
 
 class Reading(Spec):
     limit: Annotated[Amount, Meta(description="Give only so many of the newest entries.")] = NO_LIMIT
-    body: Annotated[Amount, Meta(description="Cut each body to so many bytes.")] = NO_LIMIT
+    body: BodyBytes = NO_LIMIT
 
 
 class Search(Reading):
@@ -82,7 +83,7 @@ class Following(Spec):
     device: Annotated[str, Meta(description="Only this device's entries.")] = ""
     recent: Annotated[int, Meta(ge=0, le=1000, description="Begin with so many earlier entries.")] = 0
     rate: Annotated[Amount, Meta(description="Skip entries past so many a second; 0 is no limit.")] = 0
-    body: Annotated[Amount, Meta(description="Cut each body to so many bytes.")] = NO_LIMIT
+    body: BodyBytes = NO_LIMIT
 
 
 class Shape(Struct, omit_defaults=True, kw_only=True):
@@ -104,8 +105,9 @@ class Total(Shape):
 
 
 class DeviceInfo(Shape):
-    """`entries` and `problems` count what the journal has seen. `fault_kinds` are those that it can express.
+    """A running device.
 
+    `entries` and `problems` count what its journal has seen. `fault_kinds` are those that it can express, and
     `example` is a curl command that it answers.
     """
 
@@ -139,8 +141,9 @@ class FaultKindInfo(Shape):
 
 
 class FaultInfo(Shape):
-    """`selective` says that it strikes only some requests. It is `spent` when `hits` has reached `times`.
+    """A fault that has not been released.
 
+    `selective` says that it strikes only some requests. It is `spent` when `hits` has reached `times`.
     It has `when` if it was added here with one, and `rule` if it belongs to that rule.
     """
 
@@ -188,7 +191,7 @@ class Difference(Shape):
 
 
 class Problem(Shape):
-    """`closest` is where the nearest rule was declared, and `text` is the whole report."""
+    """Why an entry fails a test. `closest` is where the nearest rule was declared, and `text` the whole report."""
 
     unmatched: bool
     title: str
@@ -219,7 +222,7 @@ class Entry(Shape):
 
 
 class Entries(Shape):
-    """Oldest first. If `dropped` is not 0, so many entries are no longer kept, and a count may be short."""
+    """Journal entries, oldest first. `dropped` entries are no longer kept, so a count may be short."""
 
     entries: list[Entry]
     dropped: int

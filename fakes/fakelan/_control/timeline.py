@@ -100,16 +100,15 @@ class TimelineRoutes:
         self._version = secrets.token_hex(8)
 
     def _read(self, query: TimelineSearch) -> tuple[list[Entry], Timeline]:
-        """On the LAN's thread, so that no entry falls between one cursor and the next."""
+        """The entries to search, and the counts. On the LAN's thread, so that none falls between two cursors."""
         entries: set[Entry] = set()
         problems: dict[str, int] = {}
         cursor = cleared = dropped = 0
         for server in self._lan._servers():
             log, kept = server.engine.log, views.problems_of(server)
             mark = self._marks.get(log, _Mark())
-            new = (
-                sum(entry.order > mark.order for entry in kept) + log.problems_dropped - mark.problems_dropped
-            )
+            new = sum(entry.order > mark.order for entry in kept)
+            new += log.problems_dropped - mark.problems_dropped
             if new:
                 problems[server.name] = problems.get(server.name, 0) + new
             cleared += len(kept) + log.problems_dropped - new

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from .._engine.data import MISSING, encode
+from .._engine.dialect import Dialect
 from .._engine.faults import TLS, ActiveFault
 from .._engine.journal import Entry
 from .._engine.message import Message
@@ -24,11 +25,15 @@ def _is_spent(fault: ActiveFault) -> bool:
     return fault.plan.times is not None and fault.hits >= fault.plan.times
 
 
+def _dialects(server: DeviceServer) -> list[Dialect]:
+    spoken = server.spoken
+    return [each for each in (*server.known.values(), TLS) if each.name in spoken]
+
+
 def device_info(device: Device) -> shapes.DeviceInfo:
-    """Call it on the LAN's thread."""
+    """A device as the API lists it. Call this on the LAN's thread."""
     server = device._server
-    engine, spoken = server.engine, server.spoken
-    dialects = [each for each in (*server.known.values(), TLS) if each.name in spoken]
+    engine = server.engine
     return shapes.DeviceInfo(
         **address(device),
         hostname=device.hostname,
@@ -39,7 +44,7 @@ def device_info(device: Device) -> shapes.DeviceInfo:
         problems=len(problems_of(server)) + engine.log.problems_dropped,
         faults=[fault.plan.kind for fault in engine.faults if not _is_spent(fault)],
         fault_kinds=list(
-            {kind: None for each in dialects if not each.faulted_by_name for kind in each.faults}
+            {kind: None for each in _dialects(server) if not each.faulted_by_name for kind in each.faults}
         ),
         example=something_to_try(device),
     )
@@ -50,7 +55,7 @@ def problems_of(server: DeviceServer) -> list[Entry]:
 
 
 def fault_kinds(server: DeviceServer) -> list[shapes.FaultKindInfo]:
-    """Call it on the LAN's thread."""
+    """The faults of each protocol that a device speaks. Call this on the LAN's thread."""
     return [
         shapes.FaultKindInfo(
             kind=kind,
@@ -59,13 +64,12 @@ def fault_kinds(server: DeviceServer) -> list[shapes.FaultKindInfo]:
             description=form.description,
             options=dict(form.options),
         )
-        for dialect in (*server.known.values(), TLS)
-        if dialect.name in server.spoken
+        for dialect in _dialects(server)
         for kind, form in dialect.faults.items()
     ]
 
 
-def fault_info(fault: ActiveFault, id: str, when: Any = None) -> shapes.FaultInfo:
+def fault_info(fault: ActiveFault, id: str, when: Any) -> shapes.FaultInfo:
     plan = fault.plan
     return shapes.FaultInfo(
         id=id,
@@ -95,7 +99,7 @@ async def newest(lan: Lan, entries: list[Entry], query: shapes.Reading) -> list[
 
 
 def entry_info(lan: Lan, entry: Entry, most: int = shapes.NO_LIMIT) -> shapes.Entry:
-    """Bodies are cut to `most` bytes."""
+    """A journal entry as the API gives it, with bodies cut to `most` bytes."""
     problem = entry.problem
     return shapes.Entry(
         id=str(entry.order),

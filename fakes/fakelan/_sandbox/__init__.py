@@ -1,1 +1,1 @@
-"""Runs a command under supervision, and gives it a private network of devices."""
+"""A private network of devices for a command, in Linux namespaces."""

@@ -18,12 +18,12 @@ def unshare(flags: int) -> None:
 
 
 def enter_network(descriptor: int) -> None:
-    """Moves the calling thread alone. Its sockets stay in the namespace that they were made in."""
+    """Move the calling thread alone to a network namespace. Its sockets stay in the one that they were made in."""
     _call("setns", descriptor, NEW_NETWORK)
 
 
 def keep_mounts_here() -> None:
-    """What is mounted from now on does not spread to the namespace that this one was copied from."""
+    """Keep later mounts from spreading to the namespace that this one was copied from."""
     _call("mount", None, b"/", None, _RECURSIVE | _SLAVE, None)
 
 

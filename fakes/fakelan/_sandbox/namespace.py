@@ -81,16 +81,13 @@ class Namespace:
             near.add_datagram_rule(_DATAGRAM_TABLE)
 
     def _keep_lookups_here(self) -> None:
-        """Avahi and systemd-resolved are reached through files, and would ask the real network."""
+        """Look names up only in /etc/hosts. Avahi and systemd-resolved would ask the real network."""
         linux.keep_mounts_here()
         self._hosts = _read("/etc/hosts") + b"\n"
         self._replace_file("/etc/hosts", self._hosts)
         self._replace_file("/etc/resolv.conf", b"nameserver 127.0.0.1\n")
-        others = [
-            line
-            for line in _read("/etc/nsswitch.conf").splitlines()
-            if not line.lstrip().startswith(b"hosts")
-        ]
+        lines = _read("/etc/nsswitch.conf").splitlines()
+        others = [line for line in lines if not line.lstrip().startswith(b"hosts")]
         self._replace_file("/etc/nsswitch.conf", b"\n".join([*others, b"hosts: files\n"]))
 
     def _replace_file(self, path: str, content: bytes) -> None:
@@ -127,7 +124,7 @@ class Namespace:
 
 
 def _unshare() -> None:
-    """The user stays who they are, so the command has no privileges. This process has them inside."""
+    """Move to new namespaces. The user stays who they are, so only this process has privileges inside."""
     user, group = os.geteuid(), os.getegid()
     try:
         linux.unshare(linux.NEW_NETWORK | linux.NEW_MOUNTS)

@@ -35,7 +35,7 @@ def _number(value: int) -> bytes:
 
 
 class Netlink:
-    """A line to the kernel, for the namespace that it was made in, from any thread. Interfaces go by index."""
+    """An rtnetlink socket. From any thread, it acts on the namespace that it was made in. Interfaces go by index."""
 
     def __init__(self) -> None:
         self._sock = socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, socket.NETLINK_ROUTE)
@@ -50,14 +50,14 @@ class Netlink:
         return answer[16:]
 
     def add_cable(self, name: str, index: int, far_index: int, far_namespace: int) -> None:
-        """A veth pair. Its far end has the same name, in the namespace with that descriptor."""
+        """Add a veth pair. Its far end has the same name, in the namespace with that descriptor."""
         named = _attribute(_IFNAME, name.encode(), b"\0")
         far = _attribute(_VETH_PEER, _link(far_index), named, _attribute(_NET_NS_FD, _number(far_namespace)))
         kind = _attribute(_LINKINFO, _attribute(_INFO_KIND, b"veth"), _attribute(_INFO_DATA, far))
         self._ask(_NEWLINK, _link(index), named, kind)
 
     def without_ipv6(self, index: int) -> None:
-        """A link-local address would be listed at once, yet refuse to be bound for its first second."""
+        """Give an interface no link-local address, which would be listed at once but not bind for a second."""
         mode = _attribute(_AF_SPEC, _attribute(socket.AF_INET6, _attribute(_ADDR_GEN_MODE, _GEN_NONE)))
         with suppress(OSError):  # a kernel without IPv6
             self._ask(_NEWLINK, _link(index), mode, flags=_ACK)
@@ -89,7 +89,7 @@ class Netlink:
         )
 
     def add_datagram_rule(self, table: int) -> None:
-        """UDP that has no route in the main table is looked up in this one."""
+        """Route UDP by `table` where the main table has no route for it."""
         self._ask(
             _NEWRULE,
             struct.pack("B3xB2xB4x", socket.AF_INET, table, _TO_TABLE),

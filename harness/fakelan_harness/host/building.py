@@ -16,7 +16,7 @@ def unconstructed(cls: type[T], **attributes: Any) -> T:
 
 
 async def construct_and_start(built: Plugin | Signal) -> None:
-    """Once `start` was entered, disposal begins with `stop`."""
+    """Run the constructor and then `start`. Even if `start` fails, disposal will begin with `stop`."""
     type(built).__init__(built)
     try:
         await resolved(built.start())

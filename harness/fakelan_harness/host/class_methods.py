@@ -67,7 +67,7 @@ async def _run(plugin: type[Plugin], call: Callable[[], Pending[T]], what: str, 
     finally:
         error = task.exception() if task.done() and not task.cancelled() else None
         task.cancel()
-        problems += [f"left behind {thing}" for thing in await scope.close(timeout)]
+        problems += await scope.close(timeout)
     problems = [f"{plugin.__name__}: {problem}" for problem in problems]
     if error:
         failed = failure(error_text(error), error)

@@ -15,7 +15,7 @@ C = TypeVar("C", bound=Capability)
 
 
 class _Nothing(BaseModel):
-    pass
+    pass  # the model where none is declared. A docstring would show in its schema
 
 
 def model_of(owner: type, name: str) -> type[BaseModel]:
@@ -122,7 +122,7 @@ def _schema(owner: type, name: str) -> Message:
 
 
 def _unmark(node: object) -> None:
-    """A host hides only top-level fields, so no deeper one may claim to be hidden."""
+    """Take `writeOnly` off at every depth. A host hides only top-level fields, so no other may claim it."""
     if isinstance(node, dict) and node.get("writeOnly") is True:
         del node["writeOnly"]
     for child in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():

@@ -46,7 +46,7 @@ def leaks(loop: Any, ours: Ours) -> list[Leak]:
 
 
 async def let_connections_close(loop: Any, ours: Ours, timeout: float) -> None:
-    """A connection that the plugin has closed may still be flushing, or ending TLS with its peer."""
+    """Wait for the connections that the plugin has closed, which may still be flushing or ending TLS."""
 
     def closing() -> bool:
         return any(map(_closing, _sockets(loop, ours).values()))

@@ -117,8 +117,8 @@ class Lifecycle:
         finally:
             if self.listener:
                 await self.listener.close()
-            for thing in await self._scope.close(self.channel.timeout):
-                self.channel.problem(f"left behind {thing}")
+            for problem in await self._scope.close(self.channel.timeout):
+                self.channel.problem(problem)
             while self._forwarded:
                 try:
                     await self._forwarded.pop(0)

@@ -23,8 +23,8 @@ async def no_leaks(timeout: float | timedelta = 2) -> AsyncIterator[None]:
     scope = Scope(chosen_clock(None), lambda error: problems.append(unhandled(error)))
 
     async def check() -> None:
-        left = await scope.close(limit)
-        raise_problems([*problems, *(f"left behind {thing}" for thing in left)])
+        left = await scope.close(limit)  # which may add to `problems`
+        raise_problems(problems + left)
 
     async with AsyncExitStack() as stack:
         stack.push_async_exit(lambda kind, error, traceback: stop_after(check(), error))

@@ -62,7 +62,7 @@ class Scope:
         return sorted(f"a task: {_waiting_at(task)}" for task in self._running())
 
     async def close(self, timeout: float) -> list[str]:
-        """End whatever is left, and name each thing that the plugin should have ended itself."""
+        """End whatever is left, and give a problem for each thing that the plugin should have ended itself."""
         try:
             await _finished([task for task in self._running() if task.cancelling()], timeout)
             await _iterate_while(self._running)
@@ -81,7 +81,7 @@ class Scope:
             for future in list(self._tasks):
                 if getattr(future, "_log_traceback", False) and (error := future.exception()):
                     self.on_stray(error)
-            return left
+            return [f"left behind {thing}" for thing in left]
         finally:
             processes.forget(self)
             self._loop_hooks.remove(self)

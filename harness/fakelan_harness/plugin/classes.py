@@ -29,7 +29,7 @@ Operate = Callable[[str, dict[str, Any]], Awaitable[dict[str, Any]]]
 
 @dataclass
 class Link:
-    """A plugin's side of its runtime."""
+    """The parts of its runtime that a plugin's own methods use."""
 
     send: Send
     routes: Routes
@@ -53,7 +53,7 @@ class Command:
 
 
 class Capability(Owner):
-    """What sensors, actuators and actions share. `label` defaults to the id."""
+    """The base of sensors, actuators and actions. `label` defaults to the id."""
 
     id: ClassVar[str] = ""
     label: ClassVar[str] = ""
