@@ -1,43 +1,21 @@
-import asyncio
 import socket
-from contextlib import asynccontextmanager
 
 import pytest
 import requests
-from aiohue import HueBridgeV2, create_app_key
+from aiohue import create_app_key
 from aiohue.discovery import discover_bridge
 from aiohue.errors import AiohueException, LinkButtonNotPressed, Unauthorized
 from aiohue.v2.models.feature import EffectStatus
 
 from support import needs
-
-
-@asynccontextmanager
-async def connected(device, key="fakelan"):
-    """The client, and a function that waits until its events have made a condition true."""
-    client, news = HueBridgeV2(f"{device.host}:{device.ports['https']}", key), asyncio.Event()
-
-    async def until(condition):
-        while not condition():
-            news.clear()
-            await news.wait()
-
-    client.events.subscribe(lambda *_: news.set())
-    client.subscribe(lambda *_: news.set())
-    try:
-        async with asyncio.timeout(300):
-            await client.initialize()
-        await until(lambda: client.events.connected)
-        yield client, lambda condition: asyncio.wait_for(until(condition), 20)
-    finally:
-        await client.close()
+from support.clients import hue_client
 
 
 @pytest.mark.parametrize(
     ("dump", "bridge_id", "lights"), [(None, "02fa00fffe000005", 2), ("hue", "aabbccddeeffggh", 8)]
 )
 async def test_client_reads_commands_and_listens(serve, caplog, dump, bridge_id, lights):
-    async with connected(serve("hue", dump)) as (client, until):
+    async with hue_client(serve("hue", dump)) as (client, until):
         assert (client.bridge_id, len(client.lights.items)) == (bridge_id, lights)
         light = next(each for each in client.lights if each.supports_color and each.effects)
         await client.lights.set_state(
@@ -73,7 +51,7 @@ async def test_client_reads_commands_and_listens(serve, caplog, dump, bridge_id,
 
 
 async def test_groups_and_scenes_reach_their_lights(lan):
-    async with connected(lan.add("hue")) as (client, until):
+    async with hue_client(lan.add("hue")) as (client, until):
         sofa, ceiling = client.lights
         [group], [scene] = client.groups.grouped_light, client.scenes
         await client.groups.grouped_light.set_state(group.id, on=True, color_xy=(0.1, 0.2))
@@ -86,7 +64,7 @@ async def test_groups_and_scenes_reach_their_lights(lan):
 
 async def test_a_change_by_the_test_is_an_event(lan):
     bridge = lan.add("hue")
-    async with connected(bridge) as (client, until):
+    async with hue_client(bridge) as (client, until):
         assert client.sensors.temperature.items[0].temperature.value == 21
         assert client.sensors.button.items
         motion = next(each for each in bridge.state["resources"] if each["type"] == "motion")
@@ -95,7 +73,7 @@ async def test_a_change_by_the_test_is_an_event(lan):
 
 
 async def test_the_clients_keepalive_is_answered(lan, clock):
-    async with connected(lan.add("hue")) as (client, _):
+    async with hue_client(lan.add("hue")) as (client, _):
         await clock.advance(150)
         [geofence] = client.sensors.geofence_client
         assert len(geofence.name) > len("aiohue_")
@@ -112,7 +90,7 @@ async def test_discovery_pairing_and_a_wrong_key(lan):
     bridge.state["link_button"] = True
     assert await create_app_key(bridge.address, "test") == "fakelan"
     with pytest.raises(Unauthorized):
-        async with connected(bridge, "wrong"):
+        async with hue_client(bridge, "wrong"):
             pass
 
 

@@ -1,25 +1,10 @@
 import asyncio
 from contextlib import asynccontextmanager, suppress
 
-import aiohttp
 import pytest
 import requests
-from wled import WLED
 
-
-@asynccontextmanager
-async def connected(device):
-    """The client always dials port 80, so its session turns each request to the device's port."""
-
-    async def redirect(request, send):
-        request.url = request.url.with_port(device.ports["http"])
-        return await send(request)
-
-    async with (
-        aiohttp.ClientSession(middlewares=[redirect]) as session,
-        WLED(device.host, session=session) as client,
-    ):
-        yield client
+from support.clients import wled_client
 
 
 @asynccontextmanager
@@ -48,7 +33,7 @@ async def listening(client):
 async def test_client_reads_commands_and_listens(
     serve, dump, mac, version, brightness, preset, preset_brightness
 ):
-    async with connected(serve("wled", dump)) as client:
+    async with wled_client(serve("wled", dump)) as client:
         device = await client.update()
         assert (device.info.mac_address, device.info.version) == (mac, version)
         async with listening(client) as pushes:
@@ -215,7 +200,7 @@ async def test_uptime_follows_the_clock(lan, clock, session):
 
 async def test_client_sees_a_preset_that_the_test_adds(lan):
     wled = lan.add("wled")
-    async with connected(wled) as client:
+    async with wled_client(wled) as client:
         await client.update()
         wled.state["presets"]["4"] = {"n": "Dim", "bri": 1}
         assert (await client.update()).presets[4].name == "Dim"

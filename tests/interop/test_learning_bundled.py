@@ -5,30 +5,22 @@ from contextlib import suppress
 
 import aiohttp
 import pytest
-from aiohue import HueBridgeV2
 from aioshelly.common import ConnectionOptions
 from aioshelly.rpc_device import RpcDevice, RpcUpdateType
 from elgato import Elgato
 from pywizlight import PilotBuilder, wizlight
 from pywizlight.push_manager import PushManager
-from wled import WLED
 
 import fakelan
 from support import needs
 from support.cli import serving
+from support.clients import hue_client, wled_client
 from support.recorder import recording
 
 
 async def wled(device, brightnesses, effect, color, minutes):
-    async def redirect(request, send):  # the client always dials port 80
-        request.url = request.url.with_port(device.ports["http"])
-        return await send(request)
-
     pushes = asyncio.Queue()
-    async with (
-        aiohttp.ClientSession(middlewares=[redirect]) as session,
-        WLED(device.host, session=session) as client,
-    ):
+    async with wled_client(device) as client:
         assert (await client.update()).state.brightness == 100
         await client.connect()
         listening = asyncio.create_task(client.listen(lambda wled: pushes.put_nowait(wled.state.brightness)))
@@ -127,18 +119,7 @@ async def wiz(device, color, brightness, scene, kelvin):
 
 
 async def hue(device, number, brightness, color, mirek):
-    client, news = HueBridgeV2(f"{device.host}:{device.ports['http']}", "fakelan"), asyncio.Event()
-
-    async def until(condition):
-        while not condition():
-            news.clear()
-            await news.wait()
-
-    client.events.subscribe(lambda *_: news.set())
-    client.subscribe(lambda *_: news.set())
-    try:
-        await client.initialize()
-        await until(lambda: client.events.connected)
+    async with hue_client(device, port="http") as (client, until):
         sofa, light = client.lights.items[0], client.lights.items[number]
         await client.lights.set_state(light.id, on=not (was_on := light.is_on), brightness=brightness)
         await until(lambda: light.brightness == brightness)
@@ -150,12 +131,9 @@ async def hue(device, number, brightness, color, mirek):
         await until(lambda: sofa.color_temperature.mirek == mirek)
         assert sofa.color_temperature.mirek_valid
         if hasattr(device, "state"):
-            next(each for each in device.state["resource"] if each["id"] == light.id)["dimming"][
-                "brightness"
-            ] = 3
+            [stored] = [each for each in device.state["resource"] if each["id"] == light.id]
+            stored["dimming"]["brightness"] = 3
             await until(lambda: light.brightness == 3)
-    finally:
-        await client.close()
 
 
 @pytest.mark.parametrize(

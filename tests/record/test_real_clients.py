@@ -11,22 +11,15 @@ from aioshelly.rpc_device import RpcDevice, RpcUpdateType
 from elgato import Elgato
 from pyfronius import Fronius
 from pywizlight import PilotBuilder, wizlight
-from wled import WLED
 
 from support import needs
+from support.clients import wled_client
 from support.recorder import recording
 
 
 async def use_wled(device):
-    async def redirect(request, send):  # the client always dials port 80
-        request.url = request.url.with_port(device.ports["http"])
-        return await send(request)
-
     pushes = asyncio.Queue()
-    async with (
-        aiohttp.ClientSession(middlewares=[redirect]) as session,
-        WLED(device.host, session=session) as client,
-    ):
+    async with wled_client(device) as client:
         seen = [(await client.update()).state.brightness]
         await client.connect()
         listening = asyncio.create_task(client.listen(lambda wled: pushes.put_nowait(wled.state.brightness)))
