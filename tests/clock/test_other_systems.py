@@ -175,7 +175,7 @@ def test_a_forked_child_keeps_nothing_open(fork, end):
 
 
 def test_work_that_is_handed_to_a_pool_needs_no_time_to_wake(macos, monkeypatch):
-    monkeypatch.setattr("fakelan._clock.workers.Workers._stay_blocked", lambda _: True)
+    monkeypatch.setattr("fakelan._clock.workers.Workers._stay_blocked", lambda *_: True)
     ran = []
     with TestClock() as clock, ThreadPoolExecutor(1) as pool:
         for _ in range(100):

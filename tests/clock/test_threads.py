@@ -17,7 +17,7 @@ import pytest
 import requests
 from requests.adapters import HTTPAdapter, Retry
 
-from fakelan import TestClock, WaitTimeout
+from fakelan import TestClock, WaitTimeout, _system
 
 PLUG = {"http": [{"when": "GET /", "reply": {"text": "ok"}}]}
 linux = pytest.mark.linux_only("no other system says whether a process is blocked")
@@ -267,3 +267,50 @@ def test_a_job_that_a_sleeping_thread_hands_on_runs_at_that_time(clock):
         stop.set()
         thread.join()
     assert ran == list(range(1, 201))
+
+
+@pytest.fixture
+def left_over():
+    """Idle threads, such as the earlier tests of a long suite leave."""
+    work = queue.SimpleQueue()
+    threads = [threading.Thread(target=work.get) for _ in range(20)]
+    for thread in threads:
+        thread.start()
+    yield threads
+    for _ in threads:
+        work.put(None)
+    for thread in threads:
+        thread.join()
+
+
+async def tick(count):
+    for _ in range(count):
+        await asyncio.sleep(1)
+
+
+@linux
+def test_an_idle_thread_is_looked_at_once_for_each_timer(left_over, monkeypatch):
+    looks, times_blocked = [], _system.times_blocked
+    monkeypatch.setattr(
+        _system, "times_blocked", lambda thread: looks.append(thread) or times_blocked(thread)
+    )
+    with TestClock() as clock:
+        clock.advance(0)
+        looks.clear()
+        asyncio.run(clock.run(tick(200)))
+    assert 200 <= looks.count(left_over[0].native_id) < 300
+
+
+@linux
+def test_the_cost_of_idle_threads_does_not_make_a_run_endless(left_over, monkeypatch):
+    def slowly(thread):
+        until = time.thread_time() + 0.001
+        while time.thread_time() < until:
+            pass
+        return times_blocked(thread)
+
+    times_blocked = _system.times_blocked
+    monkeypatch.setattr(_system, "times_blocked", slowly)
+    with TestClock(stall_timeout=0.5) as clock:
+        asyncio.run(clock.run(tick(30)))
+    assert clock.elapsed == 30

@@ -17,7 +17,7 @@ class Sockets:
     def __init__(self, selector: Any) -> None:
         self.selector = selector
         self._select = selector.select
-        self._active: set[int] = set()
+        self.active: set[int] = set()  # the descriptors that have had events since `acknowledge`
         self._has_events = _system.event_check(selector)
 
     def before_sleep(self) -> None:
@@ -26,7 +26,7 @@ class Sockets:
     def wait(self, timeout: float | None) -> Any:
         events = self._select(timeout)
         for key, _ in events:
-            self._active.add(key.fd)
+            self.active.add(key.fd)
         return events
 
     def ready(self) -> bool:
@@ -42,8 +42,8 @@ class Sockets:
         Nagle's algorithm and the congestion window keep a peer's next bytes back until that ACK, for
         40 ms in which every socket would look idle.
         """
-        while self._active:
-            fd = self._active.pop()
+        while self.active:
+            fd = self.active.pop()
             if fd in self.selector.get_map():
                 _system.acknowledge(fd)
 
@@ -72,11 +72,15 @@ def has_io(loops: Sequence["AttachedLoop"]) -> bool:
     """Whether a loop has work, once all that was sent has arrived. No loop may run a callback meanwhile."""
     if _system.delivers_inside_send():
         for each in loops:
-            each.sockets.acknowledge()
+            if each.sockets.active:
+                each.sockets.acknowledge()
     else:
         delivery.wait(lambda: _any_ready(loops))
     return _any_ready(loops)
 
 
 def _any_ready(loops: Sequence["AttachedLoop"]) -> bool:
-    return any(each.sockets.ready() or each.loop._ready for each in loops)
+    for each in loops:  # noqa: SIM110  # with a generator, this would take twice as long
+        if each.sockets.ready() or each.loop._ready:
+            return True
+    return False

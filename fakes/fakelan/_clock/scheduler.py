@@ -9,7 +9,7 @@ timers fire one at a time, each after the I/O of the one before.
 import math
 import threading
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from . import real, stall
 from .advance import Advance
@@ -17,6 +17,7 @@ from .attached_loop import AttachedLoop
 from .outside import is_cut_off
 from .participant import Participant
 from .readiness import has_io
+from .timeout import Budget
 from .timer_queue import MICROS, Owner, TimerQueue, micros_of
 from .workers import Workers
 
@@ -88,6 +89,10 @@ class Scheduler:
                 self.moved_at = real.monotonic()
                 advance.notify()
 
+    def budget(self) -> Budget:
+        """For a wait that begins now, and has no bound on the clock."""
+        return Budget(self.stall_timeout, lambda: self.workers.cost)
+
     def check_progress(self, advance: Advance) -> None:
         """End an advance that has got nowhere for too long. Its caller asks, at least once a tick."""
         if advance.watchdog.expired():
@@ -102,13 +107,12 @@ class Scheduler:
     def step(self) -> None:
         """If all is idle, fire the next timer or end the advance."""
         with self.lock:
-            while self._step():
+            while (advance := self.advance) and self._is_idle() and self._fire_next(advance):
                 pass
 
-    def _step(self) -> bool:
+    def _fire_next(self, advance: Advance) -> bool:
         """True if the timer was a participant's. No loop would notice its end, so the participant is asked at once."""
-        advance = self.advance
-        if advance is None or not self._is_idle() or (advance.may_move and not advance.may_move()):
+        if advance.may_move and not advance.may_move():
             return False
         is_done = advance.is_done is not None and advance.is_done()
         until = self.micros if is_done else advance.until
@@ -120,6 +124,7 @@ class Scheduler:
                 self.end(advance, stall.endless(self, advance.name, advance.began))
                 return False
             advance.watchdog.reset()
+            advance.polls = False
             if participant is not None:
                 self._move(int(due))
                 participant.fire()
@@ -162,33 +167,47 @@ class Scheduler:
                 if not each.asleep or each.loop._ready:
                     return False
                 running.append(each)
-        # Workers come first, since one that is idle or gone has sent all that it will.
-        workers = self.workers.look(running)
-        if workers != "busy" and has_io(running):
+        if self.workers.has_busy_job():
+            return self._poll()
+        # Listed before the sockets are checked, since a thread that is gone by now has sent all that it will.
+        threads = self.workers.threads(running)
+        if has_io(running):
             return False
-        if not (workers or self.participants):
-            return True
-        # A packet that has arrived meanwhile may have woken a worker, which may have sent another.
-        is_busy = workers == "busy" or any(each.busy() for each in self.participants)
-        if is_busy or self.workers.look(running) == "busy":
-            self._poll()
-            return False
-        return not has_io(running)
+        has_others = threads or self.workers.children or self.participants
+        return not has_others or self._others_rest(threads, running)
 
-    def _poll(self) -> None:
+    def _others_rest(self, threads: list[threading.Thread], running: list[AttachedLoop]) -> bool:
+        """Whether participants and workers are idle too. Workers come last, since a look costs time for each."""
+        for _ in range(2):
+            for participant in self.participants:
+                if participant.busy():
+                    return self._poll()
+            if self.participants and has_io(running):
+                return False
+            if (found := self.workers.look(threads, running)) == "busy":
+                return self._poll()
+            if found == "unchanged":
+                break
+            # What a worker has sent before it came to rest may wake a loop, a participant or another worker.
+            threads = self.workers.threads(running)
+            if has_io(running):
+                return False
+        return True
+
+    def _poll(self) -> Literal[False]:
         """Have the caller of the advance look again shortly, since no loop may notice the next change."""
         advance = self.advance
         if advance is not None and not advance.polls:
             advance.polls = True
             if advance.loop is not None:
                 advance.loop.wake()
+        return False
 
     def _move(self, micros: int, at_least: float = 0) -> None:
-        by = max(0, micros - self.micros)
-        self.micros += by
-        self.seconds = max(self.seconds, self.micros / MICROS, at_least)
-        if by:
-            self.moved_at = real.monotonic()
+        by = micros - self.micros
+        self.seconds = max(self.seconds, micros / MICROS, at_least)
+        if by > 0:
+            self.micros, self.moved_at = micros, real.monotonic()
             if self.on_move is not None:
                 self.on_move(by)
             self.workers.note_unseen()

@@ -4,12 +4,14 @@ import asyncio
 import math
 import threading
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from weakref import WeakKeyDictionary
 
 from . import real
 from .units import Duration, signed_seconds
+
+_EXCUSED = 10
 
 # How many real timeouts each loop is inside. Such a loop will wake by itself, so it has not stalled.
 real_timeouts: WeakKeyDictionary[asyncio.AbstractEventLoop, int] = WeakKeyDictionary()
@@ -52,24 +54,32 @@ class Watchdog:
         self.reset()
 
     def reset(self) -> None:
-        self._waited = 0.0
+        self.waited = 0.0
         self._asked = real.monotonic()
 
     def expired(self) -> bool:
         before, self._asked = self._asked, real.monotonic()
-        self._waited += min(self._asked - before, self.tick)
-        return self._waited >= self.limit
+        gap = self._asked - before
+        self.waited += gap if gap < self.tick else self.tick
+        return self.waited >= self.limit
 
 
 class Budget:
     """The real time that a wait may take while the clock keeps moving, before it counts as endless.
 
     Half of it must have been processor time, so that a busy machine doesn't fail a wait that would end.
+    Nor may the threads that earlier tests have left: up to `_EXCUSED` times the limit, the processor time that
+    the clock spends on watching threads doesn't count. `overhead` gives its total so far.
     """
 
-    def __init__(self, limit: float) -> None:
+    def __init__(self, limit: float, overhead: Callable[[], float]) -> None:
         self._watchdog = Watchdog(limit)
         self._enough = time.process_time() + limit / 2
+        self._overhead, self._overhead_before = overhead, overhead()
 
     def is_spent(self) -> bool:
-        return self._watchdog.expired() and time.process_time() >= self._enough
+        if not self._watchdog.expired():
+            return False
+        limit = self._watchdog.limit
+        excused = min(self._overhead() - self._overhead_before, _EXCUSED * limit)
+        return self._watchdog.waited - excused >= limit and time.process_time() - excused >= self._enough

@@ -19,7 +19,7 @@ from .process_time import ProcessTime, next_whole_second
 from .scheduler import Scheduler
 from .sleeper import Sleeper
 from .stall import stalled_test
-from .timeout import Budget, Watchdog
+from .timeout import Watchdog
 from .timer_queue import MICROS, micros_of
 from .units import Duration, Moment, epoch_seconds, seconds, signed_seconds
 
@@ -296,7 +296,7 @@ class TestClock(Clock):
             return advance
         advance.name, advance.is_done, advance.must_finish = "clock.run", goal.done, True
         if self.run_limit is None:
-            advance.budget = Budget(self.stall_timeout)
+            advance.budget = self._scheduler.budget()
         else:
             advance.until = advance.began + micros_of(self.run_limit)
         return advance

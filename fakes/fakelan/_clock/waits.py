@@ -24,7 +24,7 @@ from .attached_loop import attached, running_attached
 from .callers import THREADING, keeps_real_time, outside, package_of, place_of
 from .queues import replace_simple_queues
 from .sleeper import Sleeper
-from .timeout import Budget, Watchdog
+from .timeout import Watchdog
 from .timer_queue import micros_of
 from .workers import Child
 
@@ -61,7 +61,7 @@ class Waits:
         self._gave_up = False
         self._key = object()
         self._count = self._began = 0  # of the test's waits since it last moved time itself
-        self._budget = Budget(self._scheduler.stall_timeout)
+        self._budget = self._scheduler.budget()
         self._wrap(threading.Condition, "wait", self._wait)
         self._wrap(threading.Thread, "start", self._start)
         self._wrap(threading.Thread, "join", self._join)
@@ -251,7 +251,7 @@ class Waits:
         scheduler, limit = self._scheduler, self._clock.run_limit
         name = f"the wait in {sleeper.place}"
         if not self._count:
-            self._began, self._budget = scheduler.micros, Budget(scheduler.stall_timeout)
+            self._began, self._budget = scheduler.micros, scheduler.budget()
         self._count += 1
         until = micros_of(sleeper.when())
         allowed = math.inf if limit is None else self._began + micros_of(limit)
@@ -261,7 +261,7 @@ class Waits:
         advance.began = scheduler.micros
         if is_done is not None:
             advance.may_move = self._threads_need_time
-            advance.budget = Budget(scheduler.stall_timeout) if advance.until == math.inf else None
+            advance.budget = scheduler.budget() if advance.until == math.inf else None
         deadline = real.monotonic() + seconds if is_done and seconds is not None else math.inf
         with self._clock._blocking(advance):
             while not sleeper.wait(POLL_SECONDS) and not (is_done and is_done()):

@@ -12,6 +12,7 @@ import socket
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from types import FrameType
@@ -26,6 +27,8 @@ from .sleeper import Sleeper
 if TYPE_CHECKING:
     from .attached_loop import AttachedLoop
     from .scheduler import Scheduler
+
+Found = Literal["busy", "idle", "unchanged"]
 
 _BLOCKING = frozenset(
     (
@@ -88,12 +91,14 @@ class Workers:
         self.children: list[Child] = []
         self.driver: int | None = None  # the thread that is inside a blocking advance
         self.busy: list[object] = []  # as of the last look
+        self.cost = 0.0  # the processor time of all looks
         self.unseen: dict[object, str] = {}
         self._older = _multiprocessing_children()
         self._scheduler = scheduler
         self._is_exact = _system.shows_threads()
         self._alive: list[threading.Thread] = []
-        self._watched: list[threading.Thread] = []  # those of them that belong to no tool
+        self._known: list[int] = []  # the threads of the running loops, and the driver
+        self._watched: list[threading.Thread] = []  # the others, if they belong to no tool
         self._marks: dict[object, object] = {}  # as of the last look that found all idle
         self._real_waits: dict[threading.Thread, tuple[float, float, str]] = {}  # since, timeout, place
 
@@ -104,23 +109,46 @@ class Workers:
         ident = threading.get_ident()
         return any(job.thread == ident for job in self.jobs)
 
-    def look(self, running: Sequence["AttachedLoop"]) -> Literal["busy", "idle", ""]:
-        """Empty if there is nothing to watch."""
+    def has_busy_job(self) -> bool:
+        """The first question of each check, so it also forgets what was busy before."""
         self.busy = [job for job in self.jobs if self._is_working(job)] if self.jobs else []
-        if self.busy:
-            return "busy"
-        threads = self._threads(running)
+        return bool(self.busy)
+
+    def threads(self, running: Sequence["AttachedLoop"]) -> list[threading.Thread]:
+        """Those to watch: all but the threads of tools, of `running` loops and of their executors."""
+        alive, known = threading.enumerate(), [self.driver or 0]
+        for each in running:
+            known.append(each.loop._thread_id)
+        if alive != self._alive or known != self._known:
+            self._alive, self._known = alive, known
+            self._watched = [each for each in alive if each.ident not in known and not belongs_to_tool(each)]
+        return self._watched and [
+            each for each in self._watched if each.ident in self.sleepers or each not in _pool_threads
+        ]
+
+    def look(self, threads: list[threading.Thread], running: Sequence["AttachedLoop"]) -> Found:
+        """How `threads` and the children are. "unchanged" if none has run since all were last found idle."""
         if not (threads or self.children):
-            return ""
-        marks = dict(self._observe(threads))
-        if marks == self._marks and (self._is_exact or all(map(self._is_asleep, threads))):
-            return "idle"  # none has run since they last were
+            return "unchanged"
+        began = time.thread_time()
+        found = self._look(threads, running)
+        self.cost += time.thread_time() - began
+        return found
+
+    def _look(self, threads: list[threading.Thread], running: Sequence["AttachedLoop"]) -> Found:
+        marks = self._observe(threads)
+        is_same = marks == self._marks
+        if is_same and self._is_exact:
+            return "unchanged"
         self.busy = [each for each, mark in marks.items() if mark is None]
         if self.busy:
             return "busy"
-        if not all(map(self._is_asleep, threads)) and not self._stay_blocked():
+        if all(map(self._is_asleep, threads)):
+            if is_same:
+                return "unchanged"
+        elif not self._stay_blocked(marks):
             return "busy"
-        again = dict(self._observe(self._threads(running)))
+        again = self._observe(self.threads(running))
         if again != marks:
             self.busy = [each for each, mark in again.items() if marks.get(each) != mark]
             return "busy"
@@ -128,20 +156,27 @@ class Workers:
         self._marks = marks
         return "idle"
 
-    def _stay_blocked(self) -> bool:
-        """False if a thread that looks blocked may only be waiting for the GIL."""
+    def _stay_blocked(self, marks: dict[object, object]) -> bool:
+        """False if a thread that looks blocked may only be waiting for the GIL.
+
+        Those whose mark is the system's count are left to the look that follows.
+        """
         if not self._is_exact:
             real.sleep(_WAKING_SECONDS)
             return True
         own = threading.get_native_id()
-        others = [thread.native_id for thread in self._alive if thread.native_id not in (None, own)]
-        first = [_system.times_blocked(thread or 0) for thread in others]
-        return None not in first and first == [_system.times_blocked(thread or 0) for thread in others]
+        others = [
+            thread.native_id
+            for thread in self._alive
+            if thread.native_id and thread.native_id != own and not isinstance(marks.get(thread), int)
+        ]
+        first = list(map(_system.times_blocked, others))
+        return None not in first and first == list(map(_system.times_blocked, others))
 
     def may_wake(self) -> bool:
         """Whether some thread might go on by itself."""
         running = [each for each in self._scheduler.loops if each.is_running()]
-        for thread in self._threads(running):
+        for thread in self.threads(running):
             if not self._is_asleep(thread) or self.sleepers[thread.ident or 0].when() != float("inf"):
                 return True
         names = {thread.name for thread in threading.enumerate()} - {"fakelan", "fakelan-stall"}
@@ -174,18 +209,6 @@ class Workers:
         sleeper = self.sleepers.get(thread.ident or 0)
         return sleeper is not None and not sleeper.is_awake
 
-    def _threads(self, running: Sequence["AttachedLoop"]) -> list[threading.Thread]:
-        if (alive := threading.enumerate()) != self._alive:
-            self._alive, self._watched = alive, [thread for thread in alive if not belongs_to_tool(thread)]
-        known = [each.loop._thread_id for each in running]
-        known.append(self.driver or 0)
-        return [
-            thread
-            for thread in self._watched
-            if (ident := thread.ident) not in known
-            and (ident in self.sleepers or thread not in _pool_threads)
-        ]
-
     def _live_children(self) -> list[Child]:
         if not self.children:
             return []
@@ -194,28 +217,31 @@ class Workers:
         following = {participant.pid for participant in self._scheduler.participants}
         return [child for child in self.children if child.pid not in following]
 
-    def _observe(self, threads: list[threading.Thread]) -> Iterator[tuple[object, object]]:
+    def _observe(self, threads: list[threading.Thread]) -> dict[object, object]:
         """Each worker with a mark that changes when it runs, or with None if it is running."""
+        marks: dict[object, object] = {}
+        blocked, own = [], threading.get_ident()
         for thread in threads:
             if sleeper := self.sleepers.get(thread.ident or 0):
-                yield thread, None if sleeper.is_awake else sleeper
+                marks[thread] = None if sleeper.is_awake else sleeper
+            elif thread.native_id is None or thread.ident == own:
+                marks[thread] = None
             else:
-                yield thread, self._mark(thread)
+                marks[thread] = _system.times_blocked(thread.native_id) if self._is_exact else 0
+                blocked.append(thread)
+        frames = sys._current_frames() if blocked else {}
+        for thread in blocked:
+            if frame := frames.get(thread.ident or 0):
+                if frame.f_globals.get("__name__") in _LOCKING:
+                    marks[thread] = None
+                elif not self._is_exact:
+                    marks[thread] = None if _BLOCKING.isdisjoint(names_in(frame)) else (frame, frame.f_lasti)
+        frames.clear()  # it has this frame, which would make a cycle
         if self._is_exact:
             for child in self._live_children():
-                marks = tuple(_marks_of_process(child.pid))
-                yield child, None if None in marks else marks
-
-    def _mark(self, thread: threading.Thread) -> object:
-        if thread.native_id is None or thread.ident == threading.get_ident():
-            return None
-        blocked = _system.times_blocked(thread.native_id) if self._is_exact else 0
-        frame = sys._current_frames().get(thread.ident or 0)
-        if blocked is None or (frame and frame.f_globals.get("__name__") in _LOCKING):
-            return None
-        if self._is_exact or frame is None:
-            return blocked
-        return None if _BLOCKING.isdisjoint(names_in(frame)) else (frame, frame.f_lasti)
+                counts = tuple(_marks_of_process(child.pid))
+                marks[child] = None if None in counts else counts
+        return marks
 
     def _note_real_waits(self, changed: list[object]) -> None:
         for thread in changed:

@@ -81,21 +81,24 @@ def threads_of(pid: int) -> list[int]:
 
 def children_of(thread: int) -> list[int]:
     """The ids of the processes that a thread has started."""
-    return [int(pid) for pid in _about(thread, "children").split()]
+    return [int(pid) for pid in _read(f"/proc/{thread}/task/{thread}/children").split()]
 
 
 def times_blocked(thread: int) -> int | None:
     """How often a thread of any process has blocked. None while it runs, or waits for a core or the disk."""
-    status = _THREAD_STATUS.search(_about(thread, "status"))
+    status = _THREAD_STATUS.search(_read(f"/proc/{thread}/status"))
     if status is None:  # it has ended
         return -1
     return None if status[1] in b"RD" else int(status[2])
 
 
-def _about(thread: int, name: str) -> bytes:
+def _read(path: str) -> bytes:
     try:
-        with open(f"/proc/{thread}/task/{thread}/{name}", "rb", buffering=0) as file:
-            return file.read(65536)
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            return os.read(descriptor, 65536)
+        finally:
+            os.close(descriptor)
     except OSError:
         return b""
 
