@@ -1,12 +1,15 @@
 """Node and Python programs follow the test clock."""
 
 import asyncio
+import re
+import socket
 import sys
 from datetime import UTC, datetime
 
 import pytest
 
 from fakelan import WaitTimeout
+from fakelan._programs.followers import _Follower
 from support import needs
 from support.pollers import POLLERS, poll
 
@@ -162,6 +165,40 @@ async def test_two_programs_that_talk_to_each_other(clock, node, python):
     start = clock.now()
     await clock.advance(300)
     assert [int(line) / 1000 - start for line in client.output] == list(range(10, 301, 10))
+
+
+async def test_node_reads_what_came_with_a_new_connection_before_time_moves(clock, node):
+    server = await node(
+        """
+        import { createServer } from "node:net";
+        const start = Date.now();
+        const server = createServer((socket) => socket.on("data", () => console.log(Date.now() - start)));
+        server.listen(0, "127.0.0.1", () => console.log(server.address().port));
+        """,
+        ready=re.compile(r"\d"),
+    )
+
+    def notify():
+        with socket.create_connection(("127.0.0.1", int(server.output[0]))) as client:
+            client.send(b"on")
+
+    clock.every(1, notify)
+    await clock.advance(200)
+    assert server.output[1:] == [str(1000 * second) for second in range(1, 201)]
+
+
+async def test_a_timer_costs_one_question_to_each_other_program(clock, python, monkeypatch):
+    monkeypatch.setattr(
+        "fakelan._programs.followers._ANSWER_SECONDS", 10
+    )  # or a late answer is asked for again
+    programs = [
+        await python(f"import time\nwhile not time.sleep({period}): pass") for period in (1, 999, 999, 999)
+    ]
+    await clock.advance(0)
+    asked, is_idle = [], _Follower.is_idle
+    monkeypatch.setattr(_Follower, "is_idle", lambda self: asked.append(self) or is_idle(self))
+    await clock.advance(100)
+    assert 100 * len(programs) <= len(asked) < 100 * 2 * len(programs)
 
 
 async def test_a_start_and_a_stop_move_time_as_far_as_they_need(clock, node):

@@ -1,6 +1,7 @@
 """Programs that know nothing of fakelan, and poll a device each minute with a timeout of 5 s."""
 
 import sys
+from contextlib import ExitStack
 from textwrap import dedent
 
 from fakelan import Program
@@ -48,16 +49,26 @@ POLLERS = {
 }
 
 
-async def poll(lan, clock, poller, hours):
+def command_for(language, code):
+    return [needs.tool("node"), "-e", code] if language == "node" else [sys.executable, "-c", code]
+
+
+async def poll(lan, clock, poller, hours, copies=1):
     """In each hour, the first six replies hang. Checks when each poll arrived, and when it ended."""
-    meter = lan.add({"http": [{"when": "GET /status", "reply": {"text": "ok"}}]})
-    command = [needs.tool("node"), "-e"] if poller == "node" else [sys.executable, "-c"]
-    with Program([*command, dedent(POLLERS[poller])], env={"URL": f"{meter.url}/status"}) as program:
-        await program.start()
+    meters = [lan.add({"http": [{"when": "GET /status", "reply": {"text": "ok"}}]}) for _ in range(copies)]
+    command = command_for(poller, dedent(POLLERS[poller]))
+    with ExitStack() as stack:
+        programs = [
+            stack.enter_context(Program(command, env={"URL": f"{each.url}/status"})) for each in meters
+        ]
+        for program in programs:
+            await program.start()
         start = clock.now()
         for _ in range(hours):
-            meter.fault("hang", times=6)
+            for meter in meters:
+                meter.fault("hang", times=6)
             await clock.advance(3600)
     minutes = range(60, hours * 3600 + 1, 60)
-    assert [entry.time - start for entry in meter.journal.find("GET /status")] == list(minutes)
-    assert program.output == [f"{at + 5} hung" if 0 < at % 3600 <= 360 else f"{at} ok" for at in minutes]
+    for meter, program in zip(meters, programs, strict=True):
+        assert [entry.time - start for entry in meter.journal.find("GET /status")] == list(minutes)
+        assert program.output == [f"{at + 5} hung" if 0 < at % 3600 <= 360 else f"{at} ok" for at in minutes]

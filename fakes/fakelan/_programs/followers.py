@@ -6,7 +6,7 @@ last answer, and the processes that it has `spawned`. Whatever it sent before th
 the clock checks. A question may also tell it to `fire` its timer, or that a `signal` is on its way.
 """
 
-import json
+import mmap
 import socket
 import struct
 from collections.abc import Callable
@@ -14,12 +14,15 @@ from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from msgspec import json
+
 from .._clock.participant import Participant
 from .._clock.virtual import TestClock
 
 # How long the devices stand still for an answer. If it takes longer, the question is asked again afterwards.
 _ANSWER_SECONDS = 0.02
 _ROUNDS = 10
+_TIMES = struct.Struct("dd")  # monotonic and wall time
 
 _on_clock: WeakKeyDictionary[TestClock, list["Followers"]] = WeakKeyDictionary()
 
@@ -38,16 +41,16 @@ class _Follower:
         self.sock = sock
         self.answer: dict[str, Any] = {}
         self.question: dict[str, bool] = {}  # what the next one will say
-        self.is_gone = False
+        self.is_gone = self.has_acted = False
         self._is_asked = False
         self._received = b""
         sock.settimeout(_ANSWER_SECONDS)
 
     def is_idle(self) -> bool:
         try:
-            if self._is_asked:
+            if was_late := self._is_asked:
                 self._receive()  # an answer to an earlier question, since which the devices have run
-            self.sock.sendall(json.dumps(self.question).encode() + b"\n")
+            self.sock.sendall(json.encode(self.question) + b"\n")
             self.question, self._is_asked = {}, True
             self._receive()
         except TimeoutError:
@@ -56,10 +59,14 @@ class _Follower:
             self.is_gone = True
             self.sock.close()
             return False
+        self.has_acted = was_late or self.answer.get("acted", True)
         return "busy" not in self.answer
 
-    def strangers(self, descendants: list["_Follower"]) -> list[str]:
-        """What it has spawned that is none of `descendants`, and no shell that has started one of them."""
+    def strangers(self, members: list["_Follower"]) -> list[str]:
+        """What it has spawned that is none of `members`, and no shell that has started one of them."""
+        if not self.answer.get("spawned"):
+            return []
+        descendants = [each for each in members if each.parent == self.id]
         known = [f"thread {each._thread}" if each._thread else f"process {each._pid}" for each in descendants]
         others = [each for each in self.answer["spawned"] if each not in known]
         behind_shells = sum(not each._thread and each._ppid != self._pid for each in descendants)
@@ -67,10 +74,10 @@ class _Follower:
 
     def _receive(self) -> None:
         while not self._received.endswith(b"\n"):
-            if not (part := self.sock.recv(65536)):
+            if not (part := self.sock.recv(4096)):
                 raise ConnectionResetError
             self._received += part
-        self.answer, self._received, self._is_asked = json.loads(self._received), b"", False
+        self.answer, self._received, self._is_asked = json.decode(self._received), b"", False
 
 
 class Followers(Participant):
@@ -91,17 +98,21 @@ class Followers(Participant):
         self._is_new = True
         self._members: list[_Follower] = []
         self._peers = [self]
-        self._time = self.time_file.open("wb", buffering=0)
+        self.time_file.write_bytes(bytes(_TIMES.size))
+        with self.time_file.open("r+b") as file:
+            self._time = mmap.mmap(file.fileno(), 0)
 
     def join(self, clock: TestClock) -> Callable[[], None]:
         """Take part in `clock` until the returned call."""
         peers = self._peers = _on_clock.setdefault(clock, [])
-        peers.append(self)
-        leave = clock._join(self)
+        with clock._scheduler.lock:  # so that the first of `peers` is always the first that the clock asks
+            peers.append(self)
+            leave = clock._join(self)
 
         def undo() -> None:
-            leave()
-            peers.remove(self)
+            with clock._scheduler.lock:
+                leave()
+                peers.remove(self)
 
         return undo
 
@@ -125,18 +136,27 @@ class Followers(Participant):
         return self.was_busy
 
     def _is_busy(self) -> bool:
-        # One process may have sent to another that had answered already, so all must answer without acting.
+        is_asking = self._peers[0] is self  # the clock comes to it first
+        return (is_asking and not self._all_are_idle()) or self.awaits_end or self._has_strangers()
+
+    def _all_are_idle(self) -> bool:
+        """Ask the processes of all programs in turn, beginning with the one that has a timer to fire.
+
+        One may send to another that has answered already, or end. So all must answer in a row without acting.
+        """
         everyone = [(peer, member) for peer in self._peers for member in peer._members]
-        for _ in range(_ROUNDS):
-            for peer, member in everyone:
-                if not member.is_idle():
-                    peer._members = [each for each in peer._members if not each.is_gone]
-                    self.name = f"{member.name}: {member.answer.get('busy', 'it is at work')}"
-                    return True
-            if len(everyone) < 2 or not any(member.answer["acted"] for _, member in everyone):
-                return self.awaits_end or self._has_strangers()
+        everyone.sort(key=lambda each: not each[1].question)
+        idle = 0
+        for peer, member in everyone * _ROUNDS:
+            if not member.is_idle():
+                peer._members = [each for each in peer._members if not each.is_gone]
+                self.name = f"{member.name}: {member.answer.get('busy', 'it is at work')}"
+                return False
+            idle = 0 if member.has_acted else idle + 1
+            if len(everyone) in (1, idle):
+                return True
         self.name = f"{self._program}: its processes never stop talking"
-        return True
+        return not everyone
 
     def _has_strangers(self) -> bool:
         """Whether a process runs that doesn't follow the clock. Time waits until it does, or has ended."""
@@ -145,7 +165,7 @@ class Followers(Participant):
             self.name = f"{self._program}, which runs in real time"
             return True
         for member in self._members:
-            if strangers := member.strangers([each for each in self._members if each.parent == member.id]):
+            if strangers := member.strangers(self._members):
                 self.name = f"{member.name}: it has started {', '.join(strangers)}, and one runs in real time"
                 return True
         return False
@@ -154,13 +174,15 @@ class Followers(Participant):
         return first.answer["next"] if (first := self._first()) else None
 
     def moved(self, monotonic: float, now: float) -> None:
-        self._time.seek(0)
-        self._time.write(struct.pack("dd", monotonic, now))
+        self._time[:] = _TIMES.pack(monotonic, now)
 
     def fire(self) -> None:
         if first := self._first():
             first.question["fire"] = True
 
     def _first(self) -> _Follower | None:
-        timed = [member for member in self._members if member.answer.get("next") is not None]
-        return min(timed, key=lambda member: member.answer["next"], default=None)
+        first = None
+        for member in self._members:
+            if (due := member.answer.get("next")) is not None and not (first and first.answer["next"] <= due):
+                first = member
+        return first

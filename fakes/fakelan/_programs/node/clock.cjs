@@ -19,6 +19,7 @@ module.exports = function followClock(settings, open) {
   const jobs = new Set(); // work that is under way on other threads
   const children = new Map();
   let callbacks = 0;
+  let seen = 0; // `callbacks` at the end of the last iteration that was looked at
   let answered = 0; // `callbacks` at the last answer
   let ours = false;
   let waiting = false; // for a job to end
@@ -59,11 +60,11 @@ module.exports = function followClock(settings, open) {
     if (waiting) look();
   }
 
-  function look(seen = callbacks) {
+  function look() {
     waiting = false;
     ours = true;
     setImmediate(() => {
-      if (callbacks !== seen) return look(); // again, after another poll
+      if (callbacks !== seen) return (seen = callbacks), look(); // again, after another poll
       waiting = jobs.size > 0 || process._getActiveRequests().some((each) => !WRITES.has(each.constructor.name));
       if (!waiting) answer();
     });

@@ -41,7 +41,7 @@ class Channel:
         line = b""
         while not line.endswith(b"\n"):
             try:
-                part = self.sock.recv(65536)
+                part = self.sock.recv(4096)
             except ConnectionError:
                 part = b""
             if not part:
@@ -68,7 +68,7 @@ def wraps(owner: Any, *names: str) -> Callable[[Callable[..., Any]], Callable[..
         def replacement(*args: Any, **kwargs: Any) -> Any:
             return handler(real, *args, **kwargs)
 
-        setattr(owner, name, replacement if isinstance(owner, type) else _Unbound(replacement))
+        setattr(owner, name, replacement if isinstance(owner, type) else _Unbound(real, handler))
 
     def decorate(handler: Callable[..., Any]) -> Callable[..., Any]:
         for name in names:
@@ -82,12 +82,12 @@ def wraps(owner: Any, *names: str) -> Callable[[Callable[..., Any]], Callable[..
 class _Unbound:
     """A function that, like a built-in one, does not become a method when a class keeps it."""
 
-    def __init__(self, function: Callable[..., Any]) -> None:
-        functools.update_wrapper(self, function)
-        self._function = function
+    def __init__(self, real: Callable[..., Any], handler: Callable[..., Any]) -> None:
+        functools.update_wrapper(self, real)
+        self._real, self._handler = real, handler
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return self._function(*args, **kwargs)
+        return self._handler(self._real, *args, **kwargs)
 
     def __reduce__(self) -> str:
-        return self._function.__name__
+        return self._real.__name__

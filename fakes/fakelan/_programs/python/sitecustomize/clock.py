@@ -51,12 +51,14 @@ def _answer(channel: Channel) -> None:
     while True:
         question = channel.receive()
         with THREADS.lock:
-            first = _first_timer()
-            if question.get("fire") and first and first.due and first.due <= round(time.monotonic() * 1e6):
-                first.expired = True
-                first.wake()
-            if question.get("signal") and (main := THREADS.waits.get(threading.main_thread().ident)):
-                main.wake()  # so that it counts as at work until the handler has run
+            first = _first_timer() if question.get("fire") else None
+        if first and first.due and first.due <= round(time.monotonic() * 1e6):
+            first.expired = True
+            first.wake()  # not under the lock, which is the first thing that the thread needs
+        if question.get("signal"):
+            with THREADS.lock:
+                if main := THREADS.waits.get(threading.main_thread().ident):
+                    main.wake()  # so that it counts as at work until the handler has run
         while True:
             with THREADS.lock:
                 spawned = [f"process {pid}" for pid in list(_spawned) if _is_running(pid)]

@@ -87,18 +87,23 @@ class Threads:
             # Rounded up, or the caller would find that its time has not come. The margin is for float error.
             due = round(time.monotonic() * 1e6) + max(1, math.ceil(timeout * 1e6 - 1e-4))
         ear, bell = self._bell()
-        wait, queue = Wait(reads, writes, due, bell), [] if queue is None else queue
-        queue.append(wait)
+        wait = Wait(reads, writes, due, bell)
+        if queue is not None:
+            queue.append(wait)
         try:
-            while not (result := attempt()) and not wait.expired:
+            if queue is not None:
+                result = attempt()  # since a wake may have come before this wait was in the queue
+            while not result and not wait.expired:
                 with self.resting(wait):
                     ready([*reads, ear], writes, block=True)
                 with suppress(BlockingIOError):
                     _Native.recv(ear, 4096)
                 wait.woken = False
+                result = attempt()
             return result
         finally:
-            queue.remove(wait)
+            if queue is not None:
+                queue.remove(wait)
 
     @contextmanager
     def resting(self, wait: Wait) -> Iterator[None]:
