@@ -15,7 +15,9 @@ import multiprocessing
 import os
 import statistics
 import sys
+import threading
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from unittest import mock
 
@@ -29,7 +31,7 @@ from fakelan._clock import delivery, real
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.slow_device import LATE, POLLS_A_DAY, answers_of, expected, poll, slow_plug
 
-ROUNDS = 7
+ROUNDS = 5
 now = real.perf_counter
 
 
@@ -41,6 +43,10 @@ def day_on_fakelan(seed: int, process_time: bool = True) -> tuple[float, list[st
         polls = asyncio.run(clock.run(poll(plug.url)))
         answers = answers_of(plug)
     return now() - began, answers, len(polls) == POLLS_A_DAY and polls == expected(answers)
+
+
+def is_exact(seed: int) -> bool:
+    return day_on_fakelan(seed)[2]
 
 
 def day_on_looptime(answers: list[str], process_time: bool) -> float:
@@ -83,15 +89,27 @@ def compare(work: str, process_time: bool) -> dict:
     return {"work": work, **medians, "peer_name": "looptime", "unit": "s"}
 
 
+def beside_idle_threads(count: int) -> dict:
+    """The clock looks at each thread of the process before each timer."""
+    with ThreadPoolExecutor(count) as pool:
+        all_started = threading.Barrier(count)
+        list(pool.map(lambda _: all_started.wait(), range(count)))
+        days = [day_on_fakelan(seed) for seed in range(3)]
+    assert all(exact for _, _, exact in days), "a day beside idle threads was not exact"
+    seconds = statistics.median(seconds for seconds, _, _ in days)
+    return {"work": f"That day beside {count} idle threads", "ours": seconds, "unit": "s"}
+
+
 def run() -> list[dict]:
     return [
         compare("24 hours of polling every 60 s, with hung and late replies", process_time=False),
         compare("The same day, in which idle connections expire", process_time=True),
+        beside_idle_threads(10),
     ]
 
 
 def as_macos() -> None:
-    _system.NAME = "darwin"
+    _system.which.NAME = "darwin"
     delivery.start()
 
 
@@ -100,7 +118,7 @@ def spin(parent: int) -> None:
         sum(range(100_000))
 
 
-def exact_days_under_load(days: int, on_macos: bool, day: Callable[[int], tuple] = day_on_fakelan) -> int:
+def exact_days_under_load(days: int, on_macos: bool, is_exact: Callable[[int], bool]) -> int:
     """Each core runs one worker and one busy loop."""
     cores = os.cpu_count() or 1
     processes = multiprocessing.get_context("spawn")
@@ -109,7 +127,7 @@ def exact_days_under_load(days: int, on_macos: bool, day: Callable[[int], tuple]
         spinner.start()
     try:
         with processes.Pool(cores, as_macos if on_macos else None) as pool:
-            return sum(exact for _, _, exact in pool.imap_unordered(day, range(days)))
+            return sum(pool.imap_unordered(is_exact, range(days)))
     finally:
         for spinner in spinners:
             spinner.terminate()
@@ -123,8 +141,10 @@ if __name__ == "__main__":
     if arguments.as_macos:
         as_macos()
     if days := arguments.load:
-        exact = exact_days_under_load(days, arguments.as_macos)
+        exact = exact_days_under_load(days, arguments.as_macos, is_exact)
         print(f"{exact} of {days} days were exact under load")
         sys.exit(exact != days)
     for row in run():
-        print("{work}: {ours:.3f} {unit}, {peer_name} {peer:.3f} {unit}".format(**row))
+        print(
+            "{work}: {ours:.3f} s".format(**row), f"(looptime {row['peer']:.3f} s)" if "peer" in row else ""
+        )

@@ -1,45 +1,68 @@
 """A day of polling, with hung replies, by unmodified Node and Python programs on the test clock.
 
-python benchmarks/programs.py           the time that it takes, from the program's start to its end
+python benchmarks/programs.py           the time that it takes, and that of ten programs and of a bare start
 python benchmarks/programs.py --load 50 how many of 50 such days are exact while every core is busy
 """
 
 import argparse
 import asyncio
 import functools
-import statistics
+import subprocess
 import sys
-import time
 from pathlib import Path
+
+from servers import interleaved, row, timed
 
 import fakelan
 from clock import exact_days_under_load
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from support.pollers import POLLERS, poll
+from support.pollers import POLLERS, command_for, poll
 
-ROUNDS = 3
+GREETERS = {"node": "console.log('ready')", "python": "print('ready')"}
 
 
-def day(poller: str, number: int) -> tuple[float, None, bool]:
-    began = time.perf_counter()
+def polling(poller: str, hours: int = 24, copies: int = 1) -> float:
+    """The seconds from the programs' start to their end. Fails unless each poll was exact."""
     clock = fakelan.TestClock()
     with fakelan.Lan(clock=clock, reach=True) as lan:
-        try:
-            asyncio.run(poll(lan, clock, poller, hours=24))
-        except AssertionError:
-            return 0, None, False
-    return time.perf_counter() - began, None, True
+        return timed(lambda: asyncio.run(poll(lan, clock, poller, hours, copies))) / 1000
+
+
+def is_exact(poller: str, number: int) -> bool:
+    try:
+        polling(poller)
+    except AssertionError:
+        return False
+    return True
+
+
+def starting(language: str) -> dict:
+    command = command_for(language, GREETERS[language])
+
+    def hosted() -> None:
+        with fakelan.Program(command) as program:
+            program.start()
+            assert (program.wait(), program.output) == (0, ["ready"])
+
+    def alone() -> None:
+        subprocess.run(command, check=True, capture_output=True)
+
+    with fakelan.Lan(clock=fakelan.TestClock(), reach=True):
+        took = interleaved(7, ours=lambda: timed(hosted), alone=lambda: timed(alone))
+    return row(f"Run a one-line program on the clock: {language}", took["ours"], "ms", "alone", took["alone"])
 
 
 def run() -> list[dict]:
-    rows = []
-    for poller in POLLERS:
-        days = [day(poller, number) for number in range(ROUNDS)]
-        assert all(exact for _, _, exact in days), f"a day of {poller} was not exact"
-        work = f"24 hours of polling every 60 s by another process: {poller}"
-        rows.append({"work": work, "ours": statistics.median(seconds for seconds, _, _ in days), "unit": "s"})
-    return rows
+    days = interleaved(3, **{poller: functools.partial(polling, poller) for poller in POLLERS})
+    return [
+        *(
+            row(f"24 hours of polling every 60 s by another process: {each}", days[each], "s")
+            for each in days
+        ),
+        *(row(f"One such hour: node x {count}", polling("node", 1, count), "s") for count in (1, 10)),
+        *map(starting, GREETERS),
+    ]
 
 
 if __name__ == "__main__":
@@ -47,12 +70,16 @@ if __name__ == "__main__":
     parser.add_argument("--load", type=int, metavar="DAYS")
     if count := parser.parse_args().load:
         exact = {
-            poller: exact_days_under_load(count, False, functools.partial(day, poller)) for poller in POLLERS
+            poller: exact_days_under_load(count, False, functools.partial(is_exact, poller))
+            for poller in POLLERS
         }
         print(
             *(f"{poller}: {each} of {count} days were exact under load" for poller, each in exact.items()),
             sep="\n",
         )
         sys.exit(set(exact.values()) != {count})
-    for row in run():
-        print("{work}: {ours:.2f} {unit}".format(**row))
+    for each in run():
+        print(
+            "{work}: {ours:.2f} {unit}".format(**each),
+            f"(alone {each['peer']:.2f})" if "peer" in each else "",
+        )
