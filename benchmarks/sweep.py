@@ -4,6 +4,7 @@
     python benchmarks/sweep.py --profile  also where the processor time of the test's thread goes
 
 The time is that of the whole swept test in a warm process: its first run, its cases and its report.
+For a large sweep, the same test is swept with `fields=True`.
 """
 
 import argparse
@@ -16,6 +17,7 @@ import time
 from pathlib import Path
 
 import pytest
+from servers import row
 
 from fakelan._clock import real
 
@@ -26,7 +28,7 @@ from wled import WLED, WLEDError
 
 
 @pytest.mark.parametrize("round", range({rounds}))
-@pytest.mark.fakelan_sweep(raises=WLEDError)
+@pytest.mark.fakelan_sweep(raises=WLEDError{more})
 async def test_update(lan, clock, round):
     strip = lan.add("wled")
     async with WLED(strip.host) as client:
@@ -57,32 +59,38 @@ class Stopwatch:
             self._cases = int(re.match(r"\d+", report.fakelan_sweep["lines"][0])[0])
 
 
-def run(profile: cProfile.Profile | None = None) -> list[dict]:
+def _sweeps(
+    rounds: int, more: str = "", profile: cProfile.Profile | None = None
+) -> list[tuple[int, float, float]]:
     watch = Stopwatch(profile)
     with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "test_wled.py").write_text(TEST.format(rounds=2 if profile else ROUNDS + 1))
+        Path(folder, f"test_wled_{rounds}.py").write_text(TEST.format(rounds=rounds, more=more))
         Path(folder, "pytest.ini").write_text(
             "[pytest]\nasyncio_mode = auto\nasyncio_default_fixture_loop_scope = function\n"
         )
         quiet = ["-qq", "--tb=no", "--no-summary", "-p", "no:cacheprovider", "-p", "no:looptime_plugin"]
         pytest.main([folder, *quiet], plugins=[watch])
-    warm = watch.rounds[1:]
-    work = f"Sweep of the wled client's update, {warm[0][0]} cases"
+    return watch.rounds
+
+
+def _rows(rounds: list[tuple[int, float, float]]) -> list[dict]:
+    work = f"Sweep of the wled client's update, {rounds[0][0]:,} cases"
     return [
-        {"work": work, "ours": statistics.median(n / wall for n, wall, _ in warm), "unit": "cases/s"},
-        {
-            "work": f"{work}, by CPU time",
-            "ours": statistics.median(n / cpu for n, _, cpu in warm),
-            "unit": "cases/s",
-        },
+        row(work, statistics.median(n / wall for n, wall, _ in rounds), "cases/s"),
+        row(f"{work}, by CPU time", statistics.median(n / cpu for n, _, cpu in rounds), "cases/s"),
     ]
+
+
+def run() -> list[dict]:
+    usual = _sweeps(ROUNDS + 1)[1:]
+    return _rows(usual) + _rows(_sweeps(1, ", fields=True"))
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--profile", action="store_true")
     profile = cProfile.Profile(time.thread_time) if parser.parse_args().profile else None
-    for row in run(profile):
-        print(f"{row['work']}: {row['ours']:.0f} {row['unit']}")
+    for each in _rows(_sweeps(2, profile=profile)[1:]) if profile else run():
+        print(f"{each['work']}: {each['ours']:.0f} {each['unit']}")
     if profile:
         pstats.Stats(profile).sort_stats("cumulative").print_stats(120)

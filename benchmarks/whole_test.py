@@ -70,7 +70,11 @@ FORMS = {
         'lamp = lan.add()\nfor path, body in REPLIES.items(): lamp.on(f"GET {path}").reply(json=body)',
         "lamp.url + path",
     ),
-    "tls": (*OURS, 'lamp = lan.add("lamp", tls=True)\ntrust = lamp.tls.context', "lamp.url + path, ssl=trust"),
+    "tls": (
+        *OURS,
+        'lamp = lan.add("lamp", tls=True)\ntrust = lamp.tls.context',
+        "lamp.url + path, ssl=trust",
+    ),
     "aresponses": (
         "aresponses",
         ["aresponses"],

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from .._errors import FakelanError
+from .._format.bulk import no_collection
 from ..protocols import COMMANDS
 
 # Each command's module, which has a function `command`.
@@ -36,7 +37,8 @@ class _Commands(click.Group):
         return list(_MODULES)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return import_module(f"fakelan.{_MODULES[cmd_name]}").command if cmd_name in _MODULES else None
+        with no_collection():
+            return import_module(f"fakelan.{_MODULES[cmd_name]}").command if cmd_name in _MODULES else None
 
     def invoke(self, ctx: click.Context) -> Any:
         if isinstance(sys.stdout, TextIOWrapper) and sys.stdout.errors == "strict":

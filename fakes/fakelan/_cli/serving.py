@@ -11,6 +11,7 @@ import click
 from .._control.catalog import Catalog
 from .._control.server import Control
 from .._errors import UsageError
+from .._format.bulk import no_collection
 from .._format.fixture import Fixture
 from .._lan.lan import Lan
 from .._lan.slots import real_ports, slots
@@ -125,34 +126,39 @@ def serving(options: Options, make_lan: Callable[..., Lan] = Lan) -> Iterator[Se
     """Serve the devices and the control API inside the block. After it, `lan.check()` gives the verdict."""
     if options.token and not all("!" <= character <= "~" for character in options.token):
         raise UsageError("a token has ASCII letters, digits and punctuation, and no spaces")
-    next_ports = _counting_up(options.port)
     with ExitStack() as stack:
-        lan = make_lan(
-            host=options.host,
-            advertise=options.advertise,
-            allow=options.allow,
-            seed=options.seed,
-            **options.service_ports,
-        )
-        stack.callback(lan.close)
-        log = TrafficLog(lan)
-        stack.callback(log.close)
-        catalog = Catalog(lan, options.names, options.fixtures)
-        raise_descriptor_limit(everywhere=True)
-        control = Control(catalog, options.control_host, options.control_port, options.token)
-        stack.callback(control.close)
-        if not options.quiet:
-            lan.watch(log.add)
-        if options.watch:
-            from .watching import Watcher
+        yield _start(options, make_lan, stack)
 
-            stack.callback(Watcher(catalog, log.say).close)
-        for source in catalog.named:
-            for host, fixture in source.found.items():
-                for _ in range(options.copies):
-                    catalog.start(source, host, ports=next_ports(fixture))
-        control.start()
-        yield Served(lan, control.url, control.token)
+
+@no_collection()
+def _start(options: Options, make_lan: Callable[..., Lan], stack: ExitStack) -> Served:
+    next_ports = _counting_up(options.port)
+    lan = make_lan(
+        host=options.host,
+        advertise=options.advertise,
+        allow=options.allow,
+        seed=options.seed,
+        **options.service_ports,
+    )
+    stack.callback(lan.close)
+    log = TrafficLog(lan)
+    stack.callback(log.close)
+    catalog = Catalog(lan, options.names, options.fixtures)
+    raise_descriptor_limit(everywhere=True)
+    control = Control(catalog, options.control_host, options.control_port, options.token)
+    stack.callback(control.close)
+    if not options.quiet:
+        lan.watch(log.add)
+    if options.watch:
+        from .watching import Watcher
+
+        stack.callback(Watcher(catalog, log.say).close)
+    for source in catalog.named:
+        for host, fixture in source.found.items():
+            for _ in range(options.copies):
+                catalog.start(source, host, ports=next_ports(fixture))
+    control.start()
+    return Served(lan, control.url, control.token)
 
 
 def _counting_up(first: int | None) -> Callable[[Fixture], dict[str, int]]:

@@ -7,7 +7,6 @@ import re
 import threading
 from collections.abc import Callable, Collection, Iterator, Mapping
 from datetime import UTC, datetime
-from email.utils import format_datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -75,6 +74,8 @@ def _as_bytes(value: Any) -> bytes:
 def _date(when: float, form: str = "%Y-%m-%dT%H:%M:%SZ") -> str:
     moment = datetime.fromtimestamp(when, UTC)
     # The form of mail and web headers (RFC 9110, section 5.6.7) has English names in every locale.
+    from email.utils import format_datetime
+
     return format_datetime(moment, usegmt=True) if form == "header" else moment.strftime(form)
 
 

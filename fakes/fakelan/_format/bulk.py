@@ -1,10 +1,10 @@
-"""Keeps the garbage collector from slowing the load of a large recording."""
+"""Keeps the garbage collector from slowing the load of many modules, or of a large recording."""
 
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_MANY = 50_000
+_MANY = 10_000
 
 
 @contextmanager

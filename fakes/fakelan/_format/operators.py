@@ -5,7 +5,6 @@ They start only at a text field. In `json` and `state`, a key such as "$any" is 
 
 from collections.abc import Callable, Hashable
 from typing import Any
-from xml.etree import ElementTree
 
 from .._engine.data import MISSING, decode, get
 from .._errors import UsageError
@@ -94,6 +93,7 @@ def _json(text: Any) -> Any:
 
 def _xml(text: Any) -> Hashable:
     """A document without its prefixes, comments, white space, and the order of unlike elements."""
+    from xml.etree import ElementTree
 
     def shape(node: ElementTree.Element) -> Hashable:
         texts = (part.strip() for part in (node.text, *(child.tail for child in node)) if part)

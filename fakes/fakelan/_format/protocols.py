@@ -39,6 +39,12 @@ class Protocols(Mapping[str, Protocol]):
     def __len__(self) -> int:
         return len(self._by_name)
 
+    def __contains__(self, name: object) -> bool:
+        return name in self._by_name
+
+    def keys(self) -> Any:
+        return self._by_name.keys()
+
     def values(self) -> Any:
         return self._by_name.values()
 
@@ -54,10 +60,11 @@ class Protocols(Mapping[str, Protocol]):
 
     def including(self, names: Iterable[object] = (), kinds: Iterable[type[Protocol]] = ()) -> "Protocols":
         """These, with `kinds` and those of the `names` that are imported on use or that a package offers."""
-        added = dict.fromkeys(kind for kind in kinds if kind not in self._kinds)
-        taken = {*self, *(kind.name for kind in added)}
-        new = [name for name in names if name not in taken]
-        added |= {_offered(name): None for name in new if name in ON_USE or name in _offers()}
+        added = [kind for kind in dict.fromkeys(kinds) if kind not in self._kinds]
+        for name in names:
+            is_new = name not in self._by_name and all(kind.name != name for kind in added)
+            if is_new and (name in ON_USE or name in _offers()):
+                added.append(_offered(name))
         return _protocols((*self._kinds, *added)) if added else self
 
     def union(self, others: Iterable["Protocols"]) -> "Protocols":
@@ -87,6 +94,7 @@ def built_in() -> Protocols:
     return _protocols(tuple(map(_bundled, BUILT_IN)))
 
 
+@cache
 def _bundled(name: str) -> type[Protocol]:
     kind: type[Protocol] = import_module(f"fakelan.protocols.{name}").PROTOCOL
     return kind

@@ -142,7 +142,8 @@ def _envelope(
 def _source(spec: schema.Reply, kind: str | None, declared: str, compiler: Compiler, files: Files) -> Render:
     """Renders the body or, for a file, its name. `declared` is the body's media type, if a header gives it."""
     if kind == "json":
-        return compiler.value(_from_block(spec.json) if type(spec.json) is str else spec.json)
+        body = _from_block(spec.json) if type(spec.json) is str else spec.json
+        return Fixed(body) if _is_literal(body) else compiler.value(body)
     if kind == "file":
         return _file_name(spec, compiler, files)
     if kind in (None, "bytes"):
@@ -153,6 +154,17 @@ def _source(spec: schema.Reply, kind: str | None, declared: str, compiler: Compi
         files.named.add(name)
         text, declared = files.text(name), declared or media_type(name)
     return compiler.text(text, markup="xml" in declared or "html" in declared)
+
+
+def _is_literal(value: Any) -> bool:
+    """True for most data that has no template, which then need not be compiled part by part."""
+    if type(value) is dict:
+        return all(type(key) is str and key != "$exact" and "{" not in key for key in value) and all(
+            map(_is_literal, value.values())
+        )
+    if type(value) is list:
+        return all(map(_is_literal, value))
+    return type(value) is not str or "{" not in value
 
 
 def _from_block(text: str) -> str:

@@ -115,6 +115,8 @@ def python_matcher(
     label: str, line: str | None, fields: Mapping[str, Any], known: Protocols
 ) -> tuple[Matcher, Protocol | None]:
     """A `when` from the arguments of a Python call, where `if` is spelled `if_`, and its protocol."""
+    if line is not None and not fields:
+        return matcher(line, known, Place(Document(label, {}))), known.default
     document = Document(label, {name.removesuffix("_"): value for name, value in fields.items()})
     when, at = document.convert(known.schema(When)), Place(document)
     protocol = protocol_of(when, known) or (None if line is None else known.default)

@@ -4,7 +4,7 @@ import errno
 import socket
 import sys
 import sysconfig
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from types import FrameType
 
@@ -29,14 +29,14 @@ class Policy:
     `lists` has the allowed names, addresses and networks of the moment, by whoever allows them.
     """
 
-    def __init__(self) -> None:
-        self.lists: dict[object, Collection[str]] = {}
+    def __init__(self, lists: Mapping[object, Collection[str]]) -> None:
+        self._lists = lists
         self.guards: list[Guard] = []
         self._names: dict[str, set[str]] = {}
 
     @property
     def allowed(self) -> list[str]:
-        return [host for hosts in list(self.lists.values()) for host in tuple(hosts)]
+        return [host for hosts in list(self._lists.values()) for host in tuple(hosts)]
 
     def learn(self, name: str, addresses: Collection[str]) -> None:
         """An allowed name resolved to these. They are allowed whenever it is."""

@@ -9,6 +9,8 @@ from .._net.addresses import is_allowed, is_for_many
 from .sockaddr import Target, is_group
 
 ALL_HOSTS = ("224.0.0.1", "ff02::1")  # every host is in these (RFC 1112 section 4, RFC 4291 section 2.8)
+# What each open LAN or test allows. The guard honours them all, so a recorder gets to its target from any LAN.
+allowed_by: dict[object, Collection[str]] = {}
 
 
 def hears(groups: Collection[str], address: str) -> bool:

@@ -12,7 +12,7 @@ from .calls import Calls
 from .endpoints import Endpoints
 from .guard import Guard, Policy
 from .held import HeldConnections
-from .lan_map import LanMap
+from .lan_map import LanMap, allowed_by
 from .lookups import Lookups
 from .multicast import MulticastEmulator
 from .native import NativeSockets
@@ -33,7 +33,7 @@ class _Interceptor:
 
     def __init__(self) -> None:
         self.lock = threading.Lock()
-        self.ports, self.policy = PortMap(), Policy()
+        self.ports, self.policy = PortMap(), Policy(allowed_by)
         self.router = router = Router(self.ports, self.policy)
         self.emulator = MulticastEmulator(self.ports, self.policy)
         endpoints = Endpoints(router, self.emulator)
@@ -74,8 +74,6 @@ class _Interceptor:
 
 
 _interceptor = _Interceptor()
-# Each open LAN's allowed hosts. The guard honours them all, so a recorder gets to its target from any LAN.
-allowed_by = _interceptor.policy.lists
 
 
 class Reach:

@@ -16,9 +16,9 @@ from .._errors import TrafficError, UsageError
 from .._format import sources
 from .._format.fixture import Fixture
 from .._format.protocols import Protocols, built_in
+from .._intercept.lan_map import allowed_by
 from .._intercept.own import own_address as new_address
 from .._intercept.own import ports_to_bind
-from .._intercept.reach import Reach, allowed_by
 from .._limits import JOURNAL_ENTRIES
 from .._net.addresses import dialled, host_names, literal
 from .._net.loop import Loop
@@ -38,6 +38,7 @@ from .slots import RealPorts
 from .waiting import forgotten
 
 if TYPE_CHECKING:
+    from .._intercept.reach import Reach
     from .._recording.live.options import Record
 
 _RECORD_MODES = ("none", "once", "new_episodes", "all")
@@ -99,7 +100,11 @@ class Lan(Services[Broker]):
         self._server = LanServer(self._loop, self.clock, self._host, wanted, allowed, seed, journal_limit)
         self._server.shared = lambda protocol: self.shared(protocol)._server
         self._shared: dict[str, Device] = {}
-        self._reach = Reach(self._server.map) if reach else None
+        self._reach: Reach | None = None
+        if reach:
+            from .._intercept import reach as interception
+
+            self._reach = interception.Reach(self._server.map)
         allowed_by[self] = self._server.allow
         _open.append(self)
 

@@ -20,10 +20,15 @@ def family(host: str) -> socket.AddressFamily:
     return socket.AF_INET6 if ":" in host else socket.AF_INET
 
 
+@lru_cache(1024)
+def _usual(address: str) -> str:
+    return str(ipaddress.ip_address(address.strip("[]")))
+
+
 def literal(host: str) -> str:
     """An IP address as it is usually written. Names are refused, since they may stand for several."""
     try:
-        return str(ipaddress.ip_address(str(host).strip("[]")))
+        return _usual(str(host))
     except ValueError:
         raise UsageError(f"expected an IP address such as 127.0.0.1 or ::1, got {host!r:.80}") from None
 

@@ -12,6 +12,7 @@ from typing import Any
 
 from .._errors import UsageError
 from .._intercept.patches import Call, Patches
+from .._net.loop_thread import on_lan_thread
 from .findings import Verdict
 from .places import Stack, stack_of, waiting_at
 
@@ -136,4 +137,4 @@ class Leftovers:
 
 
 def _is_ours() -> bool:
-    return threading.current_thread().name.startswith("fakelan")
+    return on_lan_thread() or threading.current_thread().name.startswith("fakelan")

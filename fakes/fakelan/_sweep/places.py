@@ -134,10 +134,10 @@ class Places:
             self._inline.add(_unit(helpers[-1]))
 
     def owner(self, line: Line) -> Owner:
-        return self._owner(line.code.co_filename, line.package)
+        return self._owner(line.code.co_filename, line.module)
 
-    def _find_owner(self, file: str, package: str) -> Owner:
-        path = Path(file)
+    def _find_owner(self, file: str, module: str) -> Owner:
+        path, package = Path(file), module.partition(".")[0]
         if path == self._test_file or path.name == "conftest.py" or path.name.startswith("test_"):
             return Owner.TEST
         is_ours = is_tool(package) or package == "fakelan_harness" or package.startswith("pytest")
@@ -154,16 +154,18 @@ class Places:
         The client is the project's code, or one that the tests define. Failing those, it is the library that
         the test called, and not the libraries which that one uses.
         """
-        own = [line for line in stack if self.owner(line) is Owner.PROJECT or self._is_inline(line)]
-        libraries = [line for line in stack if self.owner(line) is Owner.LIBRARY]
+        own, libraries = [], []
+        for line in stack:
+            owner = self.owner(line)
+            if owner is Owner.LIBRARY:
+                libraries.append(line)
+            elif owner is Owner.PROJECT or (owner is Owner.TEST and _unit(line) in self._inline):
+                own.append(line)
         if own or not libraries:
             return own[-1] if own else None
         # A closure around the call is a decorator, such as one that retries, and often from another library.
         called = next((line for line in libraries if "<locals>" not in line.code.co_qualname), libraries[0])
-        return [line for line in libraries if line.package == called.package][-1]
-
-    def _is_inline(self, line: Line) -> bool:
-        return self.owner(line) is Owner.TEST and _unit(line) in self._inline
+        return next(line for line in reversed(libraries) if line.package == called.package)
 
     def in_test(self, stack: Stack) -> Stack:
         return [line for line in stack if self.owner(line) is Owner.TEST]

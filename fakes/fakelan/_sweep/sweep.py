@@ -58,10 +58,12 @@ class Sweep:
         """Try every case, or the one named `only`."""
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # the first run has shown those of the test
+            gc.freeze()  # so that a collection walks what the cases made, and not the whole suite
             try:
                 self._run(only)
             finally:
                 gc.collect()  # or what the cases left would warn in a later test
+                gc.unfreeze()
         return self._result
 
     def _run(self, only: str | None) -> None:
