@@ -70,3 +70,16 @@ def test_the_harness_and_the_bundled_devices_use_only_the_public_api():
     }
     assert names
     assert {name.removeprefix("fakelan.") for name in names} <= set(fakelan.__all__)
+
+
+def test_the_built_in_recorders_use_only_what_an_outside_one_could():
+    """HTTP's importers of other tools' files also use the loader and its limits."""
+    checked, wrong = 0, []
+    for path, parts in sources(ROOT / "fakes/fakelan/protocols"):
+        names = list(imports(path, ("fakelan", *parts[:-1])))
+        is_recording = any(name.startswith("fakelan.protocol.recording") for name in names)
+        private = "fakelan._" if is_recording and "importers" not in parts else "fakelan._recording"
+        wrong += [f"{'/'.join(parts)} imports {name}" for name in names if name.startswith(private)]
+        checked += is_recording
+    assert checked > 10
+    assert wrong == []

@@ -11,8 +11,8 @@ import requests
 
 from fakelan import FixtureError, UsageError
 from fakelan._recording import folder, importers
+from fakelan._recording.distiller import Distiller, Options
 from fakelan._recording.live.writer import Part, Writer
-from fakelan._recording.path import Distiller, Options
 from fakelan._recording.report import Report
 from fakelan.protocols.http import bodies
 from support.captures import Wire, contents, entry, har, imported, run

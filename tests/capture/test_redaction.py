@@ -11,8 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from websockets.sync.client import connect
 
+from fakelan._recording.distiller import Distiller, Options
 from fakelan._recording.exchange import CapturedMessage
-from fakelan._recording.path import Distiller, Options
 from fakelan._recording.redaction import Fields, Redactor, likely_secrets
 from fakelan._recording.redaction.spellings import distinctive
 from fakelan._recording.report import Report

@@ -184,3 +184,17 @@ def test_a_large_request_makes_the_device_file_json(lan, tmp_path):
     folder = imported(har(tmp_path, entry("/log", "kept", method="POST", sent=upload)))
     assert "device.json" in contents(folder)
     assert requests.post(lan.add(folder).url + "/log", upload).text == "kept"
+
+
+def test_an_id_deep_in_a_header_mapping_is_echoed_in_its_own_place(lan, tmp_path):
+    def message(number):
+        return {"meta": {"headers": {"request_id": number}}}
+
+    device = lan.add(imported(har(tmp_path, entry("/rpc", message(7), method="POST", sent=message(7)))))
+    assert requests.post(device.url + "/rpc", json=message(8)).json() == message(8)
+
+
+@pytest.mark.parametrize("sent", [["method", {"token": "8f86d081884c7d65aa"}], {"<<": "rewind"}])
+def test_a_request_with_a_word_that_means_something_elsewhere_replays(lan, tmp_path, sent):
+    device = lan.add(imported(har(tmp_path, entry("/key", "done", method="POST", sent=json.dumps(sent)))))
+    assert requests.post(device.url + "/key", json=sent).text == "done"

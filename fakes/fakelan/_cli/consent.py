@@ -10,7 +10,7 @@ from .._system import is_terminal
 
 
 def agrees(entries: str) -> bool:
-    """No, unless a person at a terminal says yes. `click.confirm` would write to standard output."""
+    """Whether a person at a terminal agrees to write these entries. `click.confirm` would write to standard output."""
     if not is_terminal(sys.stdin):
         return False
     click.echo(
@@ -37,7 +37,7 @@ def choose_reads(labels: Sequence[str]) -> dict[str, bool]:
 
 
 def _numbers(answer: str, last: int) -> set[int] | None:
-    """None if any of the answer is unclear."""
+    """The numbers that an answer chooses, or None if any of it is unclear."""
     chosen: set[int] = set()
     for word in {"all": f"1-{last}", "none": ""}.get(answer, answer).replace(",", " ").split():
         span = re.fullmatch(r"([0-9]{1,9})(?:-([0-9]{1,9}))?", word)

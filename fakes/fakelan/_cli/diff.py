@@ -40,7 +40,7 @@ def _allowed(found: list[Read], consent: Consent, patterns: tuple[str, ...], ask
 
 
 class _Diff(click.Command):
-    """As with diff(1), 1 means a difference, and 2 trouble."""
+    """A command that exits as diff(1) does: 1 means a difference, and 2 trouble."""
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

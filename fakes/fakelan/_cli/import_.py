@@ -11,15 +11,15 @@ from .._errors import UsageError
 from .._format.bulk import no_collection
 from .._format.sources import from_contents
 from .._recording import importers
+from .._recording.distiller import Distiller, Options
 from .._recording.folder import check_target, save
-from .._recording.path import Distiller, Options
 from .._recording.report import Report
 from .consent import agrees
 from .protocol_options import PORT, own_options
 
 
 class _Progress:
-    """Silent for the first second, then a line a second."""
+    """The progress display: nothing for the first second, then a line a second."""
 
     def __init__(self) -> None:
         self._next = time.monotonic() + 1

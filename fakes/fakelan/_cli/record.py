@@ -42,7 +42,7 @@ _OPAQUE = re.compile(r"(?=[\w-]*\d)[\w-]{12,}|[\w-]{24,}")
 
 
 class _Terminal(Frontend):
-    """Saves as the recording grows, and shows that traffic flows.
+    """The command's front end, which saves as the recording grows and shows that traffic flows.
 
     Logs get shared, so a line has no content but the path, and waits for the save that redacts that.
     """

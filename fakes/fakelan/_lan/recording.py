@@ -23,7 +23,6 @@ from .._format.files import shown
 from .._format.fixture import Fixture
 from .._recording.definition import for_test
 from .._recording.disk import locked
-from .._recording.drift.shapes import STAND_IN
 from .._recording.exchange import Exchange
 from .._recording.folder import RecordedFolder, check_target
 from .._recording.live.modes import FolderInRun
@@ -33,7 +32,7 @@ from .._recording.live.recording import Frontend, Recording
 from .._recording.live.writer import Part, options_of
 from .._recording.manifest import read_manifest
 from .._recording.recorder import Recorders
-from .._recording.redaction import Fields, stand_ins_in
+from .._recording.redaction import has_stand_in, stand_ins_in
 from .._recording.report import Report
 from .._recording.rules.build import build_rules
 from .._recording.rules.builder import FolderBuilder
@@ -223,7 +222,7 @@ class InTest(Frontend):
         ]
         for word in re.findall(rb"[\w:.-]+", unquote_to_bytes(b" ".join(sent))) if self._replayed else ():
             if word.decode().lstrip(":") in self._stand_ins or (
-                STAND_IN.search(word.decode()) and _bare(word) in self._replayed
+                has_stand_in(word.decode()) and _bare(word) in self._replayed
             ):
                 self.problem(
                     f"a new request was not sent to {self._target}, because it holds the stand-in"
@@ -292,7 +291,7 @@ def _bare(data: bytes) -> bytes:
 
 def _sections(asked: list[Exchange], recorders: Recorders, fixture: Fixture) -> dict[str, Any]:
     """What the device said of itself, for the fake to say too while it is recorded. Nothing in it is redacted."""
-    builder = FolderBuilder(Fields(), set(), {}, Report(), 0, False)
+    builder = FolderBuilder(Report())
     builder.ports, builder.document = real_ports(fixture, None), {name: {} for name in fixture.protocols}
     document = build_rules(asked, recorders, builder, literal=True)
     return {each.protocol: document[each.protocol] for each in asked if document.get(each.protocol)}

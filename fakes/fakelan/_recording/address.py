@@ -11,6 +11,11 @@ TEMPLATES = {ADDRESS: "{{ device.address }}", HOST: "{{ device.host }}"}
 _COOKIE_DOMAIN = re.compile(rb"(?i)(;\s*domain=)[^;\s]+")
 
 
+def templates_in(body: bytes) -> dict[str, str]:
+    """The `replace` of a reply with this body: each marker in it, with its template."""
+    return {marker: template for marker, template in TEMPLATES.items() if marker.encode() in body}
+
+
 class OwnAddress:
     """The swap of one device's `names`, to call on any bytes. Links to its main `ports` lead to the fake's.
 

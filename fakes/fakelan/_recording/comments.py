@@ -11,7 +11,10 @@ from .._format.yaml import parse
 
 
 def with_comments(old: bytes, new: bytes) -> bytes:
-    """Each comment goes above the value that it was above or beside, or if that has gone, to the top."""
+    """The new file with the comments of the old.
+
+    Each comment goes above the value that it was above or beside, or if that has gone, to the top.
+    """
     before, after = old.decode("utf-8-sig"), new.decode()
     paths: dict[int, Path] = {}
     for path, line in parse(before)[1].items():

@@ -20,7 +20,10 @@ _SUBJECT_KEYS = ("when", "path", "type")
 
 @dataclass(eq=False)
 class Entry:
-    """`subject` stands for what the entry answers, and `id` for all of it but a person's `read` mark."""
+    """A rule, an endpoint or a service.
+
+    `subject` stands for what the entry answers, and `id` for all of it but a person's `read` mark.
+    """
 
     section: str
     value: Any
@@ -60,7 +63,7 @@ def entries(data: Data) -> list[Entry]:
 
 
 def settings(data: Data) -> dict[str, Any]:
-    """By path, such as "origin.recorded"."""
+    """The settings by their paths, such as "origin.recorded"."""
     found: dict[str, Any] = {}
     for section, value in data.items():
         if isinstance(value, dict):
@@ -90,7 +93,7 @@ def rename_files(value: Any, names: Mapping[str, str]) -> None:
 
 
 def with_sections(data: Data, names: list[str]) -> Data:
-    """With an empty section for each name that it lacks, placed as in `names`."""
+    """The data with an empty section for each name that it lacks, placed as in `names`."""
     order = list(data)
     for number, name in reversed(list(enumerate(names))):
         if name not in data:

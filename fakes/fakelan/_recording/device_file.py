@@ -49,8 +49,12 @@ _Dumper.add_representer(
 
 def device_file(document: dict[str, Any], has_many_rules: bool) -> dict[str, bytes]:
     """The device file, under its name. It is YAML, unless it is large: JSON is written and loaded far faster."""
-    is_large = has_many_rules or len(msgspec.json.encode(document)) > _YAML_BYTES
-    return {"device.json": as_json(document)} if is_large else {"device.yaml": as_yaml(document)}
+    data = b"" if has_many_rules else msgspec.json.encode(document)
+    if (
+        has_many_rules or len(data) > _YAML_BYTES or b'"<<":' in data
+    ):  # to the loader, that key of YAML merges
+        return {"device.json": as_json(document)}
+    return {"device.yaml": as_yaml(document)}
 
 
 def as_yaml(document: dict[str, Any]) -> bytes:
@@ -58,7 +62,7 @@ def as_yaml(document: dict[str, Any]) -> bytes:
 
 
 def as_json(document: dict[str, Any]) -> bytes:
-    """With a line for each rule."""
+    """The document as JSON, with a line for each rule."""
     return _json(document, 0) + b"\n"
 
 

@@ -1,4 +1,4 @@
-"""Changes the files of a folder in place, so that it may be a mount point or the working directory."""
+"""A recording's files on disk. They change in place, so the folder may be a mount point or the working directory."""
 
 import hashlib
 import os
@@ -6,11 +6,23 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TypeVar
+
+import msgspec
 
 from .. import _system
-from .._errors import UsageError
+from .._errors import FixtureError, UsageError
 
+T = TypeVar("T")
 _STAGED = ".saving"
+
+
+def read_json(path: Path, kind: type[T], advice: str) -> T:
+    """One of fakelan's own dotfiles. `advice` says what to do if it is damaged."""
+    try:
+        return msgspec.json.decode(path.read_bytes().removeprefix(b"\xef\xbb\xbf"), type=kind)
+    except (ValueError, msgspec.DecodeError) as error:
+        raise FixtureError(f"{path}: {error}; {advice}") from None
 
 
 def require_writable(path: Path) -> None:

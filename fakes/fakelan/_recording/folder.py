@@ -199,7 +199,7 @@ class RecordedFolder:
             self._set(path, value)
 
     def _set(self, path: str, value: object) -> None:
-        """Unless a person has set or removed it."""
+        """Set a setting, unless a person has set or removed it."""
         section, _, key = path.partition(".")
         owner, key = (self._data[section], key) if key else (self._data, section)
         if not (is_new := owner.get(key) is None):

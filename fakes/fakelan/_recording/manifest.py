@@ -9,7 +9,7 @@ from pathlib import Path
 
 import msgspec
 
-from .._errors import FixtureError
+from .disk import read_json
 
 MANIFEST = ".recorded.json"
 # A save writes this before any other file, and renames it last. So if it is cut short, both are known.
@@ -17,11 +17,11 @@ NEXT_MANIFEST = ".recorded.next.json"
 
 
 class Manifest(msgspec.Struct, omit_defaults=True):
-    """`recordings` has the ids of each recording's entries in the device file, by the recording's name.
+    """What recorders wrote into one folder.
 
-    That name is the test's, or empty for a command. A later addition to it ends in " +1", " +2" and so on.
-    `settings` has the digest of each other value of the device file, by its path. `adopted` says that the
-    folder was there before its manifest.
+    `recordings` has the ids of each recording's entries in the device file, by the recording's name. That name is the
+    test's, or empty for a command. A later addition to it ends in " +1", " +2" and so on. `settings` has the digest
+    of each other value of the device file, by its path. `adopted` says that the folder was there before its manifest.
     """
 
     adopted: bool = False
@@ -42,8 +42,9 @@ def test_of(recording: str) -> str:
 
 
 def read_manifest(folder: Path) -> Manifest | None:
-    """None if no recorder has kept one in this folder."""
-    found = [_read(folder / name) for name in (MANIFEST, NEXT_MANIFEST) if (folder / name).is_file()]
+    """The folder's manifest, or None if no recorder has kept one there."""
+    paths = filter(Path.is_file, [folder / MANIFEST, folder / NEXT_MANIFEST])
+    found = [read_json(path, Manifest, "restore it, or delete the folder and record again") for path in paths]
     for later in found[1:]:
         found[0].files += later.files
         found[0].settings |= later.settings
@@ -52,17 +53,10 @@ def read_manifest(folder: Path) -> Manifest | None:
     return found[0] if found else None
 
 
-def _read(path: Path) -> Manifest:
-    try:
-        return msgspec.json.decode(path.read_bytes().removeprefix(b"\xef\xbb\xbf"), type=Manifest)
-    except (ValueError, msgspec.DecodeError) as error:
-        raise FixtureError(f"{path}: {error}; restore it, or delete the folder and record again") from None
-
-
 def digest(*values: object) -> str:
     return hashlib.sha256(msgspec.json.encode(values)).hexdigest()[:12]
 
 
 def file_digest(name: str, data: bytes) -> str:
-    """Line ends don't count, since git and editors change them unasked."""
+    """The digest of a file's name and content. Line ends don't count, since git and editors change them unasked."""
     return digest(name, data.replace(b"\r\n", b"\n").rstrip())

@@ -14,11 +14,11 @@ from itertools import count
 from typing import Any
 from urllib.parse import unquote
 
+from .._engine.data import encode
 from .._engine.parts import decode_path, parse_fields
 from .redaction import CREDENTIALS, Secret
 from .redaction.layers import binary, text
 from .redaction.spellings import Index
-from .rules.builder import encode
 from .rules.interaction import Spec
 from .rules.matching import sizes
 
@@ -144,7 +144,7 @@ class _Loosener:
         return loose | ({"if": " and ".join(f"({each})" for each in tests)} if tests else {}), self._met
 
     def endpoint(self, path: str) -> str:
-        """With a capture for each segment or query value that is a stand-in."""
+        """The path with a capture for each segment or query value that is a stand-in."""
         numbers = count(1)
         return re.sub(
             r"(?<=[/=])[^/?&=]+",
@@ -153,7 +153,7 @@ class _Loosener:
         )
 
     def _field_test(self, test: re.Match[str]) -> str:
-        """For a field that is one stand-in: a test of the original's length, and of its telling characters."""
+        """The looser test of a field that is one stand-in: of the original's length and telling characters."""
         stand_in, number = str(json.loads(test[2])), len(self._met)
         if len(stand_in) < 4 or not (secret := self._whole.get(stand_in)):
             return test[0]

@@ -13,15 +13,22 @@ from .._engine.message import Message
 from .._errors import UsageError, suggestion
 from .._format.protocol import Datagram, Protocol, Upgrade
 from .._format.protocols import Protocols
+from .change import Change
 from .exchange import CapturedMessage, Exchange
-from .learning.session import Call
-from .learning.session import Output as Told
-from .payloads import Change
+from .learning.session import Call, CallOutput
 from .redaction import readable
 from .report import Report
 from .rules.builder import FolderBuilder, literal, parsed
 from .rules.interaction import Dialogue, Interaction, Spec
-from .rules.matching import body_when, echoes, ids, new_interaction, pattern, with_values
+from .rules.matching import (
+    body_when,
+    echoes,
+    new_interaction,
+    path_to_host,
+    pattern,
+    request_ids,
+    with_values,
+)
 from .tap import Relay, Tap
 
 if TYPE_CHECKING:
@@ -132,13 +139,18 @@ class Recorder:
         return found
 
     def dialogue(self, exchange: Exchange, builder: FolderBuilder, channel: str, name: str) -> Dialogue:
-        """`channel` is the `to` that reaches its connection, and `name` starts the names of its files."""
+        """One exchange as interactions.
+
+        `channel` is the `to` that reaches its connection, and `name` starts the names of its files.
+        """
         dialogue = Dialogue(exchange, self, channel, Interaction(exchange.time, None, f"{name} greeting"))
         dialogue.unplaced = [each for each in exchange.messages if each.kind != "connect"]
         sent = [each for each in dialogue.unplaced if each.from_client]
         # A request id is used once. One that comes again beside others names a thing, such as a relay.
-        plain = [found for each in sent if (found := ids(parsed(each.body)).get(("id",))) is not None]
-        answers = {ids(parsed(e.body)).get(("id",)) for e in dialogue.unplaced if plain and not e.from_client}
+        plain = [found for each in sent if (found := request_ids(parsed(each.body)).get(("id",))) is not None]
+        answers = {
+            request_ids(parsed(e.body)).get(("id",)) for e in dialogue.unplaced if plain and not e.from_client
+        }
         is_request_id = len(set(plain)) == len(plain) and not answers.isdisjoint(plain)
         for message in sent:
             dialogue.interactions.append(interaction := new_interaction(message, name, is_request_id))
@@ -153,7 +165,7 @@ class Recorder:
                 continue
             kind = protocol.when_keys.get(name, type(value))
             data = _as_data(name, value, kind)
-            matcher, is_exact = pattern(data, builder, {}, (name,))
+            matcher, is_exact = pattern(data, builder, path=(name,))
             if name in protocol.when_keys:
                 if is_exact or kind is Any:
                     when[name] = matcher if kind is Any else data
@@ -187,9 +199,7 @@ class Recorder:
             elif name in protocol.reply_keys and value is not None:
                 spec[name] = _as_literal(_as_data(name, value, protocol.reply_keys[name]))
         if message.body or not message.fields:
-            document = parsed(message.body)
-            is_call = request and request.document is not None and document is not None
-            spec |= with_values(message.body, echoes(request, document) if request and is_call else {})
+            spec |= with_values(message.body, echoes(request, parsed(message.body)))
         return spec or {"bytes": ""}
 
     def closing(self, message: CapturedMessage) -> Spec:
@@ -201,7 +211,7 @@ class Recorder:
         assert message.to
         host, port = message.to
         for interaction in dialogue.interactions:
-            if interaction.time <= message.time and (path := builder.path_to(interaction.document, host)):
+            if interaction.time <= message.time and (path := path_to_host(interaction.document, host)):
                 for each in dialogue.interactions if not interaction.subscribe else ():
                     if each.when == interaction.when:
                         each.subscribe = {"to": f"{self.name}://{{{{ request.json{path} }}}}:{port}"}
@@ -219,7 +229,7 @@ class Recorder:
             call.fields and not call.body
         )
 
-    def unwrap(self, output: Told) -> None:
+    def unwrap(self, output: CallOutput) -> None:
         """Change a message of the device to the form in which its data can be learned, if that is another."""
 
     def write(self, dialogues: Sequence[Dialogue], builder: FolderBuilder) -> None:

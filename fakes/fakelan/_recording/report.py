@@ -14,10 +14,11 @@ Progress = Callable[[str, int, int], None]
 
 @dataclass
 class Report:
-    """`left_out` and `unreadable` hold an entry's name with the cause. `replaced` counts by kind and field.
+    """What a recording or an import did.
 
-    What is `unreadable` was left out too, unless `kept_unreadable`. What is `incomplete` is served, but the
-    capture lacks a part of it. `lessons` say what was learned of the state, and what was not.
+    `left_out` and `unreadable` hold an entry's name with the cause. `replaced` counts by kind and field. What is
+    `unreadable` was left out too, unless `kept_unreadable`. What is `incomplete` is served, but the capture lacks a
+    part of it. `lessons` say what was learned of the state, and what was not.
     """
 
     left_out: list[tuple[str, str]] = field(default_factory=list)
@@ -32,6 +33,10 @@ class Report:
     def skip(self, entry: str, cause: str) -> None:
         self.left_out.append((entry, cause))
 
+    def add_lessons(self, lines: Iterable[str]) -> None:
+        """Add the lines that are new, since a folder may be made more than once."""
+        self.lessons += [line for line in lines if line not in self.lessons]
+
     def counting(self, stage: str, items: Sequence[T]) -> Iterator[T]:
         for done, item in enumerate(items):
             if self.progress and not done % 100:
@@ -44,7 +49,7 @@ class Report:
         return self.notes + lines
 
     def lines(self, agree: str = "--keep-unreadable") -> list[str]:
-        """For the user. `agree` is how they say that unreadable payloads may be written."""
+        """The lines for the user. `agree` is how they say that unreadable payloads may be written."""
         lines = [
             f"replaced {_counted(count, NOUNS[kind])}" + (f" in {name}" if name else "")
             for (kind, name), count in self.replaced.items()

@@ -80,7 +80,7 @@ class Relay:
         """Send to the real device or to the fake. With no data, it only connects."""
 
     def to_client(self, data: bytes, after_save: bool = False) -> None:
-        """With `after_save`, this and what follows wait until the folder has all that was added."""
+        """Send to the client. With `after_save`, this and what follows wait until the folder has all that was added."""
 
     def end_to_device(self) -> None:
         """Pass on that the client has no more to send. It may still be waiting for a reply."""
@@ -162,7 +162,10 @@ class Tap:
             self.relay.to_device(data)
 
     def from_device(self, data: bytes, to: Address | None = None) -> None:
-        """As `from_client`. `to` is where a datagram went, if not to the address that the client wrote from."""
+        """What the device sent, in the form of `from_client`.
+
+        `to` is where a datagram went, if not to the address that the client wrote from.
+        """
         for message in (messages := self.decode(False, data)):
             self.keep(False, message, to)
         if not (data or self._has_ended or self._is_broken):
@@ -181,8 +184,8 @@ class Tap:
 
     def finish(self) -> None:
         """The connection or the capture is over."""
-        if not self._is_broken and any(codec.unfinished() for codec in self._codecs.values()):
-            self._fail("it ended inside a message")
+        if any(codec.unfinished() for codec in self._codecs.values()):
+            self.give_up("it ended inside a message")
 
     def codec(self, reads_client: bool) -> Codec:
         if reads_client not in self._codecs:
@@ -216,11 +219,14 @@ class Tap:
         valid = list(takewhile(lambda event: not isinstance(event, Invalid), events))
         if len(valid) < len(events) or (self.recorder.is_datagram and codec.unfinished()):
             sender = "client" if from_client else "device"
-            self._fail(f"the {sender} sent something that is not {self.recorder.label}")
+            self.give_up(f"the {sender} sent something that is not {self.recorder.label}")
             del self._codecs[from_client]
         return valid
 
-    def _fail(self, cause: str) -> None:
+    def give_up(self, cause: str) -> None:
+        """Leave the rest of a stream, or one datagram, out of the recording, and report why."""
+        if self._is_broken:
+            return
         entry = self._own_exchange().entry
         self._is_broken = not self.recorder.is_datagram
         self.relay.skip(f"{'the rest' if self._is_broken else 'a part'} of {entry}", cause)

@@ -12,8 +12,7 @@ from ..._engine.message import Message
 from ..._errors import UsageError
 from ..._net.client import Client, NoAnswer
 from ..._net.sockets import socket_towards
-from ..live.datagrams import is_from
-from ..live.target import Target
+from ..live.target import Target, is_from
 
 if TYPE_CHECKING:
     from .reads import Read

@@ -2,28 +2,32 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 
 import msgspec
 
-from ..._errors import FixtureError, UsageError
+from ..._errors import UsageError
 from ..._format.fixture import Fixture
 from ..._format.schema import Rule
 from ..._format.sources import BUNDLED
 from ..definition import strings
-from ..disk import replace_files
+from ..disk import read_json, replace_files
 from ..manifest import read_manifest
 
 ANSWERS = ".confirmed.json"  # a dotfile, so it is never served, and no recorder replaces it
 
 
 class Consent:
-    """`answers` says for each request that a person was asked about, by its label, whether it may be sent."""
+    """What a person has said of one fixture's requests.
+
+    `answers` says for each request that a person was asked about, by its label, whether it may be sent.
+    """
 
     def __init__(self, fixture: Fixture) -> None:
         folder = fixture.folder
         self._file = folder / ANSWERS if folder and folder.parent != BUNDLED else None
-        self.answers = _read(self._file) if self._file and self._file.exists() else {}
+        self.answers: dict[str, bool] = {}
+        if self._file and self._file.exists():
+            self.answers = read_json(self._file, dict[str, bool], "mend it, or delete it to be asked again")
         self.is_recorded = bool(fixture.spec.origin and fixture.spec.origin.recorded)
         manifest = read_manifest(folder) if folder else None
         self._may_have_guesses = manifest is None or manifest.adopted
@@ -37,7 +41,7 @@ class Consent:
         return not (self.is_recorded or (has_body and isinstance(rule.when, str) and rule.when.endswith("?")))
 
     def remember(self, answers: dict[str, bool]) -> str | None:
-        """Gives the reason if the answers hold only for now."""
+        """Store the answers. If they can't be stored, and so hold only for now, it gives the reason."""
         self.answers |= answers
         if self._file is None:
             return "it is not a folder of yours"
@@ -46,13 +50,6 @@ class Consent:
         except OSError as error:
             return f"can't write {self._file}: {error.strerror}"
         return None
-
-
-def _read(path: Path) -> dict[str, bool]:
-    try:
-        return msgspec.json.decode(path.read_bytes().removeprefix(b"\xef\xbb\xbf"), type=dict[str, bool])
-    except (ValueError, msgspec.DecodeError) as error:
-        raise FixtureError(f"{path}: {error}; mend it, or delete it to be asked again") from None
 
 
 def matching(patterns: Iterable[str], labels: Sequence[str]) -> list[str]:

@@ -1,9 +1,10 @@
 """Compares the shapes of JSON documents: their fields and types, and never their values."""
 
 import json
-import re
 from collections.abc import Iterable, Iterator
 from typing import Any
+
+from ..redaction import has_stand_in
 
 _TYPES = {
     dict: "object",
@@ -14,11 +15,6 @@ _TYPES = {
     bool: "boolean",
     bytes: "bytes",
 }
-# What redaction puts in a secret's place.
-STAND_IN = re.compile(
-    r"(?i)02\W?fa\W?ce|face[-0]{3}|redacted|(?:network|user)-\d|203\.0\.113\.|^[X0]{6,}\d+$"
-    r"|[-_:](?=0*X)[X0]{6,}\d+\b|bmV0d29yay|cmVkYWN0ZW|2001:db8::"  # the end of an id, base64 and IPv6
-)
 
 
 def _type_name(value: Any) -> str:
@@ -38,7 +34,7 @@ def changes(recorded: list[Any], live: list[Any], path: str = "") -> Iterator[st
     if old and new:
         old_fields, new_fields = _fields(old), _fields(new)
         # A key that was redacted, such as a MAC address, stands for a live key that the fixture lacks.
-        hidden = [name for name in old_fields if name not in new_fields and STAND_IN.search(name)]
+        hidden = [name for name in old_fields if name not in new_fields and has_stand_in(name)]
         for name, real in zip(hidden, [name for name in new_fields if name not in old_fields], strict=False):
             new_fields[name] = new_fields.pop(real)
         for name, values in (old_fields | new_fields).items():

@@ -11,9 +11,9 @@ from ..._errors import FixtureError
 from ..._format.bulk import no_collection
 from ..._format.protocols import installed
 from ..._limits import FILE_BYTES, NESTING
+from ..distiller import Distiller, Options
 from ..exchange import Exchange
 from ..folder import Folder
-from ..path import Distiller, Options
 from ..recorder import Recorders
 from ..report import Report
 
@@ -57,7 +57,10 @@ def _is_packets(raw: bytes) -> bool:
 
 
 def by_device(distiller: Distiller) -> dict[str, list[Exchange]]:
-    """By host. A host with several web servers, say, is a device for each, and its first has the other protocols."""
+    """Each device's exchanges, by its host.
+
+    A host with several web servers, say, is a device for each, and its first has the other protocols.
+    """
     exchanges: Sequence[Exchange] = distiller.exchanges
     ports: dict[str, dict[int, None]] = {}
     for exchange in exchanges:

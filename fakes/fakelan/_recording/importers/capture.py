@@ -33,7 +33,7 @@ class Capture:
         return [each for each in self._on[is_datagram] if getattr(each.protocol.carrier, "port", 0) == port]
 
     def recorder(self, port: int, data: bytes, is_datagram: bool) -> Recorder:
-        """For traffic with a device's `port` that starts with `data`: as named, else by its port, else by its look."""
+        """The recorder for a device's `port` whose traffic starts with `data`: as named, else by port, else by look."""
         everyone = self._on[is_datagram]
         return (
             self.named(port, is_datagram)

@@ -33,7 +33,10 @@ class _Flow:
 
 
 class Datagrams:
-    """Whoever speaks first is the client, unless it is a known device that turns to its client's host."""
+    """The datagrams of one capture.
+
+    Whoever speaks first is the client, unless it is a known device that turns to its client's host.
+    """
 
     def __init__(self, capture: Capture) -> None:
         self._capture, self._report = capture, capture.report
@@ -81,7 +84,7 @@ class Datagrams:
         return next((each for each in found if each.protocol.is_discovery), None)
 
     def _overhear(self, recorder: Recorder, packet: Packet) -> None:
-        """In discovery, any sender may be a device that says what it is."""
+        """Read a discovery packet, whose sender may be a device that says what it is."""
         before = len(self._capture.exchanges)
         relay = CapturedRelay(self._capture, packet, packet.source, packet.destination[0])
         recorder.tap(recorder, relay, None).from_device(packet.data)

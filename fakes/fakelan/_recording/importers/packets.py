@@ -18,7 +18,10 @@ _SEGMENT, _DATAGRAM = dpkt.ip.IP.get_proto(6), dpkt.ip.IP.get_proto(17)  # by th
 
 
 class Packet(NamedTuple):
-    """`number` counts from 1, as Wireshark does. `segment` is None for a datagram. `is_cut` is by the snap length."""
+    """A segment or a datagram.
+
+    `number` counts from 1, as Wireshark does. `segment` is None for a datagram. `is_cut` is by the snap length.
+    """
 
     number: int
     time: float

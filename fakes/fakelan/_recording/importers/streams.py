@@ -68,7 +68,10 @@ class Connection:
                 (tap.from_client if packet.destination == self._device else tap.from_device)(data)
 
     def _begin(self, packet: Packet, data: bytes) -> None:
-        """Without the handshake, whoever speaks first is the client, unless its port is known to be a device's."""
+        """Choose the device's end and the protocol.
+
+        Without the handshake, whoever speaks first is the client, unless its port is known to be a device's.
+        """
         capture, has_handshake, port = self._capture, self._device is not None, packet.source[1]
         is_device = capture.named(port, False) or capture.usual(port, False)
         device = self._device = self._device or (packet.source if is_device else packet.destination)

@@ -20,10 +20,10 @@ from .messages import Files
 from .model import Model, infer
 from .pushes import watches
 from .rules import Rules
-from .session import Call, Lesson, Output
+from .session import Call, Lesson
 from .trees import placed, verbatim
 
-__all__ = ["Call", "Lesson", "Output", "learn"]
+__all__ = ["Call", "Lesson", "learn"]
 
 _TRIES = 4
 _REQUEST_BYTES = 65536  # a larger one is an upload, and would be split into as many values
@@ -31,9 +31,10 @@ _INLINE_BYTES = 120
 
 
 def learn(session: Sequence[Call], mismatches: Callable[[Lesson], Collection[Call]]) -> Lesson:
-    """`mismatches` replays the session on a lesson, and gives the calls whose outputs were not as recorded.
+    """The state and the rules that explain a session.
 
-    It was last called with the lesson that is returned, unless that has no rules.
+    `mismatches` replays the session on a lesson, and gives the calls whose outputs were not as recorded. It was last
+    called with the lesson that is returned, unless that has no rules.
     """
     session = [call for call in session if not call.is_literal and len(call.body) <= _REQUEST_BYTES]
     literal: set[Hashable] = set()
@@ -44,7 +45,7 @@ def learn(session: Sequence[Call], mismatches: Callable[[Lesson], Collection[Cal
             return Lesson()
         if not (model := infer(events, Documents(events, literal))):
             break
-        lesson = _lesson(model, events, literal, may_watch, Files())
+        lesson = _lesson(model, events, literal, may_watch)
         if not (wrong := set(mismatches(lesson))):
             return lesson
         if lesson.on_change and any(len(call.outputs) > 1 or call.audience for call in wrong):
@@ -55,10 +56,8 @@ def learn(session: Sequence[Call], mismatches: Callable[[Lesson], Collection[Cal
     return Lesson(notes=notes.not_learned(commands, set(), {e for e in commands if e.key in literal}))
 
 
-def _lesson(
-    model: Model, events: list[Event], literal: set[Hashable], may_watch: bool, files: Files
-) -> Lesson:
-    lesson = Lesson()
+def _lesson(model: Model, events: list[Event], literal: set[Hashable], may_watch: bool) -> Lesson:
+    lesson, files = Lesson(), Files()
     lesson.on_change, watched = watches(model, events, files) if may_watch else ([], set())
     writer, taken = Rules(model, watched, files), []
     for group in gather(model, events, literal):
@@ -79,7 +78,7 @@ def _lesson(
 
 
 def _add_state(lesson: Lesson, model: Model, files: Files) -> None:
-    """Also the files, less those of rules that were tried and not kept."""
+    """Add the state and the files to the lesson, less the files of rules that were tried and not kept."""
     written = encode([lesson.rules, lesson.on_change])
     used = {name.decode() for name in re.findall(rb'"(?:file|template)":"([^"]+)"', written)}
     first = model.first

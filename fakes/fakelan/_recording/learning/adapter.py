@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from ..._engine.data import encode
 from ..._engine.message import Message
 from ..._format.protocol import Datagram
-from ..address import TEMPLATES
-from ..rules.builder import encode
-from ..rules.interaction import Dialogue, Interaction
-from ..rules.interaction import Output as Placed
+from ..address import templates_in
+from ..rules.interaction import Dialogue, Interaction, Output, Spec
 from .replay import Turn
-from .session import Call, Output, Spec
+from .session import Call, CallOutput
 
 if TYPE_CHECKING:
     from ..recorder import Recorder
@@ -19,7 +18,7 @@ _NOT_ENVELOPE = ("body", "type", "name", "to", "set")
 
 
 def turns(dialogues: Sequence[Dialogue]) -> dict[Interaction, Turn]:
-    """In time order."""
+    """The turn of each interaction, in time order."""
     found: dict[Interaction, Turn] = {}
     senders = {id(message): each.recorder for each in dialogues for message in each.unplaced}
     for dialogue in dialogues:
@@ -66,16 +65,19 @@ def _turn(dialogue: Dialogue, interaction: Interaction, senders: dict[int, "Reco
     )
 
 
-def _output(placed: Placed, interaction: Interaction) -> Output:
-    """With the body as it was recorded. Of the ids that a literal reply sets, those of the connection stay."""
+def _output(placed: Output, interaction: Interaction) -> CallOutput:
+    """The learner's form of an output, with the body as it was recorded.
+
+    Of the ids that a literal reply sets, those of the connection stay.
+    """
     spec, body = placed.spec, placed.message.body if "body" in placed.spec else b""
     envelope = {key: value for key, value in spec.items() if key not in _NOT_ENVELOPE}
     if kept := {path: value for path, value in spec.get("set", {}).items() if "connection." in value}:
         envelope["set"] = kept
-    if b".invalid" in body and (swaps := {m: t for m, t in TEMPLATES.items() if m.encode() in body}):
+    if swaps := templates_in(body):
         envelope["replace"] = swaps
     is_notice = not placed.is_answer and "to" not in spec
-    return Output(body, envelope, spec.get("to"), is_notice and interaction.request is not None)
+    return CallOutput(body, envelope, spec.get("to"), is_notice and interaction.request is not None)
 
 
 def _add_audiences(found: dict[Interaction, Turn], connections: list[Dialogue]) -> None:
@@ -88,9 +90,8 @@ def _add_audiences(found: dict[Interaction, Turn], connections: list[Dialogue]) 
         if turn.call.when is None or interaction.subscribe:
             starts[interaction] = {turn.connection: turn.call.channel or turn.protocol}
         giver = interaction if interaction.sets else giver
-        for to in (
-            each.to for each in turn.call.outputs if each.to and "{{" in each.to
-        ):  # an address that was given
+        given_addresses = (each.to for each in turn.call.outputs if each.to and "{{" in each.to)
+        for to in given_addresses:
             if to not in last_pushes:
                 starts.setdefault(giver or interaction, {})[to] = to
             last_pushes[to] = interaction.time

@@ -4,10 +4,10 @@ import re
 from typing import Any
 
 from ..._engine.data import MISSING, Path, get
+from ..rules.interaction import Spec
 from .effects import opened
 from .groups import Group
 from .model import Model
-from .session import Spec
 from .trees import constant, expression, id_of, is_json, is_under, verbatim
 from .words import NUMBER, SWITCH_WORDS, identifier
 
@@ -17,7 +17,10 @@ _PATTERNS = {"integer": r"-?\d+", "number": r"-?\d+(?:\.\d+)?"}
 
 
 class Conditions:
-    """`reads` has the expression for each value of the request that is not fixed."""
+    """The conditions of one group's rule.
+
+    `reads` has the expression for each value of the request that is not fixed.
+    """
 
     def __init__(self, group: Group, model: Model) -> None:
         self._group, self._model = group, model
@@ -81,7 +84,7 @@ class Conditions:
         return when
 
     def _finder(self) -> str:
-        """Also by each field of the item that the address repeats, as /light/{id} does its type."""
+        """The expression that finds the item: by its id, and by each field in its address, as in /light/{id}."""
         event, request = self._event, self._request
         assert event.item
         where, key = event.item[:-1], id_of(event.item).key
@@ -113,13 +116,9 @@ class Conditions:
         kind = self._kind(path)
         if is_json(path) and kind in _PATTERNS and type(self._values(path)[0]) is str:
             kind = _PATTERNS[kind]
-        pattern = (
-            kind
-            if kind in (*_TYPES.values(), *_PATTERNS)
-            else {"$regex": f"^({kind})$" if "|" in kind else f"^{kind}$"}
-            if kind
-            else True
-        )
+        pattern: Any = kind or True
+        if kind and kind not in (*_TYPES.values(), *_PATTERNS):
+            pattern = {"$regex": f"^({kind})$" if "|" in kind else f"^{kind}$"}
         if path in self._group.optional:
             return {"$optional": pattern}
         return pattern if type(pattern) is dict else {"$present": pattern}
@@ -188,7 +187,7 @@ def _insert(tree: dict[Any, Any], path: Path, value: Any) -> None:
 
 
 def _listed(node: Any) -> Any:
-    """With a list for each mapping by position."""
+    """The tree with a list for each mapping whose keys are positions."""
     if type(node) is not dict or not node or "$exact" in node:
         return node
     if type(next(iter(node))) is int:

@@ -13,7 +13,7 @@ from .writes import SAME, Copy, Create, conversions
 
 
 def find_creators(history: History) -> dict[Event, Arrival]:
-    """Sets each creator's `item`."""
+    """The commands that made an item, with its arrival. It sets each one's `item`."""
     announcers: dict[str, list[Event]] = defaultdict(list)
     for event in history.commands if history.arrivals else ():
         for text in _announced(event):
@@ -34,7 +34,10 @@ def find_creators(history: History) -> dict[Event, Arrival]:
 
 
 def _makers_of_entries(history: History) -> dict[Event, Arrival]:
-    """For mappings of mappings by name. Other commands that name an entry get it as their `item` too."""
+    """The commands that added an entry to a mapping of mappings.
+
+    Other commands that name an entry get it as their `item` too.
+    """
     found: dict[Event, Arrival] = {}
     for path, old, new, since, time in history.changes:
         if old is MISSING and type(new) is dict and since != NEVER and type(path[-1]) is str:

@@ -9,10 +9,11 @@ from collections.abc import Hashable, Iterator
 from typing import Any, NamedTuple
 
 from ..._engine.data import MISSING, Path, get
+from ..redaction.names import words_of
 from .events import Event, Shown
 from .likeness import Catalogue, Document, Sample
 from .trees import id_key, union
-from .words import VERB_KEYS, identifier, is_id, words
+from .words import VERB_KEYS, identifier, is_id
 
 _PAYLOADS = ("result", "arguments", "params", "data")
 _VERBS = ("get", "tell", "read", "fetch", "query", "on", "notify")
@@ -29,7 +30,10 @@ class Sighting(NamedTuple):
 
 
 class Documents:
-    """Fills in each output's `mounts`. Requests with a key in `literal` are left out."""
+    """The documents of a session, and each sighting of them.
+
+    Fills in each output's `mounts`. Requests with a key in `literal` are left out.
+    """
 
     def __init__(self, events: list[Event], literal: set[Hashable]) -> None:
         self.catalogue = Catalogue()
@@ -132,7 +136,7 @@ def _is_path(view: list[Sample]) -> bool:
 
 
 def _telling(arguments: list[str]) -> list[str]:
-    return [each for each in arguments if words(each) and each != "Master"][:2]
+    return [each for each in arguments if words_of(each) and each != "Master"][:2]
 
 
 def _generality(view: list[Sample]) -> tuple[bool, bool, int]:

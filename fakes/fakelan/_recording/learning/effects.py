@@ -6,17 +6,18 @@ from collections.abc import Hashable, Iterator
 from typing import Any
 
 from ..._engine.data import MISSING, Path, Select
+from ..redaction.names import words_of
 from .events import Event
 from .history import NEVER, Change, History
 from .trees import absolute, common_start, is_under, relative, top_of
-from .words import STEPPING, SWITCH_WORDS, are_related, is_clock, is_telling, name_of, words
+from .words import STEPPING, SWITCH_WORDS, are_related, is_clock, is_telling, name_of
 from .writes import Add, Copy, Create, Effect, Flip, Set, Write
 
 _RELATIVES = 50
 
 
 def shape(event: Event, writes: list[Write]) -> Hashable:
-    """Equal for the requests that one rule answers."""
+    """A key that is equal for the requests that one rule answers."""
     return event.request.key(*opened(writes), event.id_path or ()) if writes or event.id_path else event.key
 
 
@@ -27,7 +28,7 @@ def opened(writes: list[Write]) -> dict[Path, Copy]:
 
 
 class Effects:
-    """Adds to `writes`, which has each command's copies, and to `moving`."""
+    """The search for effects. It adds to `writes`, which has each command's copies, and to `moving`."""
 
     def __init__(self, history: History, writes: dict[Event, list[Write]], moving: set[Path]) -> None:
         self._history, self._writes = history, writes
@@ -155,7 +156,7 @@ class Effects:
         return (
             is_pushed,
             max(len(common_start([each, path])) for each in targets),
-            sum(are_related(said, word) for word in words(name_of(path))),
+            sum(are_related(said, word) for word in words_of(name_of(path))),
         )
 
     def _share(self, found: list[tuple[Hashable, Effect]]) -> None:
@@ -191,7 +192,7 @@ class Effects:
 
 
 def family(event: Event, sources: set[Path]) -> Hashable:
-    """Equal for the requests that differ only in which of these values they send."""
+    """A key that is equal for the requests that differ only in which of these values they send."""
     return event.request.key(event.id_path or (), dropped=sources)
 
 

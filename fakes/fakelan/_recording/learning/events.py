@@ -7,10 +7,11 @@ from functools import cache
 from typing import Any
 
 from ..._engine.data import MISSING, Path
+from ..redaction.names import words_of
 from .formats import Body, read_body
 from .requests import Request
-from .session import Call, Output
-from .words import COMMANDING, READING, SWITCHING, are_related, is_id, is_telling, words
+from .session import Call, CallOutput
+from .words import COMMANDING, READING, SWITCHING, are_related, is_id, is_telling
 
 _DONE = re.compile(r"(?i)ok|done|success|ack")
 
@@ -19,7 +20,7 @@ _DONE = re.compile(r"(?i)ok|done|success|ack")
 class Shown:
     """An output. `mounts` gives, for each part of it that shows the state, the path in the state."""
 
-    output: Output
+    output: CallOutput
     body: Body
     mounts: dict[Path, Path] = field(default_factory=dict)
 
@@ -75,7 +76,7 @@ def parse(session: Sequence[Call]) -> list[Event]:
 
 def _is_read(request: Request, is_safe: bool, answer: Any) -> bool:
     """Firmware takes commands by any method, so its words and its answer count too. In doubt, it is a command."""
-    said, title = request.says(), set(words(request.title()))
+    said, title = request.says(), set(words_of(request.title()))
     if not COMMANDING.isdisjoint(said) or (not request.verb and title and title <= SWITCHING):
         return False
     if request.verb and (not READING.isdisjoint(said) or re.search(r"\Aget|\?\Z", request.verb)):

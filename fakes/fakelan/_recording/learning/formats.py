@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ..._engine.data import MISSING, decode
-from ..._errors import UsageError
 
 _TEXT_BYTES = 65536
 _TAG = re.compile(r"""<([\w:.-]+)((?:\s+[\w:.-]+\s*=\s*(?:"[^"<]*"|'[^'<]*'))*)\s*/?>(?:([^<]*)</\1\s*>)?""")
@@ -43,7 +42,7 @@ class Layout(NamedTuple):
 
 
 class Body(NamedTuple):
-    """JSON has no `layout`. `tree` is MISSING for a body that holds no data."""
+    """A body as data. JSON has no `layout`. `tree` is MISSING for a body that holds no data."""
 
     tree: Any
     layout: Layout | None = None
@@ -54,7 +53,7 @@ def read_body(data: bytes) -> Body:
     if data.lstrip()[:1] in (b"{", b"[", b'"') or _SCALAR.fullmatch(data):
         try:
             return Body(decode(data))
-        except (ValueError, UsageError):
+        except ValueError:
             pass
     try:
         text = data.decode() if len(data) <= _TEXT_BYTES and b"\0" not in data else ""

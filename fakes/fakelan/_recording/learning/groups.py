@@ -15,7 +15,7 @@ from .writes import SAME, Copy, Write
 
 @dataclass(eq=False)
 class Group:
-    """`samples` has recorded values for each value of the request that may be any other.
+    """The events of one rule. `samples` has those that show each value of the request that may be any other.
 
     With a `mirror`, the request's mapping at its first path is merged into the state at its second, and the
     `optional` values may be left out. Such a group stands for its `parts`.
@@ -35,7 +35,7 @@ class Group:
 
 
 def own_writes(model: Model, event: Event) -> list[Write]:
-    """Without those to twins, which are not stored."""
+    """An event's writes, less those to twins, which are not stored."""
     writes = model.writes.get(event, ()) if model.finds_item(event) else ()
     return [each for each in writes if each.target not in model.twins]
 

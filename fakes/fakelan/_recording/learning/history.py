@@ -17,7 +17,10 @@ NEVER = -1
 
 
 class Change(NamedTuple):
-    """`since` is when the old value was last seen, or NEVER if this is the first sight of the place."""
+    """A new value at a place in the state.
+
+    `since` is when the old value was last seen, or NEVER if this is the first sight of the place.
+    """
 
     path: Path
     old: Any
@@ -37,7 +40,10 @@ class Arrival:
 
 
 class History:
-    """`first` has each document as it was first seen, with the items that nothing shows to have come later."""
+    """The sightings of a session, and the changes between them.
+
+    `first` has each document as it was first seen, with the items that nothing shows to have come later.
+    """
 
     def __init__(self, events: list[Event], sightings: list[Sighting]) -> None:
         self.sightings = sightings
@@ -88,7 +94,7 @@ class History:
         return self._nearest(path, time, -1)
 
     def _nearest(self, path: Path, time: int, direction: int) -> tuple[int, Any]:
-        """Of a sight of the place and an equally near one of what holds it, the latter counts."""
+        """The nearest sight in one direction. Of two equally near, the one that shows more counts."""
         best = NEVER, MISSING
         for size in range(len(path), 0, -1):
             if not (sightings := self._by_path.get(top := path[:size])):
@@ -132,7 +138,7 @@ def _value(sighting: Sighting, inner: Path) -> Any:
 
 
 def _write(state: dict[str, Any], path: Path, value: Any) -> None:
-    """In place at the top, since there may be thousands of documents."""
+    """Write into the state. Its top changes in place, since there may be thousands of documents."""
     state.update(placed({path[0]: state[path[0]]} if path[0] in state else {}, path, value))
 
 

@@ -27,7 +27,10 @@ class Sample(NamedTuple):
 
 @dataclass(eq=False)
 class Document:
-    """`at` is where it lies in the bodies of its `view`. `union` has every key and item that it ever had."""
+    """A candidate for the state.
+
+    `at` is where it lies in the bodies of its `view`. `union` has every key and item that it ever had.
+    """
 
     name: str
     view: list[Sample]

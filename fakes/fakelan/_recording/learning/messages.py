@@ -9,10 +9,10 @@ import msgspec
 from ..._engine.data import MISSING, Path, encode
 from ..._engine.template import is_template
 from ..folder import BODIES
+from ..rules.interaction import Spec
 from .events import Shown
 from .formats import Layout
 from .model import Model
-from .session import Spec
 from .templates import Case, Scope, Template
 from .trees import braces, constant, relative, spelled, verbatim
 
@@ -42,7 +42,7 @@ class Files:
 
 
 def signature(model: Model, shown: Shown, item: Path | None) -> tuple[Hashable, ...]:
-    """Equal for the outputs that one template may give."""
+    """A key that is equal for the outputs that one template may give."""
     output, body = shown.output, shown.body
     keys = tuple(
         (k, tuple(v) if type(v) is dict and k not in _KEPT else None)
@@ -123,16 +123,8 @@ def _recorded(shown: Shown, files: Files, title: str) -> Spec:
     text = data.decode(errors="replace")
     if not is_json and len(data) <= _INLINE_BYTES and text.encode() == data and "\0" not in text:
         return {"text": verbatim(text) if is_template(text) else text}
-    suffix = (
-        "json"
-        if is_json
-        else "xml"
-        if text.lstrip()[:1] == "<"
-        else "txt"
-        if text.encode() == data
-        else "bin"
-    )
-    return {"file": files.add(title, suffix, data)}
+    suffix = "xml" if text.lstrip()[:1] == "<" else "txt" if text.encode() == data else "bin"
+    return {"file": files.add(title, "json" if is_json else suffix, data)}
 
 
 def _stored_json(template: Any, files: Files, title: str, example: Any) -> Spec:
@@ -174,7 +166,7 @@ def _text(template: Template, layout: Layout, shown: list[Shown], place: Path | 
 
 
 def _lines(scope: Scope, lines: tuple[str, str, str], trees: list[Spec], place: Path) -> Any:
-    """For named lines of which some come and go."""
+    """The template for named lines of which some come and go."""
     (sign, newline, rest), names, text = lines, list[str](), ""
     for own in dict.fromkeys(map(tuple, trees)):
         for number, name in enumerate(own):

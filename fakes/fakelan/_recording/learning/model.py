@@ -21,10 +21,11 @@ _ROUNDS = 8
 
 @dataclass
 class Model:
-    """`writes` are by command. `moving` places change by themselves. `twins` repeat another place's value.
+    """A first state, and the writes that lead from it through the session.
 
-    `before` and `after` are the state around each event's writes. `seen` is the state as each output shows it,
-    and `moved` has the moving places that had to change for that.
+    `writes` are by command. `moving` places change by themselves. `twins` repeat another place's value. `before` and
+    `after` are the state around each event's writes. `seen` is the state as each output shows it, and `moved` has the
+    moving places that had to change for that.
     """
 
     first: State
@@ -39,7 +40,7 @@ class Model:
     moved: dict[Shown, list[Path]] = field(default_factory=dict)
 
     def mounts(self, shown: Shown) -> dict[Path, Path]:
-        """Those on documents that are written."""
+        """An output's mounts on the documents that some command writes."""
         return {at: path for at, path in shown.mounts.items() if path[0] in self.first}
 
     def finds_item(self, event: Event) -> bool:
@@ -47,7 +48,7 @@ class Model:
 
 
 def infer(events: list[Event], documents: Documents) -> Model | None:
-    """None if no command explains any change."""
+    """The model of a session, or None if no command explains any change."""
     find_subjects(events, documents)
     history = History(events, documents.sightings)
     creators = find_creators(history)

@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from ..._engine.data import Path, Select
+from ..rules.interaction import Spec
 from .effects import opened
 from .events import Event
 from .groups import own_writes
 from .model import Model
-from .session import Spec
 from .writes import Create, Write
 
 _MOST = 8
@@ -49,7 +49,7 @@ def learned(model: Model, taken: list[Event], on_change: list[Spec]) -> list[str
 
 
 def not_learned(commands: list[Event], refuted: set[Event], unlike: set[Event]) -> list[str]:
-    """For the commands that write nothing, or only what they did when they were recorded."""
+    """The lines for the commands that write nothing, or only what they did when they were recorded."""
     causes: dict[str, dict[str, None]] = defaultdict(dict)
     for event in {each.key: each for each in commands}.values():
         if event.call.actions:

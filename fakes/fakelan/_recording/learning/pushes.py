@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator
 
 from ..._engine.data import MISSING, Path, Select, get
+from ..rules.interaction import Spec
 from .events import Event, Shown
 from .messages import Files, message, signature
 from .model import Model
-from .session import Spec, is_address
+from .session import is_address
 from .templates import Case, Scope
 from .trees import SUBJECT, absolute, common_start, is_relative, is_under, relative, spelled
 

@@ -1,14 +1,14 @@
 """The values that move by themselves, as a step's `readings`."""
 
 from ..._engine.data import MISSING, Path, get
+from ..rules.interaction import Spec
 from .events import Event
 from .model import Model
-from .session import Spec
 from .trees import spelled
 
 
 def readings(model: Model, uses: list[Event]) -> Spec:
-    """For each place that moved at one of these uses of a rule, its value at each, up to the last move."""
+    """The value of each moving place at each of these uses of a rule, up to its last move."""
     lengths: dict[Path, int] = {}
     states = []
     for number, event in enumerate(uses):

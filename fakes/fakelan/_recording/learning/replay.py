@@ -19,7 +19,7 @@ from ..._errors import FakelanError
 from ..._format.sources import from_contents
 from ..address import ADDRESS, HOST, TEMPLATES
 from .formats import are_alike
-from .session import Call, Output
+from .session import Call, CallOutput
 
 
 @dataclass(eq=False, slots=True)
@@ -48,7 +48,7 @@ class _Listener(Peer):
 
 
 def mismatches(folder: Mapping[str, bytes], turns: Sequence[Turn], checked: Iterable[Call]) -> set[Call]:
-    """Those of the `checked` calls that the folder does not answer as recorded."""
+    """The `checked` calls that the folder does not answer as recorded."""
     wanted = set(checked)
     try:
         replay = _Replay(folder)
@@ -138,13 +138,13 @@ class _Replay:
         return True
 
 
-def _are_equal(sent: list[Message], recorded: list[Output]) -> bool:
+def _are_equal(sent: list[Message], recorded: list[CallOutput]) -> bool:
     recorded = [each for each in recorded if each.body or each.envelope]
     sent = sent if len(sent) == len(recorded) else [each for each in sent if each.body or each.fields]
     return len(sent) == len(recorded) and all(map(_is_equal, sent, recorded))
 
 
-def _is_equal(sent: Message, recorded: Output) -> bool:
+def _is_equal(sent: Message, recorded: CallOutput) -> bool:
     if not are_alike(sent.body, recorded.body):
         return False
     for key, value in recorded.envelope.items():

@@ -6,10 +6,11 @@ from typing import Any
 
 from ..._engine.data import MISSING, Path, as_text, get
 from ..._engine.parts import parse_fields, xml_leaves
+from ..redaction.names import words_of
 from .formats import read_body
 from .session import Call
 from .trees import INNER, is_json, is_record
-from .words import NUMBER, VERB_KEYS, is_id, normal, words
+from .words import NUMBER, VERB_KEYS, is_id, normal
 
 _TOKEN = re.compile(r"""((?<=")[^"]*(?="(?:\s|\Z))|[A-Za-z_]+|-?\d+(?:\.\d+)?)""")
 _ARGUMENTS = ("json", "params", "args", "arguments", "command")
@@ -17,9 +18,10 @@ _SOAP_ACTION = re.compile(r"<(?:[\w.-]+:)?Body[^>]*>\s*<(?:[\w.-]+:)?([\w.-]+)")
 
 
 class Request:
-    """`values` are by path, from a name in a `when`. `loose` ones vary from run to run, and select nothing.
+    """A client's message as values.
 
-    Text that is split into tokens, as a path is, has the text between them in `phrases`.
+    `values` are by path, from a name in a `when`. `loose` ones vary from run to run, and select nothing. Text that is
+    split into tokens, as a path is, has the text between them in `phrases`.
     """
 
     def __init__(self, call: Call) -> None:
@@ -87,7 +89,10 @@ class Request:
         self.values.update(((*path, number), token) for number, token in enumerate(tokens))
 
     def _add(self, path: Path, value: Any, literal: Any) -> None:
-        """`literal` is what the literal rule asks of this value, or MISSING if it must be equal."""
+        """Add a value, or each of its parts.
+
+        `literal` is what the literal rule asks of this value, or MISSING if it must be equal.
+        """
         if len(path) == 1:
             self.tree[path[0]] = value
         if type(literal) is dict and literal.keys() == {"$present"}:
@@ -154,7 +159,7 @@ class Request:
         return self.section, self.values.get(("method",)), self.verb, segments, without
 
     def key(self, *without: Path, dropped: Container[Path] = ()) -> Hashable:
-        """Equal for requests that differ only in these values, in loose ones, and in having `dropped` ones."""
+        """A key that is equal for requests that differ only in these values, in loose ones, and in `dropped` ones."""
         values = frozenset(
             (p, None if p in without else frozen(v)) for p, v in self.values.items() if p not in dropped
         )
@@ -168,26 +173,26 @@ class Request:
         return " ".join([*(step for step in path[1:-1] if type(step) is str), *others, self.title()])
 
     def title(self) -> str:
-        return self.verb or next((each for each in reversed(self.segments) if words(each)), "")
+        return self.verb or next((each for each in reversed(self.segments) if words_of(each)), "")
 
     def says(self) -> set[str]:
         """The words of its name or, if it has none, of all that it holds."""
         if self.verb:
-            return set(words(self.verb))
+            return set(words_of(self.verb))
         texts = [as_text(step) for path in self.values for step in path[1:] if path[0] != "headers"]
         texts += [v for p, v in self.values.items() if type(v) is str and (p[0] == "query" or len(p) == 1)]
-        return {word for text in [self.title(), *texts] for word in words(text)}
+        return {word for text in [self.title(), *texts] for word in words_of(text)}
 
     def words_of_arguments(self) -> set[str]:
         return {
             word
             for path, value in self.values.items()
             if path[0] != "headers" and len(path) > 1 and type(value) is str
-            for word in words(value[:40])
+            for word in words_of(value[:40])
         }
 
     def __str__(self) -> str:
-        """For reports, so without its values."""
+        """Its name in reports, which holds none of its values."""
         place = "/".join(["", *self.segments]) if self.segments else ""
         line = " ".join(filter(None, [self.values.get(("method",)), place]))
         keys = dict.fromkeys(str(p[1]) for p, _ in self.arguments() if type(p[1]) is str and p[0] != "json")
@@ -199,5 +204,5 @@ class Request:
 
 
 def frozen(value: Any) -> Hashable:
-    """True is not 1."""
+    """The value in a form that can be hashed, and in which true is not 1."""
     return value if type(value) in (str, int) else (as_text(value),)

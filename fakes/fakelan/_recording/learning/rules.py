@@ -5,26 +5,28 @@ from itertools import pairwise
 from typing import Any
 
 from ..._engine.data import MISSING, Path, get
+from ..rules.builder import without_last_repeats
+from ..rules.interaction import Spec
 from .conditions import Conditions
 from .events import Event, Shown
 from .groups import Group, own_writes
 from .messages import Files, message, signature
 from .model import Model
 from .readings import readings
-from .session import Spec, is_address
+from .session import is_address
 from .templates import Case, Scope, Template
 from .trees import braces, constant, expression, leaves, placed, spelled, verbatim
 from .writes import Add, Copy, Create, Flip, Write
 
 
 class Rules:
-    """`watched` are the outputs that `on_change` sends."""
+    """The writer of a model's rules. `watched` are the outputs that `on_change` sends."""
 
     def __init__(self, model: Model, watched: set[Shown], files: Files) -> None:
         self._model, self._watched, self._files = model, watched, files
 
     def of(self, group: Group) -> list[tuple[Spec, list[Event]]]:
-        """Its rule or, if its parts can't share one, theirs. A greeting that can't be one step has none."""
+        """The group's rule or, if its parts can't share one, theirs. A greeting that can't be one step has none."""
         conditions, events = Conditions(group, self._model), group.events
         scope = self._scope(group, conditions)
         step = self._shared_step(group, conditions, scope)
@@ -35,9 +37,7 @@ class Rules:
             return []
         columns = readings(self._model, events)
         if step is None:
-            steps = [self._lone_step(group, conditions, event) for event in events]
-            while len(steps) > 1 and steps[-1] == steps[-2]:
-                steps.pop()
+            steps = without_last_repeats([self._lone_step(group, conditions, event) for event in events])
             step = {"sequence": steps} if len(steps) > 1 else steps[0]
         else:
             columns = scope.readings | columns

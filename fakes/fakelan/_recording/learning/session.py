@@ -2,13 +2,12 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
-from typing import Any
 
-Spec = dict[str, Any]
+from ..rules.interaction import Spec
 
 
 @dataclass(eq=False, slots=True)
-class Output:
+class CallOutput:
     """A message of the device. `envelope` has its other keys, such as a status, as a device file spells them.
 
     A push has a `to`. A reply `is_notice` if it answers nothing, so that others may have been sent it too.
@@ -37,7 +36,7 @@ class Call:
     when: Spec | None
     fields: Spec = field(default_factory=dict)
     body: bytes = b""
-    outputs: list[Output] = field(default_factory=list)
+    outputs: list[CallOutput] = field(default_factory=list)
     is_safe: bool = False
     is_refused: bool = False
     is_literal: bool = False

@@ -15,7 +15,7 @@ _LISTS = 20  # an id that more lists have is looked for in none
 
 
 def find_subjects(events: list[Event], documents: Documents) -> None:
-    """Sets `item` and `id_path`, and adds the sightings of items that were found to be gone."""
+    """Set each event's `item` and `id_path`, and add the sightings of items that were found to be gone."""
     catalogue = documents.catalogue
     owners: dict[str, list[Path]] = defaultdict(list)
     for path, items in catalogue.lists.items():

@@ -6,9 +6,11 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from ..._engine.data import MISSING, Path, delta, get
+from ..redaction.names import words_of
+from ..rules.builder import without_last_repeats
+from ..rules.interaction import Spec
 from .events import Event
 from .model import Model, State
-from .session import Spec
 from .trees import (
     absolute,
     braces,
@@ -22,7 +24,7 @@ from .trees import (
     spelled,
     verbatim,
 )
-from .words import are_related, identifier, is_telling, normal, words
+from .words import are_related, identifier, is_telling, normal
 from .writes import conversions
 
 _RESERVED = ("request", "state", "connection", "peer", "device", "count", "now", "change", "item", "id")
@@ -84,15 +86,16 @@ class Scope:
         column: list[Any] = []
         for case, value in zip(cases, values, strict=True):
             column += [value] * (case.number + 1 - len(column))
-        while len(column) > 1 and column[-1] == column[-2]:
-            column.pop()
         name = self.name(wanted)
-        self.readings[name] = column
+        self.readings[name] = without_last_repeats(column)
         return name
 
 
 class Template:
-    """`sets` collects what must be written into the result, by path, as a reply's `set` does."""
+    """The search for one message's template.
+
+    `sets` collects what must be written into the result, by path, as a reply's `set` does.
+    """
 
     def __init__(self, scope: Scope, cases: list[Case], mounts: dict[Path, Path]) -> None:
         self._scope, self._cases, self._mounts = scope, cases, mounts
@@ -100,7 +103,7 @@ class Template:
         self.is_constant = True
 
     def of(self, values: list[Any], at: Path = (), place: Path | None = None) -> Any:
-        """For the values at `at` in the messages, which show the state at `place` if there is one."""
+        """The template for the values at `at` in the messages, which show the state at `place` if there is one."""
         place = self._mounts.get(at, place)
         first = values[0]
         if place and (source := self._from_state(values, at, place)):
@@ -153,7 +156,7 @@ class Template:
         return source
 
     def _changed(self, values: list[Any], held: list[Any], at: Path, place: Path) -> str | None:
-        """For a push that holds only what changed, beside some keys that it always has."""
+        """The expression for a push that holds only what changed, beside some keys that it always has."""
         model = self._scope.model
         if place != self._scope.watched or any(type(each) is not dict for each in [*values, *held]):
             return None
@@ -179,7 +182,7 @@ class Template:
         return source
 
     def _selected(self, values: list[Any], held: list[Any], at: Path, place: Path) -> str | None:
-        """For a message that has some keys of a mapping, or of each item of a list."""
+        """The expression for a message that has some keys of a mapping, or of each item of a list."""
         rows, source = list(zip(values, held, strict=True)), self._scope.place(place)
         if all(
             type(value) is list and type(state) is list and len(value) == len(state) for value, state in rows
@@ -216,7 +219,9 @@ class Template:
         """A value of the request, or the id of the item that it made."""
         scope, event = self._scope, self._cases[0].event
         for path, source, sent in self._sent():
-            is_named = path[-1] == name or (path == event.id_path and words(name)[-1:] in (("id",), ("rid",)))
+            is_named = path[-1] == name or (
+                path == event.id_path and words_of(name)[-1:] in (("id",), ("rid",))
+            )
             if path in event.request.loose:
                 is_sure = path[1:] == at or (type(values[0]) is str and len(values[0]) > 3)
             else:
@@ -238,7 +243,7 @@ class Template:
     def _from_write(self, values: list[Any], name: str, varies: bool) -> str | None:
         """What a written place holds, or held."""
         scope, model = self._scope, self._scope.model
-        is_earlier = not _EARLIER.isdisjoint(words(name))
+        is_earlier = not _EARLIER.isdisjoint(words_of(name))
         for place in scope.written:
             is_related = are_related(name, str(place[-1]))
             for states in (model.before, model.after) if is_earlier else (model.after, model.before):

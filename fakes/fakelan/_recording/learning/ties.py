@@ -25,7 +25,7 @@ class Clue(NamedTuple):
 
 @dataclass(eq=False)
 class _Tie:
-    """`values` are those that it alone explains."""
+    """A copy that a kind of command may make. `values` are those that it alone explains."""
 
     command: Hashable
     copy: Copy
@@ -36,7 +36,7 @@ class _Tie:
 
 
 def find_clues(history: History, skipped: set[Event]) -> list[list[Clue]]:
-    """For each value that showed up, the commands that sent it."""
+    """The commands that sent each value that showed up."""
     senders: dict[str, deque[tuple[Event, Path]]] = defaultdict(lambda: deque(maxlen=8))
     commands, found = deque(history.commands), []
     for change in history.changes:
@@ -73,8 +73,9 @@ def _is_own_id(path: Path) -> bool:
 
 
 class Ties:
-    """`of` has each command's copies. `refuted` has the commands whose value came back only some of the time.
+    """The copies that the session supports.
 
+    `of` has each command's copies. `refuted` has the commands whose value came back only some of the time.
     `is_barred` says that a place may not be tied.
     """
 
@@ -103,7 +104,7 @@ class Ties:
                 self.of[event] += own
 
     def _command(self, event: Event) -> Hashable:
-        """Equal for the commands that write the same places: all that may select a place is the same."""
+        """A key that is equal for the commands that write the same places: all that may select one is the same."""
         request = event.request
         selectors = [
             (path, None if path == event.id_path else value)
@@ -179,7 +180,7 @@ def _affinity(event: Event, source: Path, target: Path) -> int:
 
 
 def _believable(ties: list[_Tie]) -> Iterator[_Tie]:
-    """Of one source's ties, those that chance does not explain."""
+    """The ties of one source that chance does not explain."""
     best = max((tie.has_change, tie.affinity) for tie in ties)
     rivals = defaultdict(list)
     for tie in ties:

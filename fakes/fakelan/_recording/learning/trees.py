@@ -43,7 +43,7 @@ def is_record(items: list[Any]) -> bool:
 
 
 def children(value: Any, path: Path) -> dict[Any, Any] | None:
-    """By path step, or None for a single value. A list that is a whole document is a record."""
+    """A value's parts by their path steps, or None for a single value. A list that is a whole document is a record."""
     if type(value) is not list:
         return value if type(value) is dict else None
     return items_by_id(value) or (dict(enumerate(value)) if len(path) == 1 or is_record(value) else None)
@@ -137,7 +137,7 @@ def id_of(item: Path) -> Select:
 
 
 def relative(path: Path, item: Path | None) -> Path:
-    """With SUBJECT in place of this item's id."""
+    """The path with SUBJECT in place of this item's id."""
     if item and is_under(path, item):
         return (*item[:-1], Select(id_of(item).key, SUBJECT), *path[len(item) :])
     return path
@@ -154,7 +154,7 @@ def is_relative(path: Path) -> bool:
 
 
 def spelled(path: Path, subject: str = "") -> str:
-    """As the key of a write. `subject` is the expression for SUBJECT."""
+    """The path as the key of a write. `subject` is the expression for SUBJECT."""
     text = ""
     for step in path:
         if step == ("", SUBJECT):
@@ -167,13 +167,13 @@ def spelled(path: Path, subject: str = "") -> str:
 
 
 def constant(value: Any) -> str:
-    """As an expression."""
+    """The template expression for a value."""
     is_plain = type(value) is str and re.fullmatch(r"[^'\\\x00-\x1f]*", value)
     return f"'{value}'" if is_plain else "none" if value is None else as_text([value])[1:-1]
 
 
 def expression(root: str, path: Path, subject: str = "") -> str:
-    """For the value at `path` in `root`."""
+    """The template expression for the value at `path` in `root`."""
     text, is_filtered = root, False
     for step in path:
         if step == ("", SUBJECT):

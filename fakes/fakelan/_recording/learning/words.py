@@ -5,44 +5,39 @@ from functools import lru_cache
 from typing import Any
 
 from ..._engine.data import MISSING, Path, as_text
-
-
-def _set(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
+from ..redaction.names import vocabulary, words_of
 
 VERB_KEYS = ("method", "cmd", "cmnd", "command", "action", "op", "type", "event")
-READING = _set("get list status tell read query info stats version fetch describe show search ping qstn")
-COMMANDING = _set(
+READING = vocabulary(
+    "get list status tell read query info stats version fetch describe show search ping qstn"
+)
+COMMANDING = vocabulary(
     "set put add create delete remove change update toggle turn start stop play pause write reset reboot clear"
 )
-SWITCHING = _set("on off open close lock unlock mute unmute up down next prev")
-STEPPING = _set("up down inc dec increase decrease increment decrement next prev previous step")
+SWITCHING = vocabulary("on off open close lock unlock mute unmute up down next prev")
+STEPPING = vocabulary("up down inc dec increase decrease increment decrement next prev previous step")
 SWITCH_WORDS = [("on", "off"), ("ON", "OFF"), ("On", "Off"), ("true", "false"), ("True", "False")]
 NUMBER = re.compile(r"-?\d{1,18}(\.\d{1,18})?", re.ASCII)
-_FILLERS = _set("desired current new value val set get target params result arguments data json query is api")
-_SWITCHES = _set("on ison output state power enable enabled active")
-_CLOCKS = _set("uptime time ts timestamp unixtime date now rssi heap freeheap seq elapsed")
-_IDS = _set("id ids uuid gid uid idx index channel")
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_FILLERS = vocabulary(
+    "desired current new value val set get target params result arguments data json query is api"
+)
+_SWITCHES = vocabulary("on ison output state power enable enabled active")
+_CLOCKS = vocabulary("uptime time ts timestamp unixtime date now rssi heap freeheap seq elapsed")
+_IDS = vocabulary("id ids uuid gid uid idx index channel")
+_EVERYDAY = vocabulary("0 1 -1 null on off [] {}") | {""}
 _TRUTHS = {"true": "1", "false": "0"}
 
 
-@lru_cache(maxsize=4096)
-def words(name: str) -> tuple[str, ...]:
-    return tuple(word.lower() for word in _WORD.findall(name))
-
-
 def is_id(name: Any) -> bool:
-    return type(name) is str and not _IDS.isdisjoint(words(name)[-1:])
+    return type(name) is str and not _IDS.isdisjoint(words_of(name)[-1:])
 
 
 def is_clock(name: Any) -> bool:
-    return type(name) is str and not _CLOCKS.isdisjoint(words(name))
+    return type(name) is str and not _CLOCKS.isdisjoint(words_of(name))
 
 
 def meaningful(name: str) -> frozenset[str]:
-    return frozenset(words(name)) - _FILLERS
+    return frozenset(words_of(name)) - _FILLERS
 
 
 @lru_cache(maxsize=4096)
@@ -65,7 +60,7 @@ def name_of(path: Path) -> str:
 
 
 def normal(value: Any) -> str:
-    """Equal for the ways to spell one value: 1, 1.0, "1" and true."""
+    """A text that is equal for the ways to spell one value: 1, 1.0, "1" and true."""
     text = str(value) if type(value) is int else as_text(value)
     if "." in text and NUMBER.fullmatch(text):
         return text.rstrip("0").removesuffix(".")
@@ -74,17 +69,7 @@ def normal(value: Any) -> str:
 
 def is_telling(value: Any) -> bool:
     """Whether this value is unlikely to turn up in two places by chance."""
-    return value is not MISSING and normal(value).lower() not in (
-        "0",
-        "1",
-        "-1",
-        "",
-        "null",
-        "on",
-        "off",
-        "[]",
-        "{}",
-    )
+    return value is not MISSING and normal(value).lower() not in _EVERYDAY
 
 
 def identifier(text: str) -> str:

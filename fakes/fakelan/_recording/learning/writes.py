@@ -13,7 +13,10 @@ _TRUTHS: list[tuple[Any, Any]] = [(True, False), (1, 0), ("1", "0"), ("true", "f
 
 
 class Conversion(NamedTuple):
-    """From a value as it is sent to the value as it is shown. A `switch` has the two of each, the true one first."""
+    """A way from a value as it is sent to the value as it is shown.
+
+    A `switch` has the two of each, the true one first.
+    """
 
     name: str = "same"
     switch: tuple[int, int] = (0, 0)
@@ -27,16 +30,12 @@ class Conversion(NamedTuple):
             sent, shown = (_TRUTHS[each] for each in self.switch)
             return shown[sent.index(value)] if type(value) is type(sent[0]) and value in sent else MISSING
         found = NUMBER.fullmatch(value) if type(value) is str else None
-        return (
-            MISSING
-            if not found or (found[1] and self.name == "int")
-            else float(value)
-            if found[1]
-            else int(value)
-        )
+        if not found or (found[1] and self.name == "int"):
+            return MISSING
+        return float(value) if found[1] else int(value)
 
     def applied(self, source: str) -> str:
-        """As an expression."""
+        """The template expression that converts `source`."""
         if self.name != "switch":
             return source if self.name == "same" else f"{source} | {self.name}"
         (sent, _), (yes, no) = (_TRUTHS[each] for each in self.switch)
@@ -53,7 +52,7 @@ SAME = Conversion()
 
 
 def conversions(sent: Any, shown: Any) -> Iterator[Conversion]:
-    """Those that turn the one into the other, the plainest first."""
+    """The conversions that turn `sent` into `shown`, the plainest first."""
     if sent == shown and (type(sent) is bool) == (type(shown) is bool):
         yield SAME
         return
@@ -101,7 +100,7 @@ class Set:
 
 @dataclass(frozen=True)
 class Flip:
-    """From either of two values to the other."""
+    """A change from either of two values to the other."""
 
     target: Path
     pair: tuple[Any, Any]

@@ -22,7 +22,10 @@ def snapshot(exchange: Exchange, first: int = 0) -> Exchange:
 
 
 class Autosaver:
-    """Add to `exchanges` or change one, then call `changed`. `on_error` hears of a save that failed."""
+    """The thread that saves.
+
+    Add to `exchanges` or change one, then call `changed`. `on_error` hears of a save that failed.
+    """
 
     def __init__(
         self,
@@ -40,7 +43,7 @@ class Autosaver:
         self._thread.start()
 
     def changed(self) -> Future[None]:
-        """Done when the change is on disk or, if that would hold a client up for long, at once."""
+        """Ask for a save. The future is done when that is on disk or, if a client would wait long, at once."""
         saved: Future[None] = Future()
         saved.set_running_or_notify_cancel()
         with self._lock:

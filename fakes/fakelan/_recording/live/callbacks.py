@@ -31,7 +31,7 @@ def address_towards(host: str) -> str:
 
 
 def other_loopback_address() -> str:
-    """For a device on this machine, where the client has 127.0.0.1 itself."""
+    """An address of the proxy's own for a device on this machine, where the client has 127.0.0.1."""
     return f"127.254.{secrets.randbelow(256)}.{1 + secrets.randbelow(254)}"
 
 

@@ -13,15 +13,12 @@ from ..recorder import PUSH_PORT, Recorder
 from ..redaction import readable
 from .callbacks import address_towards, other_loopback_address
 from .recording import LiveRelay
+from .target import is_from
 
 if TYPE_CHECKING:
     from .proxy import Proxy
 
 _CLIENTS = 256  # beyond these, the client that has been quiet the longest loses its socket
-
-
-def is_from(host: str, source: Address) -> bool:
-    return bool(source[0].partition("%")[0] == host.partition("%")[0])
 
 
 class DatagramProxy:
@@ -45,9 +42,8 @@ class DatagramProxy:
             self._clients.pop(next(iter(self._clients))).close()
         client = self._clients.pop(address) if address in self._clients else _Client(self, address)
         self._clients[address] = client
-        if (
-            PUSH_PORT in self.recorder.chosen
-        ):  # such a device may answer there too, with no address being given
+        # Such a device may answer at that port too, with no address being given.
+        if PUSH_PORT in self.recorder.chosen:
             self._listen_for_pushes()
             self.subscriber = self.subscriber or client
         if data:

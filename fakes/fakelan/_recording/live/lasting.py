@@ -13,7 +13,10 @@ from .writer import Part, Writer
 
 
 class LastingSaver:
-    """Saves `part` as its exchanges change. `on_save` and `on_error` are called from the thread that saves."""
+    """An autosaver with a standby process, which saves `part` as its exchanges change.
+
+    `on_save` and `on_error` are called from the thread that saves.
+    """
 
     def __init__(
         self, path: Path, part: Part, on_save: Callable[[Writer], None], on_error: Callable[[str], None]

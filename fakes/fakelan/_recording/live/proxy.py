@@ -93,7 +93,7 @@ class Proxy:
         self._callbacks.open_for(data)
 
     def retire(self, connection: ProxyConnection) -> None:
-        """It is closed, but its last bytes may still be on their way to the device."""
+        """Keep a closed connection until its last bytes have reached the device."""
         self.connections.discard(connection)
         self._retired = [each for each in (*self._retired, connection) if not each.is_gone]
 

@@ -46,13 +46,13 @@ class Frontend:
         """An exchange is new or has changed, from its message with the index `first` on."""
 
     def save_soon(self) -> Future[None]:
-        """Done when a client need not wait for the disk any longer."""
+        """Ask for a save. The future is done when a client need not wait for the disk any longer."""
         done: Future[None] = Future()
         done.set_result(None)
         return done
 
     def waiting(self) -> AbstractContextManager[object]:
-        """Around each wait for the real device, or for the disk."""
+        """A context around each wait for the real device, or for the disk."""
         return nullcontext()
 
 
@@ -76,7 +76,7 @@ class Recording:
         self._last = 0.0
 
     def now(self) -> float:
-        """Never the same twice, so that order survives a coarse clock."""
+        """The time, never the same twice, so that order survives a coarse clock."""
         self._last = max(real.monotonic(), self._last + 1e-6)
         return self._last
 

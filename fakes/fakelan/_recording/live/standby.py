@@ -20,7 +20,10 @@ _PROGRAM = f"import sys; data = sys.stdin.buffer.read(); import {__name__} as mo
 
 
 class Standby:
-    """`save` must pickle. It is called there with all the exchanges, unless `cancel` comes first."""
+    """The second process.
+
+    `save` must pickle. It is called there with all the exchanges, unless `cancel` comes first.
+    """
 
     def __init__(self, save: Callable[[list[Exchange]], object]) -> None:
         self._process = subprocess.Popen(

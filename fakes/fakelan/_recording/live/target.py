@@ -4,14 +4,18 @@ import os
 import socket
 import ssl
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from urllib.parse import urlsplit
 
+from ..._clock import real
 from ..._errors import UsageError
 from ..._format.protocol import Datagram, Stream
 from ..._format.protocols import Protocols, built_in
 from ..._net.addresses import join
+from ..._net.datagram import Address
+from ..._net.sockets import socket_towards
 from ..._table import DEFAULT, SCHEME_ALIASES
 
 _EXPECTED = f"expected a device's URL, such as {DEFAULT}://192.168.1.50 or PROTOCOL://192.168.1.50:PORT"
@@ -39,7 +43,7 @@ class Target:
         also: Mapping[str, int | None] | None = None,
         known: Protocols | None = None,
     ) -> "Target":
-        """`also` has its other ports. Errors don't repeat the URL, which may hold a password."""
+        """The device at a URL. `also` has its other ports. Errors don't repeat the URL, which may hold a password."""
         try:
             parts = urlsplit(url if "://" in url else f"{DEFAULT}://{url}")
             host, port = (parts.hostname or "").encode("idna").decode(), parts.port
@@ -75,12 +79,15 @@ class Target:
 
     @property
     def authority(self) -> str:
-        """As a client would write it in a link."""
+        """The host and port as a client would write them in a link."""
         return join(self.host, self.port).removesuffix(f":{_usual(self.known, self.scheme)}")
 
     @cached_property
     def addresses(self) -> list[str]:
-        """Looked up once. IPv4 comes first, because small devices often listen on nothing else."""
+        """The host's addresses, looked up once.
+
+        IPv4 comes first, because small devices often listen on nothing else.
+        """
         try:
             found = socket.getaddrinfo(self.host, self.port, type=socket.SOCK_STREAM)
         except OSError as error:
@@ -97,6 +104,18 @@ class Target:
         context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
         return context
 
+    def answers_to(self, datagram: bytes, port: int, seconds: float) -> list[bytes]:
+        """The datagrams that the device sends within so many real seconds of being sent this one. It blocks."""
+        host, end, answers = self.addresses[0], real.monotonic() + seconds, []
+        with socket_towards(host) as sock, suppress(OSError):
+            sock.sendto(datagram, (host, port))
+            while (left := end - real.monotonic()) > 0:
+                sock.settimeout(left)
+                data, source = sock.recvfrom(65536)
+                if is_from(host, source):
+                    answers.append(data)
+        return answers
+
     def failure(self, error: BaseException, option: str) -> str:
         """Why the device could not be reached. `option` is how the user would accept its certificate."""
         if isinstance(error, ssl.SSLCertVerificationError):
@@ -107,6 +126,11 @@ class Target:
 
     def __str__(self) -> str:
         return f"{self.scheme}://{self.authority}"
+
+
+def is_from(host: str, source: Address) -> bool:
+    """Whether a datagram came from this host, on whichever interface."""
+    return bool(source[0].partition("%")[0] == host.partition("%")[0])
 
 
 def _usual(known: Protocols, scheme: str) -> int | None:

@@ -9,10 +9,10 @@ from typing import Literal
 
 from ..._errors import FakelanError, FixtureError
 from ..._format.files import shown
+from ..distiller import Distiller, Options
 from ..exchange import Exchange
 from ..folder import RecordedFolder
 from ..manifest import test_of
-from ..path import Distiller, Options
 from ..report import Report
 from .options import Record
 from .target import Target
@@ -50,10 +50,11 @@ class Part:
 
 @dataclass
 class Writer:
-    """Saves all of a run's `parts` each time, since a secret that one gives away may be in any of them.
+    """The writer of one folder.
 
-    Each save reads the folder anew, so what a person changes meanwhile stays. `report` is the latest save's,
-    and `safe` takes the secrets that it knew out of a text.
+    It saves all of a run's `parts` each time, since a secret that one gives away may be in any of them. Each save
+    reads the folder anew, so what a person changes meanwhile stays. `report` is the latest save's, and `safe` takes
+    the secrets that it knew out of a text.
     """
 
     path: Path
@@ -113,7 +114,7 @@ class Writer:
         )
 
     def lines(self, agree_option: str) -> list[str]:
-        """For the user: what was written, replaced and left out."""
+        """The lines that tell the user what was written, replaced and left out."""
         exchanges = {each.entry: each for part in self.parts for each in part.exchanges}
 
         def labelled(listed: list[tuple[str, str]]) -> list[tuple[str, str]]:

@@ -8,6 +8,7 @@
 from .layers import readable
 from .names import CREDENTIALS, LABEL, Fields
 from .redactor import Redactor, Secret
+from .standins import has_stand_in
 from .warn import likely_secrets, stand_ins_in
 
 __all__ = [
@@ -16,6 +17,7 @@ __all__ = [
     "Fields",
     "Redactor",
     "Secret",
+    "has_stand_in",
     "likely_secrets",
     "readable",
     "stand_ins_in",

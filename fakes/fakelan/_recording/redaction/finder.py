@@ -46,7 +46,7 @@ class Finder:
         self._harmless: set[tuple[object, ...]] = set()  # a device repeats most of its values in each reply
 
     def find(self, data: bytes, name: str = "") -> list[Finding]:
-        """In order, and without overlaps. With a `name`, the data is the value of that field."""
+        """The findings in order, and without overlaps. With a `name`, the data is the value of that field."""
         if data.startswith(BOM_UTF8):
             data = b"\n" * 3 + data[3:]
         found: Iterable[Finding]

@@ -77,7 +77,7 @@ class View:
 
 
 def escapings(data: bytes) -> list[Escaping]:
-    """Those that occur in text of unknown syntax."""
+    """The escapings that occur in text of unknown syntax."""
     return [each for each in (BACKSLASH, PERCENT, ENTITY) if each.pattern.search(data)]
 
 

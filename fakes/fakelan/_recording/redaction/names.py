@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from typing import NamedTuple
 
 from .forms import BYTE_LIST, DATE, EUI64, LINK, MAC, is_key, is_random
@@ -28,9 +29,10 @@ def vocabulary(words: str) -> frozenset[str]:
     return frozenset(words.split())
 
 
-def words_of(name: str) -> list[str]:
-    """In lower case, without digits."""
-    return [word.lower() for word in _WORD.findall(name)]
+@lru_cache(maxsize=4096)
+def words_of(name: str) -> tuple[str, ...]:
+    """The words of a name, in lower case and without digits."""
+    return tuple(word.lower() for word in _WORD.findall(name))
 
 
 class Meaning(NamedTuple):
@@ -66,7 +68,7 @@ def _hardware(value: str) -> object:
 
 
 def _key(value: str) -> object:
-    """Made by a machine, or by a person who was asked for a password."""
+    """Whether this looks made by a machine, or by a person who was asked for a password."""
     chosen = re.fullmatch(r"(?=.*[A-Za-z])(?=.*(?:\d\d|[!#$%]))[A-Za-z\d!#$%@]{8,64}|[02-9]\d{7,}", value)
     return chosen or is_random(value) or (BYTE_LIST.fullmatch(value) and value.count(",") >= 15)
 
@@ -184,7 +186,7 @@ def is_version(name: str, value: str) -> bool:
 
 
 def _by_name(name: str) -> list[Meaning]:
-    words = words_of(name)[-6:]
+    words = list(words_of(name)[-6:])
     if len(words) > 1 and words[0] in _COUNTS:
         return []
     is_about_version = not _VERSIONS.isdisjoint(words) and _PLACES.isdisjoint(words)
@@ -201,7 +203,7 @@ def _by_name(name: str) -> list[Meaning]:
 
 
 def _by_group(group: str, name: str) -> list[Meaning]:
-    """For a member whose own name says too little, as in `"wifi": {"name": ...}`."""
+    """The meanings of a member whose own name says too little, as in `"wifi": {"name": ...}`."""
     outer = [each for each in _by_name(group) if each.kind not in HARMLESS]
     kind, name = outer[0].kind if outer else "", name.lower()
     # An operator of the device format holds its field's value, unless it only describes that value.

@@ -12,7 +12,7 @@ from .forms import MAC, is_word
 from .layers import View, base64_like, base64_text, base64_texts, binary, escapings, readable, text
 from .names import CREDENTIALS, Fields
 from .spellings import Known, distinctive, fit, same_case
-from .standins import digits, in_format, stand_in
+from .standins import MAC_PREFIX, digits, in_format, stand_in
 
 _DEPTH = 3  # encodings inside encodings
 _BASE64 = re.compile(r"(?:[A-Za-z0-9+/]{4})+(?:[A-Za-z0-9+/]{2}[A-Za-z0-9+/=]=)?")
@@ -30,7 +30,7 @@ class Secret(NamedTuple):
 
 
 class Redactor:
-    """Replaces the secrets in bytes and in mappings of named fields, the same way in both.
+    """The secrets of one capture, and their replacing, in bytes and in mappings of named fields alike.
 
     Give all of a capture to `learn`, in order, and only then to `rewrite`. A mapping is JSON-like, and may
     hold bytes too. Bytes with a `name` are the value of that field, such as a header.
@@ -128,7 +128,7 @@ class Redactor:
         if decoded.isprintable() and len(decoded) > 3 and kind in ("network", "user", "password"):
             return base64.b64encode(self._stand_in(kind, decoded, field).encode()).decode()
         # A MAC address may first be met as a serial number, say. It has the stricter format.
-        if key not in self._stand_ins or (kind == "mac" and not self._stand_ins[key].startswith("02face")):
+        if key not in self._stand_ins or (kind == "mac" and not self._stand_ins[key].startswith(MAC_PREFIX)):
             self.found[kind, field] += key not in self._stand_ins
             self._stand_ins[key] = self._next(kind, value)
             self._secrets.append(Secret(kind, key if kind == "mac" else value))
@@ -137,7 +137,7 @@ class Redactor:
                 self._stand_in("user", user, field)
                 self._stand_in("password", password, field)
         new = self._stand_ins[key]
-        if value.isdigit() and kind != "mac" and new.startswith("02face"):
+        if value.isdigit() and kind != "mac" and new.startswith(MAC_PREFIX):
             return str(int(new, 16))
         new = same_case(value, in_format(value, new) if MAC.fullmatch(value) and len(new) == 12 else new)
         if kind in CREDENTIALS and distinctive(value):
@@ -179,7 +179,10 @@ def _identity(value: str) -> str:
 
 
 def _splice(data: bytes, edits: Iterable[Edit]) -> bytes:
-    """Of edits that start together the longest wins, then the first. What sticks out of it is cut too."""
+    """The data with the edits made.
+
+    Of edits that start together the longest wins, then the first. What sticks out of it is cut too.
+    """
     ordered = sorted(edits, key=lambda edit: (edit.start, -edit.end))
     if not ordered:
         return data

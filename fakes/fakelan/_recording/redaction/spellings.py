@@ -38,7 +38,10 @@ def same_case(found: str, stand_in: str) -> str:
 
 
 class Spelling(NamedTuple):
-    """`extent` says what it must be to count: "any" text, a whole "word" or "value", or a MAC's "end"."""
+    """One way to write a secret.
+
+    `extent` says what it must be to count: "any" text, a whole "word" or "value", or a MAC's "end".
+    """
 
     stand_in: bytes
     kind: str
@@ -47,7 +50,7 @@ class Spelling(NamedTuple):
 
 
 class Index(Generic[T]):
-    """Finds many strings at once, in any letter case."""
+    """A set of strings that are searched for all at once, in any letter case."""
 
     def __init__(self) -> None:
         self._entries: dict[bytes, T] = {}

@@ -7,7 +7,7 @@ import re
 from .forms import BYTE_LIST, EUI64, MAC
 from .layers import base64_text, binary, text
 
-_MAC_PREFIX = "02face"  # locally administered, so no maker owns it
+MAC_PREFIX = "02face"  # locally administered, so no maker owns it
 _HEX = re.compile(r"(?=.{8})[0-9a-f]+(?:[-:][0-9a-f]+)*", re.I)
 _JWT = re.compile(r"eyJ[\w-]+\.[\w-]+\.[\w-]*")
 _JWT_HEAD = "eyJhbGciOiJIUzI1NiJ9"  # {"alg":"HS256"}
@@ -18,6 +18,10 @@ _OURS = re.compile(
     r"|(?:0x)?02[:-]?fa[:-]?ce.*|fa:ce:00.*|[X0\W_]*\d{1,3}|[0,\s]+\d+|fe80::\w{1,4}"
     r"|\\+A(?:\.\{\d+\}|\.\+\?|\(\?i:\w\))+\\+Z",  # the pattern by which a rule takes the original
     re.I,
+)
+_PART_OF_OURS = re.compile(
+    r"(?i)02\W?fa\W?ce|face[-0]{3}|redacted|(?:network|user)-\d|203\.0\.113\.|^[X0]{6,}\d+$"
+    r"|[-_:](?=0*X)[X0]{6,}\d+\b|bmV0d29yay|cmVkYWN0ZW|2001:db8::"  # the end of an id, base64 and IPv6
 )
 
 
@@ -32,15 +36,15 @@ def in_format(model: str, characters: str) -> str:
 
 
 def stand_in(kind: str, value: str, number: int) -> str:
-    """Holds only characters that need no escape in JSON or XML, and that may stand in a query."""
+    """The stand-in with this number. It needs no escape in JSON or XML, and may stand in a query."""
     if BYTE_LIST.fullmatch(value):
         supply = iter(number.to_bytes(value.count(",") + 1))
         return re.sub(r"\d+", lambda _: str(next(supply)), value)
     if kind == "serial" and EUI64.fullmatch(value) and not value.isdigit():
         prefix = value[:2] * value.lower().startswith("0x")
-        return prefix + in_format(value[len(prefix) :], f"{_MAC_PREFIX}{number:010x}")
+        return prefix + in_format(value[len(prefix) :], f"{MAC_PREFIX}{number:010x}")
     if kind == "mac":
-        return f"{_MAC_PREFIX}{number:06x}"
+        return f"{MAC_PREFIX}{number:06x}"
     if kind == "address":
         return _address(value, number)
     if decimal := re.fullmatch(r"[-+]?\d+([.,])(\d+)(?:[eE][-+]?\d+)?", value):
@@ -82,6 +86,11 @@ def is_stand_in(value: str) -> bool:
     """Whether this has the form of one of our stand-ins."""
     decoded = text(base64_text(binary(value)))
     return bool(_OURS.fullmatch(value) or re.fullmatch(r"[a-z]*(?:ted|user|network)-?\d+", decoded))
+
+
+def has_stand_in(value: str) -> bool:
+    """Whether some part of this text looks like a stand-in. One that is a plain number does not."""
+    return bool(_PART_OF_OURS.search(value))
 
 
 def made_up(kind: str, value: str) -> bool:

@@ -3,13 +3,12 @@
 import copy
 import re
 from collections.abc import Hashable, Iterable
-from typing import Any
+from enum import IntEnum
+from typing import Any, TypeVar
 
-import msgspec
-
-from ..._engine.data import decode
+from ..._engine.data import decode, encode
 from ..._engine.template import is_template
-from ..address import HOST, TEMPLATES
+from ..address import TEMPLATES, templates_in
 from ..exchange import Headers
 from ..folder import BODIES, Folder
 from ..redaction import Fields
@@ -19,19 +18,23 @@ from .interaction import Dialogue, Interaction, Spec
 
 _LARGE = 300  # exchanges or frames, from which YAML and a file for each small body load too slowly
 _INLINE_BYTES = 4096
-HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
+_HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 # The fake's connection sets these itself.
 _NOT_KEPT = frozenset(
     "age alt-svc connection content-length keep-alive trailer transfer-encoding upgrade".split()  # noqa: SIM905
 )
 _NOW = "{{ now | date('header') }}"
 _SUFFIXES = {"html": "html", "xml": "xml", "css": "css", "javascript": "js", "png": "png", "jp": "jpg"}
-encode = msgspec.json.encode
-# What moves a rule's rank. Each outweighs all those below it; the last, the size of a loose pattern.
-PATH_CAPTURE = -(10**9)
-DECIDING_HEADER = 10**8
-SELECTING_HEADER = 10**7
-EXACT_BODY = 10**6
+T = TypeVar("T")
+
+
+class Rank(IntEnum):
+    """What to add to an interaction's `rank`. Each outweighs those below it, and the last any loose pattern."""
+
+    PATH_CAPTURE = -(10**9)
+    DECIDING_HEADER = 10**8
+    SELECTING_HEADER = 10**7
+    EXACT_BODY = 10**6
 
 
 def parsed(data: bytes) -> Any:
@@ -54,7 +57,7 @@ def _exact(value: str) -> Any:
 
 
 def literal(value: str) -> Any:
-    """For where a string is a template: recorded text never is one, and only the markers are filled in."""
+    """Recorded text for a place where strings are templates. Only the markers in it are filled in."""
     value = binary(value).decode(errors="replace")
     if ".invalid" not in value:
         return _exact(value)
@@ -64,13 +67,30 @@ def literal(value: str) -> Any:
     return value
 
 
+def valid_text(value: str) -> str:
+    """Recorded text with escapes for the bytes that are not UTF-8, which a device file can't hold."""
+    return binary(value).decode(errors="backslashreplace")
+
+
+def is_header_name(name: str) -> bool:
+    return bool(_HEADER_NAME.fullmatch(name))
+
+
+def without_last_repeats(values: list[T]) -> list[T]:
+    """The values up to the first of a run at their end, since a sequence repeats its last one by itself."""
+    end = len(values)
+    while end > 1 and values[end - 1] == values[end - 2]:
+        end -= 1
+    return values[:end]
+
+
 def kept_headers(headers: Headers, also_drop: tuple[str, ...] = (), fixed_date: bool = False) -> Spec:
     """A reply's "headers", without those whose names start with one of `also_drop`. Date is the clock's."""
     pairs = [
         (name, _NOW if lower == "date" and not fixed_date else literal(line))
         for name, value in headers
         if (lower := name.lower()) not in _NOT_KEPT
-        and HEADER_NAME.fullmatch(name)
+        and is_header_name(name)
         and not lower.startswith(also_drop)
         # Browsers join the lines of a repeated header with line breaks.
         for line in re.split(r"[\r\n\0]+", value)
@@ -84,22 +104,22 @@ class FolderBuilder:
     """One device's folder while its protocols write it: the device file's `document`, and the other `files`.
 
     `credentials` are the values in the exchanges for which replay takes any other, as it does for a value with one
-    of the client's `callbacks` (host:port) in it. `ports` has the device's real ports, by protocol. `scratch` is
-    for what a protocol works out once for this folder. `size` is the number of exchanges or of their messages.
+    of the client's `callbacks` (host:port) in it. `ports` has the device's real ports, by protocol. `size` is the
+    number of exchanges or of their messages.
     """
 
     def __init__(
-        self, fields: Fields, credentials: set[str], files: Folder, report: Report, size: int, redacted: bool
+        self, report: Report, fields: Fields | None = None, credentials: Iterable[str] = (), size: int = 0
     ) -> None:
-        self.fields, self.credentials, self.files, self.report = fields, credentials, files, report
-        self.redacted = redacted
+        self.report, self.fields, self.credentials = report, fields or Fields(), set(credentials)
+        self.files: Folder = {}
+        self.redacted = False  # whether the exchanges hold stand-ins
         self.may_be_shared = False  # whether other tests' recordings can join this one in its folder
         self.is_literal = False  # whether no state is to be learned
         self.document: Spec = {}
         self.dialogues: list[Dialogue] = []
         self.ports: dict[str, list[int]] = {}
         self.callbacks: set[str] = set()
-        self.scratch: dict[str, Any] = {}
         self.learned: dict[Interaction, tuple[int, Spec]] = {}  # each one's learned rule, with its position
         self._size = size
         self._names: dict[tuple[bytes, str], str] = {}
@@ -117,9 +137,9 @@ class FolderBuilder:
         return own
 
     def rules(self, interactions: Iterable[Interaction], retried: bool = False) -> list[Spec]:
-        """With `retried`, silence is taken for a lost datagram if the same message was also answered.
+        """The rules for these interactions, the learned ones last.
 
-        The rules that were learned of them come last.
+        With `retried`, silence is taken for a lost datagram if the same message was also answered.
         """
         groups: dict[Hashable, list[Interaction]] = {}
         learned: dict[int, Spec] = {}
@@ -132,9 +152,7 @@ class FolderBuilder:
         for group in sorted(groups.values(), key=lambda each: -each[0].rank):
             if retried:
                 group = [each for each in group if each.outputs or each.subscribe] or group
-            steps = [self.step(interaction) for interaction in group]
-            while len(steps) > 1 and steps[-1] == steps[-2]:
-                steps.pop()
+            steps = without_last_repeats([self.step(interaction) for interaction in group])
             rule = {"when": group[0].when}
             rules.append(rule | (steps[0] if len(steps) == 1 else {"sequence": steps}))
         return rules + [learned[position] for position in sorted(learned)]
@@ -164,16 +182,9 @@ class FolderBuilder:
             if "set" in spec or (not spec.get("raw") and parsed(body) is not None):
                 suffix = "json"
             spec["file"] = self._file(name, suffix or ("bin" if as_text is None else "txt"), body)
-        if b".invalid" in body and (swaps := {m: t for m, t in TEMPLATES.items() if m.encode() in body}):
+        if swaps := templates_in(body):
             spec["replace"] = swaps
         return spec
-
-    def path_to(self, value: Any, host: str) -> str:
-        """The path in a JSON value at which a client gives this host as its own, such as ".params.ip", or ""."""
-        for key, item in value.items() if isinstance(value, dict) else ():
-            if key.isidentifier() and (item in (host, HOST) or self.path_to(item, host)):
-                return f".{key}{self.path_to(item, host)}"
-        return ""
 
     def _file(self, name: str, suffix: str, body: bytes) -> str:
         if (body, suffix) not in self._names:

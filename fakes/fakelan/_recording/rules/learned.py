@@ -16,7 +16,10 @@ _SIZE = re.compile(r"request\.(json|query|form)((?:\[(?:'\w+'|\d+)\])*) \| lengt
 
 
 def learned(builder: FolderBuilder, known: Protocols, sections: Callable[[FolderBuilder], Spec]) -> Spec:
-    """`sections` writes the device file with a builder. The files end up in `builder`."""
+    """The device file with what was learned.
+
+    `sections` writes the device file with a builder. The files end up in `builder`.
+    """
     session = turns(builder.dialogues)
     trials: list[tuple[Spec, FolderBuilder]] = []
 
@@ -49,12 +52,12 @@ def learned(builder: FolderBuilder, known: Protocols, sections: Callable[[Folder
         )
     document, own = trials[-1] if lesson.rules else write(lesson)
     builder.files |= own.files
-    builder.report.lessons += [line for line in lesson.notes if line not in builder.report.lessons]
+    builder.report.add_lessons(lesson.notes)
     return document
 
 
 def _name_strict_parts(node: Any) -> None:
-    """In each literal `when`, `strict` takes the place of an `if` that counts keys."""
+    """Put `strict` in the place of an `if` that counts keys, in each literal `when`."""
     for each in node if isinstance(node, list) else ():
         _name_strict_parts(each)
     if not isinstance(node, dict):

@@ -5,23 +5,24 @@ timestamps, nonces and its own address.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import Any
 
 import msgspec
 
+from ..._engine.data import decode, encode, get
 from ..._engine.parts import parse_fields
-from ..address import TEMPLATES
+from ..address import HOST, TEMPLATES
 from ..exchange import CapturedMessage
 from ..redaction.finder import Finder
 from ..redaction.forms import is_random
-from ..redaction.layers import binary, text
+from ..redaction.layers import text
 from ..redaction.syntax import syntax_of, values
-from .builder import EXACT_BODY, FolderBuilder, encode, parsed, utf8
+from .builder import FolderBuilder, Rank, parsed, utf8
 from .interaction import Interaction, Spec
 
-ANY = {"$present": True}
-Ids = dict[tuple[str, ...], Any]
+Keys = tuple[str, ...]  # a path in JSON
+Ids = dict[Keys, Any]
 
 _ID = re.compile(r"(?i)(?:req(?:uest)?|msg|message|correlation|transaction|call|rpc)[_-]?id|seq(?:uence)?")
 _VERBS = ("method", "cmd", "command", "action", "type", "op")
@@ -41,14 +42,14 @@ def verb(document: Any) -> str:
     return next((name for name in names if isinstance(name, str)), "")
 
 
-def ids(document: Any, plain_id: bool = True) -> Ids:
+def request_ids(document: Any, plain_id: bool = True) -> Ids:
     """Request ids by path, down to a header mapping. A plain "id" may name a thing instead."""
     found: Ids = {}
     if isinstance(document, list) and all(isinstance(each, dict) and "jsonrpc" in each for each in document):
         return {(str(number), "id"): each["id"] for number, each in enumerate(document) if "id" in each}
     for key, value in document.items() if isinstance(document, dict) else ():
         if isinstance(value, dict) and key.lower() in ("header", "headers", "meta"):
-            found |= {(key, *path): each for path, each in ids(value).items()}
+            found |= {(key, *path): each for path, each in request_ids(value).items()}
         elif type(value) in (str, int) and (_ID.fullmatch(key) or (plain_id and _is_plain_id(key, value))):
             found[key,] = value
     return found
@@ -58,10 +59,12 @@ def _is_plain_id(key: str, value: Any) -> bool:
     return key == "id" or (key == "tag" and type(value) is int)  # as in Transmission's RPC
 
 
-def echoes(interaction: Interaction, reply: Any) -> dict[tuple[str, ...], str]:
+def echoes(interaction: Interaction | None, reply: Any) -> dict[Keys, str]:
     """The paths in a reply that repeat a part of its request, each with the expression for that part."""
+    if not interaction:
+        return {}
     request, sets = interaction.document, {}
-    for path, value in ids(reply).items() if interaction.ids else ():
+    for path, value in request_ids(reply).items() if interaction.ids else ():
         source = next(
             (at for at, each in interaction.ids.items() if at[-1] == path[-1] and each == value), None
         )
@@ -72,19 +75,27 @@ def echoes(interaction: Interaction, reply: Any) -> dict[tuple[str, ...], str]:
     return sets
 
 
-def with_values(body: bytes, sets: dict[tuple[str, ...], str]) -> Spec:
+def with_values(body: bytes, sets: dict[Keys, str]) -> Spec:
     """The body and `set` of a reply. Values that are set are stored as null, so that repeats collapse."""
     if not sets:
         return {"body": body}
-    reply = msgspec.json.decode(body)
-    for *parents, last in sets:
-        holder = reply[int(parents[0]) if isinstance(reply, list) else parents[0]] if parents else reply
-        holder[last] = None
+    reply = decode(body)
+    for path in sets:
+        get(reply, path[:-1])[path[-1]] = None
     templates = {".".join(path): f"{{{{ {expression} }}}}" for path, expression in sets.items()}
     return {"body": msgspec.json.format(encode(reply)) + b"\n", "set": templates}
 
 
-def request_field(path: tuple[str, ...]) -> str:
+def path_to_host(value: Any, host: str) -> str:
+    """The path in a JSON value at which a client gives this host as its own, such as ".params.ip", or ""."""
+    for key, item in value.items() if isinstance(value, dict) else ():
+        if key.isidentifier() and ((rest := path_to_host(item, host)) or item in (host, HOST)):
+            return f".{key}{rest}"
+    return ""
+
+
+def request_field(path: Keys) -> str:
+    """The template expression for this path in a request's JSON."""
     return "request.json" + "".join(map(_lookup, path))
 
 
@@ -119,10 +130,12 @@ def _is_fresh(name: str, value: str) -> bool:
     return bool(_CLOCKS.fullmatch(name) and _MOMENT.fullmatch(value))
 
 
-def pattern(value: Any, builder: FolderBuilder, loose: Ids, path: tuple[str, ...] = ()) -> tuple[Any, bool]:
-    """How to match a JSON value, and whether that is exactly."""
+def pattern(
+    value: Any, builder: FolderBuilder, loose: Container[Keys] = (), path: Keys = ()
+) -> tuple[Any, bool]:
+    """The pattern for a JSON value, and whether that is exact. At a `loose` path, any value will do."""
     if path in loose or (path and varies(path[-1], value, builder)):
-        return ANY, False
+        return {"$present": True}, False
     if not isinstance(value, dict | list):
         return value, True
     items = value.items() if isinstance(value, dict) else enumerate(value)
@@ -152,20 +165,20 @@ def body_when(data: bytes, interaction: Interaction, builder: FolderBuilder, med
             # JSON-RPC as Shelly has it: a client names itself, and the device only once it has heard from it.
             document, loose["src",] = {k: v for k, v in document.items() if k != "dst"}, None
         matcher, is_exact = pattern(document, builder, loose)
-        if not is_exact and "method" in matcher:
+        if is_call := not is_exact and isinstance(matcher, dict) and "method" in matcher:
             matcher = {**matcher, "params": matcher.get("params", {"$present": False})}
-        interaction.rank += EXACT_BODY if is_exact else len(encode(matcher))
+        interaction.rank += Rank.EXACT_BODY if is_exact else len(encode(matcher))
         limits = [] if is_exact else list(sizes(matcher, "request.json"))
-        if limits and "method" in matcher:
+        if limits and is_call:
             del limits[0]  # a call's envelope gains fields, such as "auth" and "dst", as a connection goes on
         return {"json": matcher, **({"if": " and ".join(limits)} if limits else {})}
     source = utf8(data)
     if source is None or "\0" in source:
-        interaction.rank += EXACT_BODY
+        interaction.rank += Rank.EXACT_BODY
         return {"bytes": data.hex()}
     if "urlencoded" in media_type and _FORM.fullmatch(source):
-        form, is_exact = pattern(parse_fields(source), builder, {})
-        interaction.rank += EXACT_BODY if is_exact else len(form)
+        form, is_exact = pattern(parse_fields(source), builder)
+        interaction.rank += Rank.EXACT_BODY if is_exact else len(form)
         return {"form": form, **({} if is_exact else {"if": f"request.form | length == {len(form)}"})}
     holes = [
         text(data[f.start : f.end])
@@ -177,7 +190,7 @@ def body_when(data: bytes, interaction: Interaction, builder: FolderBuilder, med
     holes += [marker for marker in (*TEMPLATES, *builder.callbacks) if marker in source]
     holes += re.findall(r'boundary="?([^";]+)', media_type)
     if not holes:
-        interaction.rank += EXACT_BODY
+        interaction.rank += Rank.EXACT_BODY
         return {"text": source}
     interaction.rank += 1
     # Only where the value stands by itself: a password of "1" is not every 1.
@@ -188,10 +201,5 @@ def body_when(data: bytes, interaction: Interaction, builder: FolderBuilder, med
 def new_interaction(request: CapturedMessage, name: str, plain_id: bool = False) -> Interaction:
     """An interaction whose `when` is still to be set."""
     document = parsed(request.body)
-    found = ids(document, plain_id or (isinstance(document, dict) and "method" in document))
+    found = request_ids(document, plain_id or (isinstance(document, dict) and "method" in document))
     return Interaction(request.time, None, f"{name}-{verb(document)}", request, document=document, ids=found)
-
-
-def clean(value: str) -> str:
-    """With escapes for the bytes that are not UTF-8, which a device file can't hold."""
-    return binary(value).decode(errors="backslashreplace")

@@ -8,7 +8,7 @@ from ..._format.protocol import Stream
 from ..exchange import CapturedMessage
 from .builder import FolderBuilder, parsed
 from .interaction import Dialogue, Interaction, Output, Spec
-from .matching import ids, verb
+from .matching import request_ids, verb
 
 # For this long after a command, a push is put down to it and not to a poll that came in between.
 _REACTION_SECONDS = 1.0
@@ -56,7 +56,7 @@ class _Placer:
             else:
                 document = parsed(message.body)
                 own = recorder.keys(message)
-                keys = [] if message.to else own or [*_keys(document, ids(document)), verb(document)]
+                keys = [] if message.to else own or [*_keys(document, request_ids(document)), verb(document)]
                 answered = next((waiting.pop(key) for key in keys if key and key in waiting), None)
                 if in_turn and not (own or message.to):
                     answered = in_turn.popleft()
@@ -72,7 +72,7 @@ class _Placer:
     def _place_unasked(
         self, dialogue: Dialogue, message: CapturedMessage, last: Interaction, document: Any
     ) -> None:
-        """`last` is the client's last message, or its connecting."""
+        """Place a message that no id ties to a request. `last` is the client's last message, or its connecting."""
         recorder = dialogue.recorder
         has_id = bool(last.ids or (last.request and recorder.keys(last.request)))
         is_awaited = not last.replies and not has_id and message.time - last.time < _REACTION_SECONDS
@@ -98,7 +98,7 @@ class _Placer:
     def _place_close(
         self, dialogue: Dialogue, close: CapturedMessage, previous: CapturedMessage | None, last: Interaction
     ) -> None:
-        """After the last thing that this connection was sent."""
+        """Place the device's close after the last thing that this connection was sent."""
         has_own_port = isinstance(dialogue.recorder.protocol.carrier, Stream)
         if has_own_port and previous and close.time - previous.time > _REACTION_SECONDS:
             return  # the device dropped an idle connection, which no message caused

@@ -9,9 +9,8 @@ from typing import Any
 from urllib.parse import quote, urlencode
 
 from fakelan.protocol import Message, as_text, parse_fields
-from fakelan.protocol.recording import Credentials, Exact, Spec, Unsendable
+from fakelan.protocol.recording import Credentials, Exact, Spec, Unsendable, has_stand_in
 
-from ..._recording.drift.shapes import STAND_IN
 from .auth import parameters
 from .conditions import CAPTURE
 
@@ -34,7 +33,7 @@ def request(when: Spec, exact: Exact, body: bytes | None) -> Message:
         return quote(required(found[2]), safe="/" if found[1] else "")
 
     def segment(text: str) -> str:
-        if STAND_IN.search(text):  # the real device would not know it
+        if has_stand_in(text):  # the real device would not know it
             return quote(required(text), safe=":")
         return quote(CAPTURE.sub(capture, text), safe="/%:@!$&'()*+,;=")
 
@@ -69,7 +68,10 @@ def _form(fields: Mapping[str, Any]) -> str:
 async def call(
     asked: Message, send: Callable[[Message], Awaitable[Message]], credentials: Credentials
 ) -> Message:
-    """After a challenge it asks again, with Basic or Digest as the device wants. Redirects are not followed."""
+    """The device's reply.
+
+    After a challenge it asks again, with Basic or Digest as the device wants. Redirects are not followed.
+    """
     usual = {"Host": credentials.authority, "User-Agent": "fakelan", "Accept": "*/*"}
     usual["Accept-Encoding"] = "identity"
     given = [*usual.items(), *asked.headers.pairs, *credentials.headers.items()]

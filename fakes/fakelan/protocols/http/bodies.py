@@ -6,16 +6,16 @@ import zlib
 from importlib import import_module
 
 from fakelan.protocol import BODY_BYTES, FixtureError
-
-from ..._recording.redaction import readable
+from fakelan.protocol.recording import readable
 
 _PACKAGES = {"br": "brotli", "zstd": "zstandard"}
 
 
 def decoded(body: bytes, headers: list[tuple[str, str]], maybe_plain: bool = False) -> bytes:
-    """The label is not trusted: tools often keep it on a body that they have decoded.
+    """The body without its Content-Encoding.
 
-    Text under any label passes as it is, and with `maybe_plain` so does anything else that does not unpack.
+    The label is not trusted: tools often keep it on a body that they have decoded. Text under any label passes as it
+    is, and with `maybe_plain` so does anything else that does not unpack.
     """
     labels = ",".join(value for name, value in headers if name.lower() == "content-encoding")
     for label in reversed(labels.lower().replace(" ", "").split(",")) if body else ():
@@ -41,7 +41,7 @@ def decoded(body: bytes, headers: list[tuple[str, str]], maybe_plain: bool = Fal
 
 
 def _unpack(label: str, body: bytes) -> bytes:
-    """Stops soon after the limit."""
+    """The body with one coding undone. It stops soon after the limit."""
     plain: bytes
     if label in ("gzip", "x-gzip"):
         return gzip.GzipFile(fileobj=io.BytesIO(body)).read(BODY_BYTES + 1)

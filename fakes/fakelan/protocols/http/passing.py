@@ -71,7 +71,7 @@ class HttpMessage:
         return head + b"".join(self._swapped_piece(piece, links) for piece in pieces)
 
     def _swapped_head(self, links: Links) -> bytes:
-        """Beside its links, Host and the Domain of a cookie."""
+        """The head with its links, its Host and the Domain of its cookies swapped."""
         head, link = self.head.raw, links.device
         assert link
 
@@ -105,7 +105,7 @@ class HttpMessage:
         return head + (chunk(body) + chunk(b"") if self.head.framing == "chunks" else body)
 
     def as_request(self) -> Message:
-        """As a device's rules and journal would have it, so far."""
+        """The request so far, as a device's rules and journal would have it."""
         for event in RequestReader().feed(bytes(self.raw)):
             if isinstance(event, Message):
                 return event

@@ -151,7 +151,7 @@ class WireReader:
         yield End()
 
     def _line(self) -> Generator[None, None, bytes]:
-        """Leaves it in the buffer. Empty if no line end will come."""
+        """The next line, which stays in the buffer. Empty if no line end will come."""
         while not (size := self.buffer.find(b"\n", 0, HEAD_BYTES) + 1):
             if self.is_closed or len(self.buffer) >= HEAD_BYTES:
                 break

@@ -31,7 +31,7 @@ _START = re.compile(rb"\s*[\w-]+ +\S[^\n]* HTTP/1\.\d\r?\n|[A-Z]+ /[^\n]*\Z")
 
 
 class HttpRecorder(WebRecorder):
-    """Each request with its reply is an exchange of its own."""
+    """The recorder of HTTP. Each request with its reply is an exchange of its own."""
 
     label = "HTTP"
     tap = HttpTap
@@ -46,7 +46,7 @@ class HttpRecorder(WebRecorder):
         return importers.read(path, data, report)
 
     def arrange(self, exchanges: list[Exchange], report: Report) -> list[Exchange]:
-        """Some of a packet capture's requests may be a device's own."""
+        """The exchanges, with a device's own requests in a packet capture turned into webhooks."""
         return self.others["webhook"].arrange(exchanges, report)
 
     def plain(self, exchange: Exchange) -> Exchange:
@@ -86,7 +86,7 @@ class HttpRecorder(WebRecorder):
         return found + [Dialogue(each, self) for each in exchanges if each.is_written]
 
     def describe(self, call: Call, request: Message, dialogue: Dialogue) -> None:
-        """The ETag of a learned reply follows its body."""
+        """Add the method, path, query and headers. The ETag of a learned reply follows its body."""
         when, reply = call.when or {}, call.outputs[0]
         call.fields = {
             "method": str(request.method).upper(),

@@ -7,6 +7,8 @@ from dataclasses import replace
 from http import HTTPStatus
 from urllib.parse import quote
 
+from msgspec.json import encode
+
 from fakelan.protocol import parse_fields
 from fakelan.protocol.recording import (
     CapturedMessage,
@@ -14,15 +16,19 @@ from fakelan.protocol.recording import (
     FolderBuilder,
     Interaction,
     Output,
+    Rank,
     Spec,
+    body_when,
+    echoes,
+    is_header_name,
     kept_headers,
     literal,
+    new_interaction,
     parsed,
+    pattern,
+    valid_text,
+    with_values,
 )
-
-from ..._recording.redaction.layers import binary
-from ..._recording.rules.builder import DECIDING_HEADER, HEADER_NAME, PATH_CAPTURE, SELECTING_HEADER, encode
-from ..._recording.rules.matching import body_when, clean, echoes, new_interaction, pattern, with_values
 
 Pair = tuple[Exchange, Interaction]
 _PHRASES = {status.value: status.phrase for status in HTTPStatus}
@@ -31,12 +37,12 @@ _ONLY_304 = "the capture has only a 304 for it, so a client with an empty cache 
 
 
 def quoted(target: str) -> str:
-    """Safe in a request line of the device format, where braces capture."""
-    return quote(binary(target), safe="/?&=%:@!$'()*+,;[]~|")
+    """The target, escaped for a request line of the device format, where braces capture."""
+    return quote(target, errors="surrogateescape", safe="/?&=%:@!$'()*+,;[]~|")
 
 
 def open_path(path: str, builder: FolderBuilder) -> str:
-    """With a capture for each segment that is a credential."""
+    """The path with a capture for each segment that is a credential."""
     segments, count = quoted(path).split("/"), 0
     for number, segment in enumerate(segments):
         name, sign, value = segment.rpartition("=")
@@ -55,7 +61,7 @@ def interactions(exchanges: Sequence[Exchange], builder: FolderBuilder) -> list[
         elif not re.fullmatch(r"[A-Za-z_-]+", request.get("method")):
             builder.report.skip(exchange.entry, "its method is not an HTTP method")
         else:
-            if not reply.raw and not all(HEADER_NAME.fullmatch(name) for name, _ in reply.headers):
+            if not reply.raw and not all(is_header_name(name) for name, _ in reply.headers):
                 builder.report.incomplete.append(
                     (exchange.entry, "a header with an invalid name is not sent")
                 )
@@ -76,7 +82,7 @@ def _interaction(request: CapturedMessage, reply: CapturedMessage, builder: Fold
     interaction = new_interaction(request, "")
     path = open_path(path, builder)
     interaction.name = f"{method} {path}{interaction.name.rstrip('-')}"
-    fields, is_exact = pattern(parse_fields(quoted(query)), builder, {}) if query else ({}, True)
+    fields, is_exact = pattern(parse_fields(quoted(query)), builder) if query else ({}, True)
     when: Spec = {"request": f"{method} {path}?{quoted(query)}"}
     if not is_exact:
         when = {
@@ -86,9 +92,9 @@ def _interaction(request: CapturedMessage, reply: CapturedMessage, builder: Fold
         }
     elif "&" in query:
         when["request"] = f"{method} {path}?{'&'.join(sorted(quoted(query).split('&')))}"
-    if headers := {name: clean(value) for name, value in request.headers if name.lower() in _SELECTORS}:
+    if headers := {name: valid_text(value) for name, value in request.headers if name.lower() in _SELECTORS}:
         when["headers"] = headers
-        interaction.rank += SELECTING_HEADER
+        interaction.rank += Rank.SELECTING_HEADER
     if body:
         on_body = body_when(body, interaction, builder, request.header("content-type"))
         if "if" in when and "if" in on_body:
@@ -100,7 +106,7 @@ def _interaction(request: CapturedMessage, reply: CapturedMessage, builder: Fold
         when["text"] = ""
     interaction.when, interaction.is_bare = when, method in ("GET", "HEAD") and not (query or body)
     if "{" in path:
-        interaction.rank += PATH_CAPTURE
+        interaction.rank += Rank.PATH_CAPTURE
     interaction.outputs.append(Output(reply, reply_of(request, reply, interaction), True))
     return interaction
 
@@ -134,7 +140,7 @@ def _status(exchange: Exchange) -> int:
 
 
 def _tell_apart(group: list[Pair], builder: FolderBuilder) -> None:
-    """Equal requests whose replies differ because of a header: a challenge or a format."""
+    """Tell apart equal requests whose replies differ because of a header: a challenge or a format."""
     proofs = {
         name.lower()
         for exchange, _ in group
@@ -149,7 +155,7 @@ def _tell_apart(group: list[Pair], builder: FolderBuilder) -> None:
     }
     negotiates = all(len(set(column)) > 1 for column in zip(*formats, strict=True)) and formats
     for exchange, interaction in group:
-        sent = {name.lower(): clean(value) for name, value in exchange.messages[0].headers}
+        sent = {name.lower(): valid_text(value) for name, value in exchange.messages[0].headers}
         extra: Spec = {}
         if _status(exchange) in (401, 403):
             extra = {name: {"$present": False} for name in sorted(proofs - sent.keys())}
@@ -157,7 +163,7 @@ def _tell_apart(group: list[Pair], builder: FolderBuilder) -> None:
             extra = {"accept": sent["accept"]}
         if extra:
             interaction.when["headers"] = interaction.when.get("headers", {}) | extra
-            interaction.rank += DECIDING_HEADER
+            interaction.rank += Rank.DECIDING_HEADER
 
 
 def _revalidations(group: list[Pair], builder: FolderBuilder) -> list[Pair]:
@@ -167,7 +173,7 @@ def _revalidations(group: list[Pair], builder: FolderBuilder) -> list[Pair]:
     """
 
     def validators(exchange: Exchange) -> Spec:
-        sent = ((name.lower(), clean(value)) for name, value in exchange.messages[0].headers)
+        sent = ((name.lower(), valid_text(value)) for name, value in exchange.messages[0].headers)
         return dict(sorted(pair for pair in sent if pair[0] in ("if-none-match", "if-modified-since")))
 
     current = {encode(validators(exchange)) for exchange, _ in group if _status(exchange) == 304} - {b"{}"}
@@ -179,6 +185,6 @@ def _revalidations(group: list[Pair], builder: FolderBuilder) -> list[Pair]:
             elif all(_status(each) == 304 for each, _ in group):
                 builder.report.incomplete.append((exchange.entry, _ONLY_304))
             interaction.when = interaction.when | {"headers": interaction.when.get("headers", {}) | sent}
-            interaction.rank += DECIDING_HEADER
+            interaction.rank += Rank.DECIDING_HEADER
             interaction.is_bare = False
     return copies

@@ -5,9 +5,10 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from fakelan.protocol.recording import Spec
+
 from .shared_headers import merged
 
-Spec = dict[str, Any]
 _OWN_NAME = re.compile(r"\{\{ (?!now\b|device\.|\")")  # one that only its own rule may have
 _WHOLE = re.compile(r"\{\{ state\.(\w+) \}\}")
 
@@ -23,7 +24,7 @@ def shortened(section: Spec) -> Spec:
 
 
 def _with_line(when: Any) -> Any:
-    """With a request line for the method and the path."""
+    """The `when` with a request line for its method and path."""
     if not isinstance(when, dict) or type(when.get("method")) is not str or type(when.get("path")) is not str:
         return when
     rest = {key: value for key, value in when.items() if key not in ("method", "path")}
@@ -49,7 +50,7 @@ def _replies(rules: list[Spec]) -> Iterator[Spec]:
 
 
 def _shared_headers(rules: list[Spec]) -> tuple[list[Spec], Spec]:
-    """Those that nearly all replies have, each with its commonest value."""
+    """The rules, and the headers that nearly all their replies had, each with its commonest value."""
     rules = [_each_reply(rule, _without_implied) for rule in rules]
     replies = [each for each in _replies(rules) if isinstance(each.get("headers", {}), dict)]
     values: dict[str, Counter[str]] = defaultdict(Counter)

@@ -29,7 +29,7 @@ class Turn:
 
 
 class HttpTap(Tap):
-    """Requests go on one at a time, so each can go to the real device or to a fake."""
+    """The tap of HTTP. Requests go on one at a time, so each can go to the real device or to a fake."""
 
     def __init__(self, recorder: Recorder, relay: Relay, opening: Message | None = None) -> None:
         super().__init__(recorder, relay, opening)

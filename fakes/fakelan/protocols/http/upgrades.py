@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable, Sequence
 
+from msgspec.json import encode
+
 from fakelan.protocol import FixtureError, Message, parse_fields
 from fakelan.protocol.recording import (
     Call,
@@ -14,10 +16,9 @@ from fakelan.protocol.recording import (
     Recorder,
     Spec,
     kept_headers,
+    varies,
 )
 
-from ..._recording.rules.builder import encode
-from ..._recording.rules.matching import varies
 from .exchanges import FIXED
 from .reader import Head
 from .rules import open_path, quoted

@@ -20,16 +20,16 @@ from fakelan.protocol.recording import (
     Tap,
     Target,
     literal,
+    valid_text,
 )
 
-from ..._recording.rules.matching import clean
 from .adverts import Record
 
 _SECONDS = 1
 
 
 class MdnsTap(Tap):
-    """Keeps the records of an answer. They become services once all of a host's are known."""
+    """A tap that keeps the records of an answer. They become services once all of a host's are known."""
 
     def from_device(self, data: bytes, to: object = None) -> None:
         for message in self.decode(False, data):
@@ -38,7 +38,10 @@ class MdnsTap(Tap):
 
 
 class MdnsRecorder(Recorder):
-    """Each service is an exchange on its own port, whose one message has its `type`, `name`, `txt` and `hostname`."""
+    """The recorder of mDNS.
+
+    Each service is an exchange on its own port, whose one message has its `type`, `name`, `txt` and `hostname`.
+    """
 
     label = "mDNS"
     tap = MdnsTap
@@ -95,7 +98,7 @@ class MdnsRecorder(Recorder):
                 continue
             service: Spec = {"type": kind, "name": literal(name)}
             if txt:
-                service["txt"] = {clean(key): value and literal(value) for key, value in txt.items()}
+                service["txt"] = {valid_text(key): value and literal(value) for key, value in txt.items()}
             if exchange.port:
                 service["port"] = ports.get(exchange.port, exchange.port)
             if txt or (kind, name) not in found:

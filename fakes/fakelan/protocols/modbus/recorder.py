@@ -30,7 +30,7 @@ _TEXT = re.compile(
 
 
 class ModbusTap(Tap):
-    """Keeps the transaction id, which pairs the answers of a device that gives them out of order."""
+    """A tap that keeps the transaction id, which pairs the answers of a device that gives them out of order."""
 
     def captured_fields(self, message: Message) -> dict[str, Any]:
         fields = {name: value for name, value in message.fields.items() if name != "points"}
@@ -40,14 +40,14 @@ class ModbusTap(Tap):
 class ModbusRecorder(Recorder):
     """The recorder of Modbus TCP."""
 
+    label = "Modbus"
     tap = ModbusTap
 
-    @property
-    def label(self) -> str:
-        return "Modbus"
-
     def changed(self, message: CapturedMessage, change: Change) -> CapturedMessage:
-        """Numbers have no names here, so only text can be told for a secret. Its stand-in takes the same room."""
+        """A copy with the text in its registers changed.
+
+        Numbers have no names here, so only text can be told for a secret. Its stand-in takes the same room.
+        """
 
         def same_size(text: re.Match[bytes]) -> bytes:
             old = text[0].rstrip()
@@ -100,6 +100,5 @@ def _learned(interactions: Sequence[Interaction], builder: FolderBuilder) -> Spe
         if lesson.tables:
             units.append({"unit": unit, **lesson.tables})
             builder.document.setdefault("state", {}).update(lesson.state)
-        notes = (f"Modbus unit {unit}: {note}" for note in lesson.notes)
-        builder.report.lessons += [note for note in notes if note not in builder.report.lessons]
+        builder.report.add_lessons(f"Modbus unit {unit}: {note}" for note in lesson.notes)
     return {**(units[0] if len(units) == 1 else {"units": units}), "rules": rules}

@@ -27,7 +27,7 @@ _ADVICE = "if one of them is the device, give the option device=CLIENT_ID"
 
 
 class MqttTap(Tap):
-    """It keeps publications and subscriptions. Of a CONNECT it keeps only whether it is the named device's."""
+    """A tap that keeps publications and subscriptions. Of a CONNECT it keeps only whether it is the named device's."""
 
     _is_connected = False
 
@@ -47,14 +47,16 @@ class MqttTap(Tap):
             fields = {"is_device": named == message.get("client_id")} if named else {}
             self.add(CapturedMessage(self.relay.now(), True, fields=fields, kind="connect"))
         elif not self._is_connected:
-            if not self._is_broken:
-                self._fail("its start is missing, so its version of MQTT is not known")
+            self.give_up("its start is missing, so its version of MQTT is not known")
         elif name in ("publish", "subscribe"):
             super().keep(from_client, message)
 
 
 class MqttRecorder(Recorder):
-    """What clients publish becomes the `when` of a rule, and what the broker then sends them its replies."""
+    """The recorder of MQTT.
+
+    What clients publish becomes the `when` of a rule, and what the broker then sends them its replies.
+    """
 
     label = "MQTT"
     tap = MqttTap
@@ -119,19 +121,19 @@ class MqttRecorder(Recorder):
 
 
 def _in_order(exchanges: list[Exchange]) -> list[tuple[int, CapturedMessage]]:
-    """With the number of each one's connection."""
+    """The messages in time order, each with the number of its connection."""
     found = [(n, each) for n, one in enumerate(exchanges) for each in one.messages if each.kind == "message"]
     return sorted(found, key=lambda pair: pair[1].time)
 
 
 def _of_the_device(exchanges: list[Exchange]) -> list[CapturedMessage]:
-    """From the device's own connections, on which it is the client."""
+    """The messages of the device's own connections, on which it is the client."""
     messages = (each for _, each in _in_order(exchanges) if not each.get("packet"))
     return [replace(each, from_client=not each.from_client) for each in messages]
 
 
 def _of_the_clients(exchanges: list[Exchange]) -> list[CapturedMessage]:
-    """Without what the replaying broker will do by itself: pass a message on, and keep a retained one.
+    """The clients' messages, less what the replaying broker will do by itself: pass one on, and keep a retained one.
 
     What was retained before the recording goes first, so that the device publishes it when it starts.
     """
@@ -165,7 +167,7 @@ def _of_the_clients(exchanges: list[Exchange]) -> list[CapturedMessage]:
 
 
 def _trimmed(messages: list[CapturedMessage]) -> list[CapturedMessage]:
-    """With only the fields that a rule is to test or give. A reply to a response topic needs no topic."""
+    """The messages with only the fields that a rule is to test or give. A reply to a response topic needs no topic."""
     found, response_topics = [], set()
     for each in messages:
         given = {name: value for name, value in each.get("properties", {}).items() if name in FORWARDED}

@@ -1,7 +1,6 @@
 """How SSDP is recorded and imported: what a device says of itself, in answers and announcements."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from urllib.parse import urlsplit
 
 from fakelan.protocol import Message, Role, UsageError
@@ -15,14 +14,11 @@ from fakelan.protocol.recording import (
     Spec,
     Tap,
     Target,
+    join_address,
     kept_headers,
     literal,
+    valid_text,
 )
-
-from ..._clock import real
-from ..._net.addresses import join
-from ..._net.sockets import socket_towards
-from ..._recording.rules.matching import clean
 
 _OURS = ("host", "nt", "nts", "st", "usn", "location", "ext")
 _SECONDS = 1.2  # a device answers a unicast search within one (UPnP Device Architecture 1.1, section 1.3.2)
@@ -32,12 +28,16 @@ def _is_presence(message: Message) -> bool:
     return message.method != "M-SEARCH" and message.headers.get("nts") != "ssdp:byebye"
 
 
+def _names_a_device(message: Message) -> bool:
+    return "usn" in message.headers and "location" in message.headers
+
+
 class SsdpTap(Tap):
-    """Keeps what the device says. A client is led to the proxy by the LOCATION."""
+    """A tap that keeps what the device says. A client is led to the proxy by the LOCATION."""
 
     def from_device(self, data: bytes, to: object = None) -> None:
         for message in filter(_is_presence, self.decode(False, data)):
-            if "usn" in message.headers and "location" in message.headers:
+            if _names_a_device(message):
                 self.keep(False, message)
             else:
                 self.relay.skip(self.relay.entry("SSDP"), "it is like SSDP, but has no USN or no LOCATION")
@@ -46,7 +46,7 @@ class SsdpTap(Tap):
 
 
 class SsdpRecorder(Recorder):
-    """A device's answers become its `ssdp` section, which answers any search."""
+    """The recorder of SSDP. A device's answers become its `ssdp` section, which answers any search."""
 
     label = "SSDP"
     tap = SsdpTap
@@ -56,22 +56,16 @@ class SsdpRecorder(Recorder):
 
     def ask(self, target: Target, port: int) -> list[Exchange]:
         """One search for everything, sent to the device alone."""
-        host, codec, heard = target.addresses[0], self.codec(Role.CLIENT), list[CapturedMessage]()
-        headers = {"HOST": join(host, port), "MAN": '"ssdp:discover"', "MX": "1", "ST": "ssdp:all"}
+        host, codec = target.addresses[0], self.codec(Role.CLIENT)
+        headers = {"HOST": join_address(host, port), "MAN": '"ssdp:discover"', "MX": "1", "ST": "ssdp:all"}
         [search] = codec.encode(Message(method="M-SEARCH", target="*", headers=headers))
-        end = real.monotonic() + _SECONDS
-        with socket_towards(host) as sock, suppress(OSError):
-            sock.sendto(search, (host, port))  # type: ignore[arg-type]
-            while (left := end - real.monotonic()) > 0:
-                sock.settimeout(left)
-                data, source = sock.recvfrom(65536)
-                for answer in codec.decode(data) if source[0] == host else ():
-                    if (
-                        isinstance(answer, Message)
-                        and "usn" in answer.headers
-                        and "location" in answer.headers
-                    ):
-                        heard.append(CapturedMessage(0, False, b"", answer.fields))
+        assert isinstance(search, bytes)
+        heard = [
+            CapturedMessage(0, False, b"", answer.fields)
+            for data in target.answers_to(search, port, _SECONDS)
+            for answer in codec.decode(data)
+            if isinstance(answer, Message) and _names_a_device(answer)
+        ]
         if not heard:
             raise UsageError(f"{target.host} did not answer an SSDP search at port {port}")
         return [Exchange(protocol=self.name, host=host, port=port, entry="SSDP", messages=heard)]
@@ -102,7 +96,7 @@ def _device(udn: str, said: list[CapturedMessage]) -> Spec:
         "udn": literal(udn),
         "location": literal(location.path + (f"?{location.query}" if location.query else "")),
         "types": list(
-            dict.fromkeys(clean(kind) for kind in kinds if kind not in ("", "upnp:rootdevice", udn))
+            dict.fromkeys(valid_text(kind) for kind in kinds if kind not in ("", "upnp:rootdevice", udn))
         ),
         **kept_headers([each for each in said[0].headers if each[0].lower() not in _OURS]),
     }

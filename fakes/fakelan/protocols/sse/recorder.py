@@ -5,7 +5,7 @@ import re
 from msgspec.structs import replace
 
 from fakelan.protocol import FixtureError, Message, Reply, UsageError
-from fakelan.protocol.recording import CapturedMessage, Exchange, Recorder, Relay, Tap, Told, literal
+from fakelan.protocol.recording import CallOutput, CapturedMessage, Exchange, Recorder, Relay, Tap, literal
 
 from ..http.reader import Head
 from ..http.upgrades import UpgradeRecorder
@@ -15,7 +15,7 @@ _EVENT = re.compile(rb"(?:(?:id: (?P<id>.*)|event: (?P<event>.*))\n)*data: (?P<d
 
 
 class SseTap(Tap):
-    """Hears the body of a reply that HTTP's tap passes on. Events are kept whole, as they were written."""
+    """A tap that hears the body of a reply which HTTP's tap passes on. Events are kept whole, as they were written."""
 
     def __init__(self, recorder: Recorder, relay: Relay, opening: Message | None = None) -> None:
         super().__init__(recorder, relay, opening)
@@ -31,14 +31,14 @@ class SseTap(Tap):
 
 
 class SseRecorder(UpgradeRecorder):
-    """Each stream is an exchange, and becomes an endpoint."""
+    """The recorder of event streams. Each stream is an exchange, and becomes an endpoint."""
 
     label = "SSE"
     short_name = "sse"
     tap = SseTap
 
     def plain(self, exchange: Exchange) -> Exchange:
-        """With each event as its own wire bytes. Other tools save a whole body, or an event's parts."""
+        """The exchange with each event as its own wire bytes. Other tools save a whole body, or an event's parts."""
         messages = []
         for message in super().plain(exchange).messages:
             if message.kind != "message":
@@ -54,7 +54,7 @@ class SseRecorder(UpgradeRecorder):
     def is_opened_by(self, reply: Head) -> bool:
         return reply.is_event_stream("GET")
 
-    def unwrap(self, output: Told) -> None:
+    def unwrap(self, output: CallOutput) -> None:
         """An event with one line of data is that data."""
         if event := _EVENT.fullmatch(output.body):
             fields = {

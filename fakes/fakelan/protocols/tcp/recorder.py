@@ -9,7 +9,16 @@ from typing import Any
 from msgspec.structs import replace
 
 from fakelan.protocol import Codec, Event, Message, Role
-from fakelan.protocol.recording import Call, CapturedMessage, Dialogue, Exchange, Recorder, Report, Tap, Told
+from fakelan.protocol.recording import (
+    Call,
+    CallOutput,
+    CapturedMessage,
+    Dialogue,
+    Exchange,
+    Recorder,
+    Report,
+    Tap,
+)
 
 from .codec import Setup, TcpCodec
 from .framing import Delimited, Prefixed
@@ -27,7 +36,7 @@ class _Pieces(TcpCodec):
 
 
 class TcpTap(Tap):
-    """It refuses to go on if a test has rules of its own, which can't be matched without a framing."""
+    """A tap that refuses to go on if a test has rules of its own, which can't be matched without a framing."""
 
     def opened(self) -> None:
         if self.relay.has_fake_rules() and isinstance(self.codec(True), _Pieces):
@@ -38,7 +47,7 @@ class TcpTap(Tap):
 
 
 class TcpRecorder(Recorder):
-    """It takes the connections that no other protocol recognises."""
+    """The recorder of the connections that no other protocol recognises."""
 
     label = "TCP"
     tap = TcpTap
@@ -78,7 +87,7 @@ class TcpRecorder(Recorder):
         is_text = all(not each.envelope and each.body[:1] not in (b"{", b"[", b"<") for each in lines)
         if len(lines) > 1 and is_text and spec and isinstance(framing := framing_of(spec), Delimited):
             body = b"".join(framing.frame(each.body) for each in lines)
-            call.outputs = [Told(body, {"raw": True}), *(each for each in call.outputs if each.to)]
+            call.outputs = [CallOutput(body, {"raw": True}), *(each for each in call.outputs if each.to)]
 
     def arrange(self, exchanges: list[Exchange], report: Report) -> list[Exchange]:
         """A device has one framing, so only the ports that share that of its first are kept."""
@@ -122,7 +131,10 @@ def _has_prompt(exchange: Exchange, lines: list[tuple[bytes, int]]) -> bool:
 
 
 def _framed(exchange: Exchange, spec: Spec) -> Exchange:
-    """With whole messages in place of pieces. What a device sent stays raw if the framing can't send it so."""
+    """The exchange with whole messages in place of pieces.
+
+    What a device sent stays raw if the framing can't send it so.
+    """
     whole: dict[int, list[CapturedMessage]] = {}  # by the piece that ends them
     for from_client in (True, False):
         pieces, stream, framing = (

@@ -7,7 +7,7 @@ _PUSH_PORTS = {38899: 38900}
 
 
 class UdpRecorder(Recorder):
-    """It takes the datagrams that no other protocol recognises."""
+    """The recorder of the datagrams that no other protocol recognises."""
 
     label = "UDP"
     is_fallback = True

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
@@ -14,15 +14,15 @@ from fakelan.protocol.recording import (
     Exchange,
     FolderBuilder,
     Interaction,
+    Rank,
     Recorder,
     Report,
     Spec,
+    join_address,
     kept_headers,
     parsed,
 )
 
-from ..._net.addresses import join
-from ..._recording.rules.builder import SELECTING_HEADER
 from ..http.bodies import decoded
 from ..http.exchanges import FIXED
 from ..http.passing import HttpMessage
@@ -32,8 +32,17 @@ from ..http.tap import HttpTap, Turn
 _URL = re.compile(r"http://(\[[0-9a-fA-F:]+\]|[\w.-]+)(?::(\d{1,5}))?[^\s<>\"'\\]*")
 
 
+class _Given(NamedTuple):
+    """A URL in a client's request. `source` is the template expression that finds it there."""
+
+    interaction: Interaction
+    address: tuple[str, int]
+    url: str
+    source: str
+
+
 class WebhookTap(HttpTap):
-    """Reads a connection that the device opened, so here the "client" of HTTP is the real device."""
+    """The tap of a connection that the device opened, so here the "client" of HTTP is the real device."""
 
     def record(self, turn: Turn, reply: HttpMessage) -> None:
         request, relay = turn.request, self.relay
@@ -58,9 +67,10 @@ class WebhookTap(HttpTap):
 
 
 class WebhookRecorder(Recorder):
-    """Each request of the device is an exchange with one message, which has a `to`."""
+    """The recorder of webhooks. Each request of the device is an exchange with one message, which has a `to`."""
 
     tap = WebhookTap
+    _given: list[_Given] | None = None  # for the folder that is being made
 
     def arrange(self, exchanges: list[Exchange], report: Report) -> list[Exchange]:
         return _with_webhooks(exchanges)
@@ -73,7 +83,8 @@ class WebhookRecorder(Recorder):
         return change.message(message, FIXED)
 
     def dialogues(self, exchanges: Sequence[Exchange], builder: FolderBuilder) -> list[Dialogue]:
-        builder.callbacks.update(join(*each.messages[0].to or ("", 0)) for each in exchanges)
+        self._given = None
+        builder.callbacks.update(join_address(*each.messages[0].to or ("", 0)) for each in exchanges)
         return [self.dialogue(each, builder, self.name, self.name) for each in exchanges]
 
     def reply(self, message: CapturedMessage, request: Interaction | None, dialogue: Dialogue) -> Spec:
@@ -87,14 +98,17 @@ class WebhookRecorder(Recorder):
     def push_address(self, message: CapturedMessage, dialogue: Dialogue, builder: FolderBuilder) -> str:
         """The URL that a request gave, which the state keeps, and what the device added to that."""
         assert message.to
-        given = [each for each in _given(builder) if each[0].time <= message.time and each[1] == message.to]
+        if self._given is None:
+            asked = (one for each in builder.dialogues for one in each.interactions)
+            self._given = [_Given(each, *found) for each in asked for found in _urls(each.request)]
+        given = [e for e in self._given if e.interaction.time <= message.time and e.address == message.to]
         if not given:
             builder.report.skip(dialogue.exchange.entry, "no recorded request gave the device its URL")
             return ""
         target = message.get("target")
-        fitting = [url for _, _, url, _ in given if target.startswith(_path(url))]
-        chosen = max(fitting, key=len, default=given[-1][2])
-        name = f"url_{list(dict.fromkeys(each[2] for each in _given(builder))).index(chosen) + 1}"
+        fitting = [each.url for each in given if target.startswith(_path(each.url))]
+        chosen = max(fitting, key=len, default=given[-1].url)
+        name = f"url_{list(dict.fromkeys(each.url for each in self._given)).index(chosen) + 1}"
         for interaction, _, url, source in given:
             if url == chosen:
                 _keep(interaction, name, source)
@@ -105,19 +119,11 @@ class WebhookRecorder(Recorder):
         return f"{{{{ {kept} }}}}{quoted(target.removeprefix(_path(chosen)))}"
 
     def write(self, dialogues: Sequence[Dialogue], builder: FolderBuilder) -> None:
-        """They are pushes of the rules that caused them, and have no section."""
+        """Write nothing: webhooks are pushes of the rules that caused them, and have no section."""
 
 
 def _path(url: str) -> str:
     return re.sub(r"^http://[^/]*", "", url)
-
-
-def _given(builder: FolderBuilder) -> list[tuple[Interaction, tuple[str, int], str, str]]:
-    """Each URL in a request: its interaction, its host and port, itself, and the expression that finds it."""
-    if "webhook" not in builder.scratch:
-        asked = (one for each in builder.dialogues for one in each.interactions if one.request)
-        builder.scratch["webhook"] = [(each, *found) for each in asked for found in _urls(each.request)]
-    return builder.scratch["webhook"]  # type: ignore[no-any-return]
 
 
 def _keep(interaction: Interaction, name: str, source: str) -> None:
@@ -126,7 +132,7 @@ def _keep(interaction: Interaction, name: str, source: str) -> None:
         if header := re.search(r"request\.headers\['(.*?)'\]", source):
             when: Any = {"request": interaction.when} if type(interaction.when) is str else interaction.when
             interaction.when = when | {"headers": when.get("headers", {}) | {header[1]: {"$present": True}}}
-            interaction.rank += SELECTING_HEADER
+            interaction.rank += Rank.SELECTING_HEADER
 
 
 def _urls(request: CapturedMessage | None) -> Iterator[tuple[tuple[str, int], str, str]]:
@@ -166,7 +172,10 @@ def _leaves(source: str, value: Any) -> Iterator[tuple[str, str]]:
 
 
 def _with_webhooks(exchanges: list[Exchange]) -> list[Exchange]:
-    """In a packet capture, a request to a URL that a client gave of itself is a webhook of the device it told."""
+    """The exchanges, with the webhooks among them marked.
+
+    In a packet capture, a request to a URL that a client gave of itself is a webhook of the device it told.
+    """
     told: dict[tuple[str, int], Exchange] = {}
     found = []
     for exchange in exchanges:

@@ -1,8 +1,18 @@
 """How WebSocket is recorded and imported."""
 
-from fakelan.protocol.recording import CapturedMessage, Dialogue, Interaction, Spec, literal, parsed
+from fakelan.protocol.recording import (
+    CapturedMessage,
+    Dialogue,
+    Interaction,
+    Spec,
+    echoes,
+    literal,
+    parsed,
+    request_field,
+    request_ids,
+    with_values,
+)
 
-from ..._recording.rules.matching import echoes, ids, request_field, with_values
 from ..http.reader import Head
 from ..http.upgrades import UpgradeRecorder
 from . import is_sendable
@@ -10,7 +20,7 @@ from .tap import WebSocketTap
 
 
 class WebSocketRecorder(UpgradeRecorder):
-    """Each connection is an exchange, and becomes an endpoint."""
+    """The recorder of WebSocket. Each connection is an exchange, and becomes an endpoint."""
 
     label = "WebSocket"
     short_name = "ws"
@@ -25,9 +35,8 @@ class WebSocketRecorder(UpgradeRecorder):
 
     def reply(self, message: CapturedMessage, request: Interaction | None, dialogue: Dialogue) -> Spec:
         document = parsed(message.body)
-        is_call = request and request.document is not None and document is not None
-        sets = echoes(request, document) if request and is_call else {}
-        for path, value in ids(document).items():
+        sets = echoes(request, document)
+        for path, value in request_ids(document).items():
             if path not in sets and (subscription := dialogue.answered.get((path[-1], value))):
                 sets[path] = f"connection.get({_kept_id(dialogue, subscription, path[-1])!r}, {value!r})"
         spec = with_values(message.body, sets)

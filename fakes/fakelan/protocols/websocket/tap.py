@@ -37,7 +37,7 @@ class _Direction(WebSocketCodec):
 
 
 class WebSocketTap(Tap):
-    """Records whole, inflated messages, and the close if the device began it."""
+    """A tap that records whole, inflated messages, and the close if the device began it."""
 
     def __init__(self, recorder: Recorder, relay: Relay, opening: Message | None = None) -> None:
         super().__init__(recorder, relay, opening)

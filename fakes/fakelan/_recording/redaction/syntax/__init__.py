@@ -36,7 +36,7 @@ _PART = re.compile(rb"\r?\n(?P<head>(?:[^\r\n]++\r?\n)*+)\r?\n(?P<body>.*?)\r?\n
 
 
 def syntax_of(data: bytes) -> str:
-    """Told from the content, since devices label their replies carelessly and many messages have no label."""
+    """The name of the data's syntax, told from the content: devices' labels are careless or missing."""
     first = data.lstrip()[:1]
     if first in b'{["':
         try:

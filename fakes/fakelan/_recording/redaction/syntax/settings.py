@@ -91,7 +91,7 @@ def _members(data: bytes, value: Value) -> Iterator[Value]:
 
 
 def _scalar(data: bytes, value: Value, is_block: bool = False) -> Value:
-    """Without its quotes, or the comment after it."""
+    """The value without its quotes, or the comment after it."""
     if is_block:
         return value
     if match := _WHOLE_QUOTED.match(data, value.start, value.end):

@@ -74,7 +74,7 @@ def _may_announce(word: bytes, fields: Fields) -> bool:
 
 
 def _is_title(name: str, kind: str, word: bytes) -> bool:
-    """As "User Guide" and "serial port" are."""
+    """Whether the two words are a phrase, as "User Guide" and "serial port" are."""
     return kind in ("cookie", "serial", "personal") or (
         name.istitle() and (kind != "password" or word.istitle())
     )

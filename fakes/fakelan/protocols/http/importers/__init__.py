@@ -1,4 +1,8 @@
-"""Reads the files in which other tools keep HTTP traffic: HAR, vcrpy cassettes and WireMock mappings."""
+"""Reads the files in which other tools keep HTTP traffic: HAR, vcrpy cassettes and WireMock mappings.
+
+Unlike the recorders, these use private parts of fakelan: the limits on files, and the loader's own ways to read a
+folder and to check a `when`, so that nothing is imported that would not load.
+"""
 
 from pathlib import Path
 

@@ -5,7 +5,9 @@ import zipfile
 import zlib
 from pathlib import Path
 
-from ...._limits import BODY_BYTES, FILE_BYTES
+from fakelan.protocol import BODY_BYTES
+
+from ...._limits import FILE_BYTES
 from .entries import Unfit
 from .har_bodies import Attachments
 

@@ -10,7 +10,7 @@ import msgspec
 
 from fakelan.protocol.recording import Exchange, Report, header
 
-from ..exchanges import Pairs
+from ..exchanges import Framing, Pairs
 
 # What a converter yields: exchanges, and for the report, what an entry lacks although it is served.
 Converted = Iterable[Exchange | str]
@@ -27,7 +27,7 @@ class Unfit(Exception):
 def converted(
     items: Sequence[tuple[str, Any]], convert: Callable[[Any, int], Converted], report: Report
 ) -> list[Exchange]:
-    """Each item has a name for the report. `convert` gets the item and its index."""
+    """The exchanges of all the items. Each item has a name for the report. `convert` gets the item and its index."""
     found = []
     for number, (name, item) in enumerate(report.counting("reading", items)):
         try:
@@ -81,6 +81,10 @@ def place(url: str) -> dict[str, Any]:
 def stated_length(headers: Pairs) -> int | None:
     length = header(headers, "content-length").strip()
     return int(length) if length.isdecimal() else None
+
+
+def stated_framing(headers: Pairs) -> Framing:
+    return "chunks" if "chunked" in header(headers, "transfer-encoding").lower() else "length"
 
 
 def needs_body(method: str, status: int) -> bool:

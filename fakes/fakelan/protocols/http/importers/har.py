@@ -10,7 +10,7 @@ import msgspec
 from fakelan.protocol.recording import CapturedMessage, Exchange, Report, header
 
 from ..exchanges import Pairs, handshake, request_with_reply
-from .entries import ANY_BODY, Converted, Unfit, converted, needs_body, place
+from .entries import ANY_BODY, Converted, Unfit, converted, needs_body, place, stated_framing
 from .har_bodies import Attachments, Bodies
 
 _VALIDATORS = ("if-none-match", "if-modified-since")
@@ -84,7 +84,7 @@ def _exchanges(entry: Any, number: int, bodies: Bodies) -> Converted:
         status=status,
         reason=str(response.get("statusText") or "") or None,
         body=body or b"",
-        framing="chunks" if "chunked" in header(headers, "transfer-encoding").lower() else "length",
+        framing=stated_framing(headers),
         maybe_plain=True,
     )
     typed = headers

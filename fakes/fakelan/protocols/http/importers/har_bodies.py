@@ -25,13 +25,13 @@ _AS_LATIN_1 = {
 
 
 class Bodies:
-    """`creator` is the name that the file gives for the tool that wrote it."""
+    """The reader of one HAR file's bodies. `creator` is the name that the file gives for the tool that wrote it."""
 
     def __init__(self, creator: str, attachments: Attachments) -> None:
         self._creator, self.attachments = creator, attachments
 
     def of_request(self, request: Any, headers: Pairs) -> bytes | None:
-        """None if there was one, and it was not saved."""
+        """The request's body, or None if there was one and it was not saved."""
         posted = request.get("postData") or {}
         if saved := self._saved(posted):
             if isinstance(saved, bytes):
@@ -48,7 +48,7 @@ class Bodies:
         return None if was_sent else b""
 
     def of_reply(self, response: Any, headers: Pairs, media_type: str) -> bytes | None:
-        """None if it was not saved."""
+        """The reply's body, or None if it was not saved."""
         content = response.get("content") or {}
         size, saved = int(content.get("size") or 0), self._saved(content)
         length = None if header(headers, "content-encoding") else stated_length(headers)
@@ -88,7 +88,10 @@ class Bodies:
         return text
 
     def _as_sent(self, text: str, media_type: str, size: int) -> bytes:
-        """A HAR file holds text as Unicode. The encoding that gives the recorded size is the one that was sent."""
+        """The text's bytes on the wire.
+
+        A HAR file holds text as Unicode. The encoding that gives the recorded size is the one that was sent.
+        """
         pattern = r"""(?:charset|encoding)=["']?([\w-]+)"""
         declared = re.search(pattern, media_type) or (
             re.search(pattern, text[:1024]) if re.search("html|xml", media_type) else None

@@ -6,11 +6,11 @@ from typing import Any
 import msgspec
 
 from fakelan.protocol import parse_fields
-from fakelan.protocol.recording import Exchange, FolderBuilder, Spec
+from fakelan.protocol.recording import Exchange, FolderBuilder, Spec, varies
 
-from ...._recording.rules.matching import ANY, varies
 from ..rules import reply_of
 
+ANY = {"$present": True}
 _AROUND = "$around"
 _VERBATIM = ("$present", "$size", "$type", "$not")
 
@@ -21,7 +21,7 @@ def around(before: str, text: str, after: str) -> Spec:
 
 
 def escaped(pattern: Any) -> Any:
-    """With a $regex in place of each result of `around`."""
+    """The pattern with a $regex in place of each result of `around`."""
     if isinstance(pattern, list):
         return [escaped(each) for each in pattern]
     if not isinstance(pattern, dict):

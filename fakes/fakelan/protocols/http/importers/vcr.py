@@ -9,7 +9,17 @@ import msgspec
 from fakelan.protocol.recording import Exchange, Report, header
 
 from ..exchanges import Pairs, request_with_reply
-from .entries import ANY_BODY, Converted, Unfit, converted, is_text, needs_body, place, stated_length
+from .entries import (
+    ANY_BODY,
+    Converted,
+    Unfit,
+    converted,
+    is_text,
+    needs_body,
+    place,
+    stated_framing,
+    stated_length,
+)
 from .vcr_yaml import PythonObject, Unquoted
 
 
@@ -34,13 +44,9 @@ def _headers(headers: Any) -> Pairs:
 def _text(value: Any) -> str:
     if isinstance(value, dict | list):
         raise TypeError
-    return (
-        value.decode(errors="surrogateescape")
-        if isinstance(value, bytes)
-        else ""
-        if value is None
-        else str(value)
-    )
+    if isinstance(value, bytes):
+        return value.decode(errors="surrogateescape")
+    return "" if value is None else str(value)
 
 
 def _bytes(value: Any) -> bytes:
@@ -48,7 +54,7 @@ def _bytes(value: Any) -> bytes:
 
 
 def _data(value: Any) -> Any:
-    """As JSON data. Bytes and objects are a TypeError."""
+    """The value as JSON data. Bytes and objects are a TypeError."""
     if isinstance(value, PythonObject | bytes):
         raise TypeError
     if isinstance(value, dict):
@@ -123,6 +129,6 @@ def _exchanges(item: Any, number: int) -> Converted:
             reason=_text(status.get("message")) or None,
             headers=headers,
             body=body,
-            framing="chunks" if "chunked" in header(headers, "transfer-encoding").lower() else "length",
+            framing=stated_framing(headers),
             maybe_plain=True,
         )

@@ -9,9 +9,9 @@ from urllib.parse import quote
 
 import msgspec
 
+from fakelan.protocol import FixtureError
 from fakelan.protocol.recording import Exchange, Report, literal
 
-from ...._errors import FixtureError
 from ...._format.document import as_utf8
 from ...._format.files import media_type, scan
 from ...._format.files import read as read_file
@@ -164,7 +164,7 @@ def _stub(mapping: Any, files: Any, order: float) -> Converted:
 
 
 def _body(response: Any, files: Any) -> bytes:
-    """Of several, WireMock takes the first in this order."""
+    """The response's body. Of several, WireMock takes the first in this order."""
     if (text := response.get("body")) is not None:
         return bytes(text, "utf-8")
     if response.get("jsonBody") is not None:

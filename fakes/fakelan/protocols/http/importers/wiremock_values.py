@@ -5,9 +5,9 @@ from typing import Any
 
 from .entries import Unfit, lenient_json
 from .java_regex import translated, whole
-from .stubs import around
+from .stubs import ANY, around
 
-ANY, ABSENT = {"$present": True}, {"$present": False}
+ABSENT = {"$present": False}
 _PLACEHOLDERS = {
     "ignore": ANY,
     "ignore-element": {"$any": [ANY, ABSENT]},
@@ -24,12 +24,12 @@ _JSON_PATH = re.compile(
 
 
 def given(mapping: Any) -> dict[str, Any]:
-    """Without the keys that WireMock takes for not given."""
+    """The mapping without the keys that WireMock takes for not given."""
     return {key: value for key, value in mapping.items() if value is not None and value is not False}
 
 
 def repeated(test: Any) -> Any:
-    """For a header, or a field of a query or a form, which may come several times."""
+    """The pattern for a header, or for a field of a query or a form, which may come several times."""
     for name in ("hasExactly", "includes"):
         if tests := test.get(name):
             size = {"$size": len(tests)} if name == "hasExactly" else {}
@@ -42,7 +42,7 @@ def repeated(test: Any) -> Any:
 
 
 def of_body(test: Any) -> Any:
-    """WireMock takes an empty body for none."""
+    """The pattern for a body. WireMock takes an empty body for none."""
     if (one := pattern(test)) == ABSENT:
         return ""
     if _takes_nothing(test):
@@ -131,7 +131,7 @@ def _json(value: Any, any_order: bool, extra: bool) -> Any:
 
 
 def _json_path(test: Any) -> Any:
-    """For a path of keys and indexes, which may end in a filter such as [?(@.on == true)]."""
+    """The pattern for a path of keys and indexes, which may end in a filter such as [?(@.on == true)]."""
     test = given(test) if isinstance(test, dict) else {"expression": test}
     source = test.pop("expression").strip()
     found = _JSON_PATH.fullmatch(source if source.startswith("$") else f"$.{source}")

@@ -25,7 +25,7 @@ class Change:
         return text(self.data(binary(value), name))
 
     def label(self, value: str) -> str:
-        """For text that is itself a name."""
+        """Change text that is itself a name, such as a header's."""
         return self.text(value, LABEL)
 
     def header(self, name: str, value: str) -> tuple[str, str]:

@@ -11,11 +11,11 @@ from .._format.protocol import Stream
 from .._format.protocols import built_in
 from .._limits import FILE_BYTES
 from .address import OwnAddress
+from .change import Change, with_texts_changed
 from .device_file import device_file
 from .exchange import Exchange
 from .folder import Folder
 from .originals import accept_originals
-from .payloads import Change, with_texts_changed
 from .recorder import Recorders
 from .redaction import LABEL, Fields, Redactor
 from .redaction.layers import binary, text
@@ -26,7 +26,10 @@ from .rules.builder import FolderBuilder
 
 @dataclass(frozen=True)
 class Options:
-    """`origin` says what was recorded. `add` and `exempt` are field names or globs. `tls` is for the fake."""
+    """How a folder is made.
+
+    `origin` says what was recorded. `add` and `exempt` are field names or globs. `tls` is for the fake.
+    """
 
     origin: str = "a device"
     redact: bool = True
@@ -73,7 +76,7 @@ class Distiller:
                 report.replaced[kind, self.safe(name)] += count
 
     def _arranged(self, exchanges: Sequence[Exchange]) -> list[Exchange]:
-        """In time order."""
+        """The exchanges as their recorders mend them, in time order."""
         groups: dict[str, list[Exchange]] = {}
         for exchange in sorted(exchanges, key=lambda each: each.time):
             groups.setdefault(exchange.protocol, []).append(exchange)
@@ -95,11 +98,11 @@ class Distiller:
         return replace(exchange, messages=[recorder.changed(each, change) for each in exchange.messages])
 
     def safe(self, name: str) -> str:
-        """Without secrets, to show or to name a file."""
+        """The name without its secrets, to show or to name a file."""
         return text(self._redactor.rewrite(binary(name), LABEL)) if self.options.redact else name
 
     def without_known_secrets(self, data: bytes) -> bytes:
-        """For what was redacted earlier: only this capture's secrets are replaced, and no stand-in is."""
+        """Data that was redacted earlier, less this capture's secrets. Its stand-ins stay."""
         return self._redactor.rewrite_known(data) if self.options.redact else data
 
     def folder(
@@ -122,8 +125,8 @@ class Distiller:
             1 if recorders[e.protocol].protocol.in_turn and len(e.messages) == 2 else len(e.messages)
             for e in clean
         )
-        builder = FolderBuilder(redactor.fields, set(credentials), {}, self.report, size, options.redact)
-        builder.may_be_shared = may_be_shared
+        builder = FolderBuilder(self.report, redactor.fields, credentials, size)
+        builder.redacted, builder.may_be_shared = options.redact, may_be_shared
         if not (document := build_rules(clean, recorders, builder, options.literal or is_shared)):
             return {}
         if options.redact:
@@ -148,7 +151,7 @@ class Distiller:
         )
 
     def _writable(self, exchange: Exchange) -> Exchange | None:
-        """Without what can't be read, unless the user lets it be written."""
+        """The exchange without its unreadable messages, unless the user lets them be written."""
         recorder = self.recorders[exchange.protocol]
         causes = [recorder.unreadable(each) for each in exchange.messages] if self.options.redact else []
         if not any(causes):
