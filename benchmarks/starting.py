@@ -66,7 +66,8 @@ def _floor_in_a_test() -> None:
 
 def _resolve(zeroconf: Zeroconf, **where) -> None:
     names = queue.Queue()
-    ServiceBrowser(zeroconf, TYPE, handlers=[lambda name, **_: names.put(name)], **where)
+    browser = ServiceBrowser(zeroconf, TYPE, handlers=[lambda name, **_: names.put(name)], **where)
+    zeroconf.browsers[names] = browser  # so that closing ends its thread
     assert zeroconf.get_service_info(TYPE, names.get(timeout=30)).port
 
 
