@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import os
 import socket
 import sys
 import threading
@@ -67,6 +68,21 @@ async def test_bytes_held_back_by_nagle_arrive_before_time_moves(clock, backgrou
         client.setblocking(False)
         await clock.run(talk(client))
     assert clock.elapsed == 0
+
+
+@pytest.mark.linux_only("only there does the clock send a socket's ACK")
+async def test_a_blocking_socket_that_a_loop_watches_stays_blocking(clock):
+    loop, (one, other) = asyncio.get_running_loop(), socket.socketpair()
+    with one, other:
+        loop.add_reader(one, one.recv, 1)
+        other.send(b"x")
+        socket.setdefaulttimeout(5)
+        try:
+            await clock.advance(1)
+        finally:
+            socket.setdefaulttimeout(None)
+            loop.remove_reader(one)
+        assert os.get_blocking(one.fileno())
 
 
 async def test_a_large_transfer_takes_no_time(clock, background):

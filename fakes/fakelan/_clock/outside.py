@@ -35,9 +35,7 @@ def is_cut_off(scheduler: "Scheduler") -> bool:
 
 def _ports(fd: int) -> tuple[int, int | None] | None:
     """The port of an internet socket and that of its peer. None for any other descriptor."""
-    try:
-        borrowed = socket.SocketType(fileno=fd)
-    except OSError:
+    if (borrowed := _system.borrow(fd)) is None:
         return None
     own = None
     try:

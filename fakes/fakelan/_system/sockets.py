@@ -92,7 +92,7 @@ def open_descriptors() -> list[int] | None:
 
 
 def borrow(descriptor: int) -> _socket.socket | None:
-    """The socket that one of `open_descriptors` is, if any. The caller must detach it."""
+    """The socket that a descriptor is, if any. The caller must detach it."""
     try:
         if sys.platform != "win32" and socket.getdefaulttimeout() is not None and os.get_blocking(descriptor):
             sock = _socket.socket(fileno=descriptor)
@@ -121,10 +121,7 @@ def acknowledge(fd: int) -> None:
     """Send a socket's delayed ACK now. Only Linux can."""
     if sys.platform != "linux":
         return
-    try:
-        # SocketType is the class beneath socket.socket, which network guards replace.
-        borrowed = socket.SocketType(socket.AF_INET, socket.SOCK_STREAM, 0, fd)
-    except OSError:  # a pipe
+    if (borrowed := borrow(fd)) is None:  # a pipe
         return
     try:
         borrowed.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
