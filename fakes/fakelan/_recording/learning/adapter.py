@@ -14,7 +14,7 @@ from .session import Call, CallOutput
 if TYPE_CHECKING:
     from ..recorder import Recorder
 
-_NOT_ENVELOPE = ("body", "type", "name", "to", "set")
+_NOT_ENVELOPE = ("body", "type", "name", "to", "set", "indent")
 
 
 def turns(dialogues: Sequence[Dialogue]) -> dict[Interaction, Turn]:

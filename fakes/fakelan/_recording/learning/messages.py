@@ -10,6 +10,7 @@ from ..._engine.data import MISSING, Path, encode
 from ..._engine.template import is_template
 from ..folder import BODIES
 from ..rules.interaction import Spec
+from ..spacing import indent_of
 from .events import Shown
 from .formats import Layout
 from .model import Model
@@ -93,11 +94,7 @@ def message(scope: Scope, cases: list[Case], shown: list[Shown], files: Files, t
 
 
 def _indent(shown: list[Shown]) -> int | None:
-    """How the device spaces its JSON, if it does."""
-    data = max((each.output.body for each in shown[:20]), key=len).strip()
-    if found := re.match(rb"[\[{]\r?\n( {1,16})", data):
-        return len(found[1])
-    return 0 if msgspec.json.format(data, indent=0) == data != msgspec.json.format(data, indent=-1) else None
+    return indent_of(max((each.output.body for each in shown[:20]), key=len))
 
 
 def _field(scope: Scope, cases: list[Case], values: list[Any], name: str) -> Any:

@@ -18,6 +18,7 @@ from ..redaction.finder import Finder
 from ..redaction.forms import is_random
 from ..redaction.layers import text
 from ..redaction.syntax import syntax_of, values
+from ..spacing import indent_of
 from .builder import FolderBuilder, Rank, parsed, utf8
 from .interaction import Interaction, Spec
 
@@ -83,7 +84,8 @@ def with_values(body: bytes, sets: dict[Keys, str]) -> Spec:
     for path in sets:
         get(reply, path[:-1])[path[-1]] = None
     templates = {".".join(path): f"{{{{ {expression} }}}}" for path, expression in sets.items()}
-    return {"body": msgspec.json.format(encode(reply)) + b"\n", "set": templates}
+    spacing = {} if (indent := indent_of(body)) is None else {"indent": indent}
+    return {"body": msgspec.json.format(encode(reply)) + b"\n", "set": templates, **spacing}
 
 
 def path_to_host(value: Any, host: str) -> str:
