@@ -60,3 +60,13 @@ def test_a_trouble_that_never_comes_fails_the_test(lan, get):
         lan.check()
     with pytest.raises(fakelan.UsageError, match='a case is named like "GET /status: 503"'):
         lamp.trouble("html")
+
+
+def test_a_stall_comes_after_the_headers_and_half_of_the_body(lan, clock):
+    lamp = lan.add({"http": [{"reply": {"text": "abcdefgh"}}]})
+    lamp.trouble("GET /: stall")
+    with httpx.stream("GET", lamp.url) as reply:
+        parts = reply.iter_raw()
+        assert (reply.status_code, next(parts)) == (200, b"abcd")
+        with pytest.raises(httpx.ReadTimeout):
+            next(parts)

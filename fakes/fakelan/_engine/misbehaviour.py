@@ -69,6 +69,11 @@ def _cut(victim: Victim) -> bytes:
     return wire[: head + keep] if head < len(wire) else wire[: len(wire) // 2]
 
 
+def stall(victim: Victim) -> Effects:
+    """Half of the reply and then silence, which a timeout that covers only the reply's start doesn't end."""
+    return [*victim.waits, _cut(victim), End.HANG]
+
+
 def _drip(victim: Victim) -> Iterator[Effect]:
     size = victim.size or 1
     for effect in victim.effects:

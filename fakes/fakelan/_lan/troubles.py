@@ -8,7 +8,7 @@ from .._engine.data import MISSING, Path, decode, encode, put, spell
 from .._engine.dialect import Dialect
 from .._engine.faults import ActiveFault, FaultPlan, Trouble
 from .._engine.message import Message
-from .._engine.misbehaviour import FaultKind
+from .._engine.misbehaviour import FaultKind, stall
 from .._engine.reply import Reply
 from .device_server import DeviceServer
 
@@ -52,6 +52,8 @@ def troubles(
             yield faulted(name, kind, bytes=max(len(reply.body) for reply in replies) // _DRIP_PARTS + 1)
         else:
             yield faulted(name, kind)
+    if is_whole and dialect.in_turn and "drip" in dialect.faults and replies[-1].body:
+        yield faulted("stall", FaultKind(stall))
     if event == "message":
         yield faulted("reboot", FaultKind(lambda victim: [partial(_go_away, server, _REBOOT_SECONDS)]))
         yield faulted("offline", FaultKind(lambda victim: [partial(_go_away, server, None)]))
