@@ -30,6 +30,7 @@ _OTHER_TOOLS_WORDS = {
     "content": "bytes",
     "status_code": "status",
     "params": "query",
+    "content_type": "headers",
 }
 
 

@@ -69,7 +69,7 @@ class Reply(Message):
         given: dict[str, Any] = {name: value for name, value in fields.items() if value is not None}
         for name in given:
             if not is_field(name):
-                raise UsageError(f"a reply has no {name}; its body is json, text or bytes")
+                raise UsageError(f"a reply takes no {name}=; give its body as json, text or bytes")
         body, media_type = _body(json, text, bytes)
         if media_type:
             given.update(media_type=media_type, has_body=True)

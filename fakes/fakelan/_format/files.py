@@ -168,8 +168,8 @@ class Files:
         source = self.links.get(name) or self._sources[name]
         return f"{self._folder}/{name}" if isinstance(source, bytes) else shown(source.path)
 
-    def require(self, name: str) -> str:
-        """The name as it is listed, for one that a device file gives."""
+    def require(self, name: str, also_tried: Sequence[str] = ()) -> str:
+        """The name as it is listed. The error names the places that the caller has `also_tried`."""
         name = name.removeprefix("./")
         if listed := self.find(name):
             return listed
@@ -180,9 +180,11 @@ class Files:
         hint = "".join(
             f"; did you mean {close!r}?" for close in difflib.get_close_matches(name, list(self)[:5000], 1)
         )
-        if name.startswith((".", "/")) or "/." in name or not is_data(name):
+        if not (places := " or ".join(filter(None, [self._folder, *also_tried]))):
+            raise UsageError(f"no file {name!r}: this device has no folder. Give it one with fixtures=")
+        if not also_tried and (name.startswith((".", "/")) or "/." in name or not is_data(name)):
             hint = "; dotfiles, device files, code and files outside the folder are never read"
-        raise UsageError(f"no file {name!r} in {self._folder}{hint}")
+        raise UsageError(f"no file {name!r} in {places}{hint}")
 
     def body(self, name: str) -> bytes:
         """The bytes to send. JSON loses its BOM, which editors add and clients choke on."""

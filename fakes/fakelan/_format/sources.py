@@ -102,7 +102,8 @@ def from_data(data: Mapping[str, Any], label: str, fixtures: str | os.PathLike[s
     document = Document(label, plain(data))
     model_files = _model_files(document)
     overlay = _named(_overlay(Path(fixtures)) if fixtures is not None else {}, model_files, Place(document))
-    return build("device", document, Files(label, overlay, model_files=model_files))
+    folder = "" if fixtures is None else shown(os.fspath(fixtures))
+    return build("device", document, Files(folder, overlay, model_files=model_files))
 
 
 @no_collection()

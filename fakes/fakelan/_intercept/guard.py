@@ -9,7 +9,7 @@ from pathlib import Path
 from types import FrameType
 
 from .._errors import FakelanError
-from .._net.addresses import is_allowed, is_loopback
+from .._net.addresses import MADE_UP_ADDRESS, is_allowed, is_loopback
 from .sockaddr import WILDCARDS
 
 _KEPT = 20
@@ -121,6 +121,8 @@ def _advice(host: str) -> str:
     first = "Point the client at a device"
     if host[-1].isalpha() and ":" not in host and not host.endswith(".local"):
         first += f', or give one this name: lan.add(..., hostnames=["{host}"])'
+    elif not host.endswith(".local"):
+        first += f". {MADE_UP_ADDRESS}"
     return (
         f"{first}. To let it out, add {host} to fakelan_allow, or to Lan(allow=...). "
         f'To keep it blocked and pass, call lan.expect_blocked("{host}").'

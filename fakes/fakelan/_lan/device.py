@@ -145,6 +145,8 @@ class Device:
         """
         if times is not None and (type(times) is not int or times < 1):
             raise UsageError(f"times is a whole number from 1, not {times!r}")
+        if "repeat" in when:
+            raise UsageError("a rule answers any number of messages. To limit it, write times=, not repeat=")
         place = caller()
         known = self._server.known.including([when["protocol"]] if "protocol" in when else ())
         matcher, protocol = python_matcher(place, request, when, known)

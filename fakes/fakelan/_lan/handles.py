@@ -11,7 +11,7 @@ from .._engine.match import Matcher
 from .._engine.reply import JSON, Reply
 from .._engine.rule import Layer, Rule, Step
 from .._errors import UsageError
-from .._format.files import Files, media_type
+from .._format.files import Files, media_type, shown
 from .._format.protocol import Protocol
 from .._format.steps import python_handler
 from .arguments import ReplyArguments
@@ -20,19 +20,29 @@ from .request import Request
 
 
 def make_reply(arguments: ReplyArguments, server: DeviceServer) -> Reply:
-    """A `file` is one of the device's data files or, if it has none of that name, a path."""
     given: dict[str, Any] = dict(arguments)
     if (file := given.pop("file", None)) is None:
         return Reply(**given)
     if given.keys() & {"json", "text", "bytes"}:
         raise UsageError("a reply has one body: json, text, bytes or file")
-    files = server.fixture.files
-    if not (isinstance(file, str) and files.find(file)) and (path := Path(file)).is_file():
-        files, file = Files(str(path.parent), {path.name: path.read_bytes()}), path.name
-    name = files.require(os.fspath(file))
+    files, name = _find_file(file, server)
     kind = media_type(name)
     given.setdefault("binary", not (kind == JSON or kind.startswith("text/")))
     return Reply(bytes=files.body(name), **given).replace(media_type=kind)
+
+
+def _find_file(file: str | os.PathLike[str], server: DeviceServer) -> tuple[Files, str]:
+    """A name is looked for among the device's data files, then in the fixture folders, then as a path."""
+    own, name = server.fixture.files, os.fspath(file)
+    if isinstance(file, str) and (listed := own.find(name)):
+        return own, listed
+    is_bare = isinstance(file, str) and not name.startswith(".") and not os.path.isabs(name)
+    folders = server.lan.folders if is_bare else ()
+    for path in [*(Path(folder, name) for folder in folders), Path(name)]:
+        if os.path.isfile(path):
+            files = Files(str(path.parent), {path.name: path.read_bytes()})
+            return files, files.require(path.name)
+    return own, own.require(name, [*(shown(os.fspath(each)) for each in folders), "the working directory"])
 
 
 class RuleBuilder:

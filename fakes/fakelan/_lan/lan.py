@@ -99,6 +99,7 @@ class Lan(Services[Broker]):
         allowed = [allow] if isinstance(allow, str) else allow
         self._server = LanServer(self._loop, self.clock, self._host, wanted, allowed, seed, journal_limit)
         self._server.shared = lambda protocol: self.shared(protocol)._server
+        self._server.folders = self._folders
         self._shared: dict[str, Device] = {}
         self._reach: Reach | None = None
         if reach:

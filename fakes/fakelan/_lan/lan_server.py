@@ -1,7 +1,8 @@
 """What the devices of one LAN share: the loop, the clock, the protocols' services and the certificate authority."""
 
+import os
 import socket
-from collections.abc import Callable, Collection, Coroutine, Mapping
+from collections.abc import Callable, Collection, Coroutine, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -32,6 +33,7 @@ class LanServer:
     """
 
     shared: "Callable[[str], DeviceServer]"  # gives a protocol's shared device, which starts if need be
+    folders: Sequence[str | os.PathLike[str]]  # the fixture folders
 
     def __init__(
         self,

@@ -29,11 +29,12 @@ def traffic(servers: list[DeviceServer], lines: list[Entry], count: int, seed: i
         for stream in listener.streams
         if (what := stream.reader.unfinished())
     ]
+    failed = {entry.rule for log in logs for entry in log.entries if entry.problem}
     unused = [
         f"{server.name}: the on() at {rule.place} has answered nothing"
         for server in servers
         for rule in server.test_rules
-        if rule not in server.engine.uses
+        if rule not in server.engine.uses and rule.place not in failed
     ]
     return "\n".join(
         [*head, *([*map(str, shown), *pending[:10]] or ["no traffic"]), *dict.fromkeys(unused[:10])]

@@ -9,6 +9,7 @@ from functools import lru_cache
 
 from .._errors import UsageError
 
+MADE_UP_ADDRESS = "In place of a made-up IP address, give the client device.host"
 _HOST_NAME = re.compile(r"(?=.{1,253}$)([a-z0-9_-]+\.)*[a-z][a-z0-9_-]*")
 
 
@@ -65,9 +66,23 @@ def host_names(names: Collection[str]) -> tuple[str, ...]:
         except (UnicodeError, AttributeError):
             plain = ""
         if not _HOST_NAME.fullmatch(plain) or plain.rpartition(".")[2] == "localhost":
-            raise UsageError(f"hostnames are names such as api.vendor.example, got {name!r:.80}")
+            raise UsageError(
+                f"hostnames are names such as api.vendor.example, got {name!r:.80}{_instead(str(name))}"
+            )
         found.append(plain)
     return tuple(dict.fromkeys(found))
+
+
+def _instead(wrong: str) -> str:
+    """What to do about an address or a port in the place of a host name."""
+    host, port = wrong, ""
+    if found := re.fullmatch(r"([^:/]+|\[.+\]):(\d+)", wrong):
+        host, port = found[1], f'. For the port, pass real_ports={{"http": {found[2]}}}'
+    try:
+        literal(host)
+    except UsageError:
+        return port
+    return f". {MADE_UP_ADDRESS}{port}"
 
 
 def is_allowed(host: str, allowed: Collection[str]) -> bool:

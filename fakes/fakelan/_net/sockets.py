@@ -5,7 +5,7 @@ import socket
 
 from .._errors import UsageError
 from .._system import allow_rebinding, widen_datagram_buffers
-from .addresses import family, is_loopback
+from .addresses import MADE_UP_ADDRESS, family, is_loopback
 
 
 def out_of_descriptors(error: OSError) -> str | None:
@@ -46,6 +46,8 @@ def bind(host: str, port: int, kind: socket.SocketKind, is_shared: bool = False)
             sock.close()
         cause = isinstance(error, OSError) and cause_of(error)
         name = "UDP" if kind == socket.SOCK_DGRAM else "TCP"
+        if isinstance(error, OSError) and error.errno == errno.EADDRNOTAVAIL:
+            cause = f"this machine has no such address. {MADE_UP_ADDRESS}"
         raise UsageError(f"can't open {name} port {port} on {host}: {cause or error}") from None
 
 

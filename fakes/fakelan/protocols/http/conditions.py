@@ -28,7 +28,8 @@ class WithRequestLine(Protocol):
 def path_conditions(path: str) -> list[Condition]:
     """For a path in which {name} captures part of a segment, and {*name} the rest."""
     if path[:1] != "/" and path != "*":
-        raise UsageError(f"a path starts with /, got {path!r}")
+        hint = ". Leave out the scheme and the host, which belongs in hostnames" if "://" in path else ""
+        raise UsageError(f"a path starts with /, got {path!r}{hint}")
     if "{" not in path or not CAPTURE.search(path):
         return [Equal(("path",), decode_path(path))]
     parts = CAPTURE.split(path)
