@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Generator, Iterator, Sequence
+from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder
 from typing import TYPE_CHECKING, Any
 
@@ -11,14 +12,13 @@ import pytest
 if TYPE_CHECKING:
     from ._lan.lan import Lan
 
-pytest_plugins = [
-    "fakelan._unawaited",
-    "fakelan._clock.pytest_clock",
-    "fakelan._intercept.pytest_reach",
-    "fakelan._lan.pytest_loop",
-    "fakelan._sweep.pytest_sweep",
-]
-
+_PARTS = (
+    "_unawaited",
+    "_clock.pytest_clock",
+    "_intercept.pytest_reach",
+    "_lan.pytest_loop",
+    "_sweep.pytest_sweep",
+)
 _LAN = pytest.StashKey["Lan"]()
 _TAKES = pytest.StashKey[dict[Any, Any]]()
 _TESTS = ("fakelan.protocol.contract", "fakelan.protocol._fault_checks")
@@ -39,6 +39,13 @@ class _AsWritten:
 
 
 sys.meta_path.insert(0, _AsWritten)
+
+
+def pytest_plugin_registered(plugin: object, manager: pytest.PytestPluginManager) -> None:
+    """For each name in `pytest_plugins`, pytest would search all installed packages."""
+    if getattr(plugin, "__name__", None) == __name__:
+        for name in (f"fakelan.{part}" for part in _PARTS):
+            manager.register(import_module(name), name)
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:

@@ -117,3 +117,13 @@ def test_a_read_sees_each_datagram_that_was_sent_before_it(lan):
         for number in range(1, 301):
             client.sendto(b"ping", (lamp.host, lamp.port))
             assert len(lamp.journal) == number
+
+
+def test_a_lan_with_a_network_of_its_own_opens_ports_only_on_its_thread(lan):
+    threads = set()
+    lan._server.has_own_network = True
+    lan._server.map.watchers.append(lambda old, new: threads.add(threading.current_thread().name))
+    for _ in range(10):
+        lan.add()
+    assert lan.mqtt.port
+    assert threads == {"fakelan"}

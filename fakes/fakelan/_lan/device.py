@@ -43,10 +43,6 @@ class Device:
         self._server.lan.loop.require_running()
         return self._server.lan.loop.call(function, settle)
 
-    def _spoken(self) -> set[str]:
-        self._server.lan.loop.require_running()
-        return self._server.lan.call_here(lambda: self._server.spoken, settle=False)
-
     @property
     def name(self) -> str:
         return self._server.name
@@ -152,7 +148,8 @@ class Device:
         matcher, protocol = python_matcher(place, request, when, known)
         if protocol and not protocol.takes_rules:
             raise UsageError(f"no {protocol.name} message is answered by rules")
-        if protocol and protocol.name not in self._spoken():
+        self._server.lan.loop.require_running()
+        if protocol and protocol.name not in self._server.spoken:
             self._overlay({protocol.name: {}}, place)
         return RuleBuilder(self._server, protocol, matcher, place, times)
 
@@ -253,7 +250,7 @@ class Device:
         """Misbehave until released, with the keys of a fault in a device file: `fault("reset", times=2)`."""
         spans = {name: span.total_seconds() for name, span in options.items() if isinstance(span, timedelta)}
         document = Document(caller(), {"kind": kind, **options, **spans})
-        known, spoken = self._server.known, self._spoken()
+        known, spoken = self._server.known, self._server.spoken
         try:
             plan = fault_plan(document.convert(known.schema(schema.Fault)), known, spoken, Place(document))
         except FixtureError as error:

@@ -243,10 +243,11 @@ class DeviceServer:
 
     @property
     def spoken(self) -> set[str]:
-        """What a fault on it may be for."""
-        names = self.layers.spoken - {TLS.name}
-        names.update(slot.protocol.name for slot in self.ports.slots.values())
-        return names | {TLS.name} if self.ports.is_secured else names
+        """What a fault on it may be for. Any thread may ask."""
+        names, ports = self.layers.spoken - {TLS.name}, list(self.ports.slots.values())
+        for slot in ports:
+            names.update([slot.protocol.name, TLS.name] if slot.is_secure else [slot.protocol.name])
+        return names
 
     @property
     def under(self) -> Under:

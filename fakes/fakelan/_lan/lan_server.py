@@ -52,6 +52,7 @@ class LanServer:
         self.devices: dict[str, DeviceServer] = {}
         self.protocols = built_in()
         self.has_real_groups = False  # whether its services' sockets have joined their multicast groups
+        self.has_own_network = False  # whether its thread is in another network namespace than its callers
         self.services: dict[str, Service] = {}
         self.map = LanMap(self.allow)
         self.watchers: list[Callable[[Entry], None]] = []
@@ -66,9 +67,13 @@ class LanServer:
             if protocol.service and (port := getattr(protocol.carrier, "port", None)):
                 self.map.on_demand[port] = partial(self.service_from_any_thread, protocol)
 
+    @property
+    def _is_any_thread_fit(self) -> bool:
+        return not (self.watchers or self.has_own_network)
+
     def call_here(self, function: Callable[[], T], settle: bool = True) -> T:
         """From any thread, like the loop's `call`, for work that sets off no rule. It is quicker."""
-        return self.loop.call(function, settle, anywhere=not self.watchers)
+        return self.loop.call(function, settle, anywhere=self._is_any_thread_fit)
 
     def service(self, protocol: Protocol, sock: socket.socket | None = None) -> Service:
         """The protocol's service. If it has not started, it does now: on `sock`, or on a port of its own."""
@@ -100,10 +105,8 @@ class LanServer:
 
     def stop(self) -> None:
         """From any thread: close all, and end the loop. A client that is dropped may set off a rule."""
-        devices = list(self.devices.values())
-        self.loop.stop(
-            self._close, anywhere=not (self.watchers or any(each.engine.subscribers for each in devices))
-        )
+        has_clients = any(each.engine.subscribers for each in list(self.devices.values()))
+        self.loop.stop(self._close, anywhere=self._is_any_thread_fit and not has_clients)
 
     def _close(self) -> None:
         for device in self.devices.values():

@@ -2,7 +2,7 @@
 
 import traceback
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from itertools import islice
 from operator import attrgetter
 
@@ -42,7 +42,7 @@ def traffic(servers: list[DeviceServer], lines: list[Entry], count: int, seed: i
 
 
 def problems(
-    servers: list[DeviceServer], is_expected: Callable[[Entry], bool], errors: Iterable[BaseException | str]
+    servers: list[DeviceServer], is_expected: Callable[[Entry], bool], errors: list[BaseException | str]
 ) -> str:
     """Takes the problems from the journals. The same one again is counted, not repeated."""
     found: list[Entry] = []
@@ -51,6 +51,8 @@ def problems(
         kept, dropped = server.engine.log.take_problems()
         found += [entry for entry in kept if not is_expected(entry)]
         more += dropped
+    if not (found or more or errors):
+        return ""
     first: dict[tuple[str, str], Entry] = {}
     counts: Counter[tuple[str, str]] = Counter()
     for entry in sorted(found, key=attrgetter("order")):
