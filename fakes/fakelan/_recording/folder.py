@@ -113,6 +113,8 @@ class RecordedFolder:
         return [entry for entry in found if entry.id in wanted]
 
     def _remove_unused_files(self) -> None:
+        if not self._own_files:
+            return
         found = entries(self._data)
         values = [entry.value for entry in (*self._kept(found), *(e for e in found if e.is_marked))]
         settings = definition.settings(self._data)
