@@ -82,6 +82,26 @@ def test_next(lan):
     pytester.runpytest_subprocess().assert_outcomes(passed=3)
 
 
+def test_with_home_assistant_the_thread_ends_with_each_test(pytester):
+    pytester.makepyfile(homeassistant="")
+    pytester.makepyfile(
+        test_it=SUITE
+        + """
+import homeassistant
+
+@pytest.fixture
+def alone():
+    yield
+    assert not ours()
+
+@pytest.mark.parametrize("number", range(3))
+def test_served(alone, lan, number):
+    assert len(ours()) == 1
+"""
+    )
+    pytester.runpytest_subprocess().assert_outcomes(passed=3)
+
+
 def test_a_run_that_stops_early_ends_the_thread(pytester):
     pytester.makeconftest(
         "import threading\ndef pytest_unconfigure(): print('left:', threading.active_count())"

@@ -1,7 +1,8 @@
 """Lets tests in a row that use `lan` share its thread. pytest loads this module in every suite, and the rest on use.
 
-The thread starts before their fixtures and ends after them. So no other test sees it, and nor does a check for
-the threads that a test has left behind, such as Home Assistant's.
+The thread starts before their fixtures and ends after them. So no other test sees it, and nor does a check that
+compares the threads before and after a test. Home Assistant allows no thread to outlive a test,
+so there each LAN has its own.
 """
 
 import sys
@@ -15,7 +16,7 @@ from .._intercept.pytest_reach import sockets_are_disabled, uses_lan
 
 
 def _shares_loop(item: Any) -> bool:
-    return uses_lan(item) and "clock" not in item.fixturenames
+    return uses_lan(item) and "clock" not in item.fixturenames and "homeassistant" not in sys.modules
 
 
 @pytest.hookimpl(wrapper=True)
