@@ -10,8 +10,7 @@ import pytest
 PRELUDE = """
 import contextlib, gzip, struct, fakelan
 from pathlib import Path
-from support.fuzz_targets import HANDSHAKE
-from support.wire import read_all, tcp, udp
+from support.wire import HANDSHAKE, read_all, tcp, udp
 
 lan = fakelan.Lan()
 device = lan.add({
