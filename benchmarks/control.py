@@ -12,14 +12,15 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import servers
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from support.control import server
+from support.control import Server, server
 
 ROUNDS = 7
 
@@ -44,29 +45,43 @@ def _poll(url: str, count: int) -> None:
             pass
 
 
-def _fleet(count: int) -> list[dict]:
+@contextmanager
+def _watched(model: str, count: int) -> Iterator[tuple[Server, Callable[[], None]]]:
+    """Serves copies of a bundled device. Gives the server, and a call that edits them and awaits the reload."""
     with tempfile.TemporaryDirectory() as parent:
-        folder = Path(parent, "wled")
-        subprocess.run([servers.FAKELAN, "new", folder, "--from", "wled"], check=True, capture_output=True)
+        folder = Path(parent, model)
+        subprocess.run([servers.FAKELAN, "new", folder, "--from", model], check=True, capture_output=True)
         with server(folder, "--count", count, "--watch", "--quiet") as served:
-
-            def list_devices() -> None:
-                assert len(served.api.get("/devices").json()) == count
-
-            def change() -> None:
-                patch = {"json": {"state": {"bri": time.monotonic_ns() % 256}}}
-                served.api.patch("/devices/wled/state", json=patch).raise_for_status()
 
             def edit() -> None:
                 with open(folder / "device.yaml", "a") as file:
                     file.write("\n")
                 served.wait_for_line("Reloaded")
 
-            return [
-                _row(f"Control API: list {count:,} devices", list_devices),
-                _row(f"Control API: change the state of one of {count:,} devices", change),
-                _row(f"`--watch`: from an edit until {count:,} devices are reloaded", edit),
-            ]
+            yield served, edit
+
+
+def _fleet(count: int) -> list[dict]:
+    with _watched("elgato", count) as (served, edit):
+
+        def list_devices() -> None:
+            assert len(served.api.get("/devices").json()) == count
+
+        def change() -> None:
+            patch = {"info": {"displayName": str(time.monotonic_ns())}}
+            served.api.patch("/devices/elgato/state", json=patch).raise_for_status()
+
+        return [
+            _row(f"Control API: list {count:,} devices", list_devices),
+            _row(f"Control API: change the state of one of {count:,} devices", change),
+            _row(f"`--watch`: from an edit until {count:,} devices are reloaded", edit),
+        ]
+
+
+def _fleet_with_code(count: int) -> dict:
+    """Devices don't share a device.py, so each one is loaded by itself."""
+    with _watched("wled", count) as (_, edit):
+        return _row(f"`--watch`: from an edit until {count:,} devices with a `device.py` are reloaded", edit)
 
 
 def _journal(count: int) -> list[dict]:
@@ -89,7 +104,7 @@ def _journal(count: int) -> list[dict]:
 
 
 def run() -> list[dict]:
-    return [*_fleet(100), *_fleet(1000), *_journal(1000), *_journal(10_000)]
+    return [*_fleet(100), *_fleet(1000), _fleet_with_code(100), *_journal(1000), *_journal(10_000)]
 
 
 _KEY_TO_PAINT = """

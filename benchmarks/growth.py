@@ -86,6 +86,7 @@ def host_values(lan: fakelan.Lan, count: int) -> float:
             await clock.advance(count)
             assert len(host.values(sensor)) == count
 
+    lan.close()  # it keeps real time, and the clock would look at its thread before every step
     clock = fakelan.TestClock()
     with fakelan.Lan(clock=clock):
         return timed(lambda: asyncio.run(work()))
