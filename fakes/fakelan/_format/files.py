@@ -130,9 +130,7 @@ class Files:
         self.links = {name: source for name, source in found.items() if isinstance(source, Link)}
         self.in_state: dict[str, str] = {}  # the name of the one state document that was read from each
         named = {name for name in model_files if not re.search(r"[*?\[]", name)}
-        self.absent = sorted(
-            name for name in hidden | named if not self.find(name)
-        )  # as far as they are known
+        self.absent = sorted(name for name in hidden | named if not self.find(name))  # as far as is known
         self.as_json: set[str] = set()  # those that the state reads as JSON, whatever their names
         self._bodies: dict[str, bytes] = {}
         self._documents: dict[str, Any] = {}

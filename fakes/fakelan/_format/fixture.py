@@ -40,9 +40,7 @@ class Fixture:
     channels: set[str] = field(default_factory=set)
     tls: set[str] = field(default_factory=set)
     groups: dict[str, list[str]] = field(default_factory=dict)  # the multicast groups of each protocol
-    client_ports: set[tuple[str, int]] = field(
-        default_factory=set
-    )  # the fixed ports that it sends to, by scheme
+    client_ports: set[tuple[str, int]] = field(default_factory=set)  # fixed ones that it sends to, by scheme
     endpoints: list[Endpoint] = field(default_factory=list)
     written: list[tuple[str, schema.Rule, Rule]] = field(default_factory=list)  # protocol, settings and rule
     file_rules: list[Rule] = field(default_factory=list)

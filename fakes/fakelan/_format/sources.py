@@ -25,6 +25,7 @@ from .document import Document, Place
 from .extending import Extended
 from .files import YAML_NAMES, Files, composed, is_data, listing, read, scan, shown
 from .fixture import Fixture
+from .protocol import Protocol
 
 Source = str | os.PathLike[str] | Mapping[str, Any]
 Arrange = Callable[[Document], Document]
@@ -231,6 +232,14 @@ _remembered = lru_cache(maxsize=64)(_build_folder)
 @cache
 def _bundled_fixture(path: Path) -> Fixture:
     return _build_folder(_Folder(path, scan(path), {}))
+
+
+@lru_cache(maxsize=32)
+def shared_fixture(protocol: Protocol) -> Fixture:
+    """That of the protocol's `shared_device`."""
+    assert protocol.shared_device
+    name, _, data = protocol.shared_device
+    return replace(from_data(data, f"the LAN's {name}"), name=name)
 
 
 def _run_code(entry: "os.DirEntry[str]", source: bytes) -> dict[str, Any]:

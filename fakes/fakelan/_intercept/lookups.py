@@ -56,12 +56,9 @@ class Lookups:
         if not self._router.device_address(text(host) or "", port):
             return call(host, port, *args, **kwargs)
         found = self._getaddrinfo(_socket.getaddrinfo, host, port, *args, **kwargs)
+        # Windows may give no kind.
         return [
-            (
-                socket.AddressFamily(family),
-                kind and socket.SocketKind(kind),
-                *rest,
-            )  # Windows may give no kind
+            (socket.AddressFamily(family), kind and socket.SocketKind(kind), *rest)
             for family, kind, *rest in found
         ]
 

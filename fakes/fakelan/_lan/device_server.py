@@ -227,9 +227,8 @@ class DeviceServer:
         return self.agent(protocol).accept if protocol.agent else Connection
 
     def _endpoint(self, protocol: str) -> Endpoint:
-        return [Endpoint(protocol), *(each for each in self.layers.endpoints if each.protocol == protocol)][
-            -1
-        ]
+        own = [each for each in self.layers.endpoints if each.protocol == protocol]
+        return own[-1] if own else Endpoint(protocol)
 
     def datagram_peer(self, protocol: str, target: Address) -> DatagramPeer:
         """A peer that the device sends to from its first port for this protocol, which is opened if need be."""

@@ -4,7 +4,6 @@ import os
 from collections import Counter, deque
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import replace
 from functools import partial
 from time import perf_counter_ns
 from typing import TYPE_CHECKING, Any, Self, Unpack
@@ -135,11 +134,14 @@ class Lan(Services[Broker]):
         def start() -> Device:
             device = self._shared.get(protocol)
             if device is None or self._devices.get(device.name) is not device:
-                if not (found := self._known().including([protocol]).named(protocol).shared_device):
+                found = self._known().including([protocol]).named(protocol)
+                if not found.shared_device:
                     raise UsageError(f"a LAN has no shared device for {protocol}")
-                fixture = replace(sources.from_data(found[2], f"the LAN's {found[0]}"), name=found[0])
                 ports = {protocol: port} if (port := self._wanted.get(protocol)) else {}
-                device = self._shared[protocol] = self._start(fixture, ports=ports, device=found[1]())
+                device = self._start(
+                    sources.shared_fixture(found), ports=ports, device=found.shared_device[1]()
+                )
+                self._shared[protocol] = device
             return device
 
         self._loop.require_running()

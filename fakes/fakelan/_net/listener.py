@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from .. import _system
+from .addresses import dialled
 from .sockets import bind, out_of_descriptors
 from .stream import Stream
 
@@ -99,8 +100,7 @@ class Listener:
         """A connected socket keeps its port too, and matches no client's SYN, so that is refused."""
         self._partner = bind(self.host, 0, socket.SOCK_STREAM)
         self._partner.listen()
-        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host)
-        socket.SocketType.connect_ex(self._sock, (host, self._partner.getsockname()[1]))
+        socket.SocketType.connect_ex(self._sock, (dialled(self.host), self._partner.getsockname()[1]))
 
     def close(self) -> None:
         if self._listening:
