@@ -12,13 +12,7 @@ import pytest
 if TYPE_CHECKING:
     from ._lan.lan import Lan
 
-_PARTS = (
-    "_unawaited",
-    "_clock.pytest_clock",
-    "_intercept.pytest_reach",
-    "_lan.pytest_loop",
-    "_sweep.pytest_sweep",
-)
+_PARTS = ("_unawaited", "_clock.pytest_clock", "_intercept.pytest_reach", "_sweep.pytest_sweep")
 _LAN = pytest.StashKey["Lan"]()
 _TAKES = pytest.StashKey[dict[Any, Any]]()
 _TESTS = ("fakelan.protocol.contract", "fakelan.protocol._fault_checks")

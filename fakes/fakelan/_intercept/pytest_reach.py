@@ -30,14 +30,14 @@ def pytest_configure(config: pytest.Config) -> None:
     )
 
 
-def uses_lan(item: pytest.Item | None) -> bool:
+def _uses_lan(item: pytest.Item) -> bool:
     """Whether a test asks for our `lan`, and not for a project's own fixture of that name."""
     info = getattr(item, "_fixtureinfo", None)
     definitions = info and info.name2fixturedefs.get("lan")
     return bool(definitions and definitions[-1].func.__module__ == "fakelan.pytest_plugin")
 
 
-def sockets_are_disabled() -> bool:
+def _sockets_are_disabled() -> bool:
     import socket
 
     return socket.socket.__module__ == "pytest_socket"
@@ -63,7 +63,7 @@ def _hold(item: pytest.Item, settings: dict[str, Any]) -> None:
     from .._errors import TrafficError
     from .reach import Reach
 
-    if sockets_are_disabled():  # for the whole suite; in this test, the guard takes over
+    if _sockets_are_disabled():  # for the whole suite; in this test, the guard takes over
         sys.modules["pytest_socket"].enable_socket()
     hold = item.stash[_HOLD] = Reach(allow=settings["allow"])
 
@@ -89,7 +89,7 @@ def lan_arguments(request: pytest.FixtureRequest) -> dict[str, Any]:
     if _disables_sockets_itself(request, markers):
         raise UsageError("lan needs sockets: take disable_socket or socket_disabled off this test")
     _hold(request.node, settings := _settings(request.node, ours))
-    if sockets_are_disabled():
+    if _sockets_are_disabled():
         raise UsageError(
             "lan needs sockets, and pytest-socket has disabled them. Turn fakelan_reach on, replace "
             "--disable-socket with --allow-hosts=127.0.0.1, or give the test the socket_enabled fixture"
@@ -114,7 +114,7 @@ def _journal_limit(config: pytest.Config, markers: list[pytest.Mark]) -> Any:
 def pytest_fixture_setup(fixturedef: Any, request: pytest.FixtureRequest) -> None:
     """A fixture that comes before `lan` may already open the client."""
     item = request.node
-    if _HOLD not in item.stash and uses_lan(item) and fixturedef.scope == "function":
+    if _HOLD not in item.stash and _uses_lan(item) and fixturedef.scope == "function":
         markers = list(item.iter_markers())
         if not _disables_sockets_itself(request, markers):
             _hold(item, _settings(item, markers))

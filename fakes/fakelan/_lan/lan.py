@@ -327,7 +327,7 @@ class Lan(Services[Broker]):
         if self in _open:
             _open.remove(self)
             with self._reach.leaving() if self._reach else nullcontext():
-                self._server.stop()
+                self._loop.stop(self._server.close)
             del allowed_by[self]
 
     def __enter__(self) -> Self:

@@ -67,13 +67,9 @@ class LanServer:
             if protocol.service and (port := getattr(protocol.carrier, "port", None)):
                 self.map.on_demand[port] = partial(self.service_from_any_thread, protocol)
 
-    @property
-    def _is_any_thread_fit(self) -> bool:
-        return not (self.watchers or self.has_own_network)
-
     def call_here(self, function: Callable[[], T], settle: bool = True) -> T:
         """From any thread, like the loop's `call`, for work that sets off no rule. It is quicker."""
-        return self.loop.call(function, settle, anywhere=self._is_any_thread_fit)
+        return self.loop.call(function, settle, anywhere=not (self.watchers or self.has_own_network))
 
     def service(self, protocol: Protocol, sock: socket.socket | None = None) -> Service:
         """The protocol's service. If it has not started, it does now: on `sock`, or on a port of its own."""
@@ -103,12 +99,7 @@ class LanServer:
     def is_expected(self, entry: Entry) -> bool:
         return entry.unmatched and any(expects(entry) for expects in self.expected)
 
-    def stop(self) -> None:
-        """From any thread: close all, and end the loop. A client that is dropped may set off a rule."""
-        has_clients = any(each.engine.subscribers for each in list(self.devices.values()))
-        self.loop.stop(self._close, anywhere=self._is_any_thread_fit and not has_clients)
-
-    def _close(self) -> None:
+    def close(self) -> None:
         for device in self.devices.values():
             device.close()
         for service in self.services.values():

@@ -23,9 +23,8 @@ class Loop:
     """An event loop on a thread of its own. `on_error` hears of an exception that escaped from a callback."""
 
     def __init__(self, clock: Clock, on_error: Callable[[BaseException | str], None]) -> None:
-        is_real = type(clock) is Clock  # any other must see for itself when the loop is at work
-        kept = LoopThread.take() if is_real else None
-        self.aio = kept or LoopThread(takes_turns=is_real)
+        # Any clock but the real one must see for itself when the loop is at work.
+        self.aio = LoopThread(takes_turns=type(clock) is Clock)
         self.aio.set_exception_handler(
             lambda _, context: on_error(context.get("exception") or context["message"])
         )
@@ -33,8 +32,7 @@ class Loop:
         self._due = 0  # calls from `soon`
         self._detach = clock.attach(self.aio)
         self._stopped = False
-        if not kept:
-            self.aio.thread.start()
+        self.aio.thread.start()
 
     @property
     def is_current(self) -> bool:
@@ -106,26 +104,13 @@ class Loop:
         if self._stopped:
             raise UsageError("this LAN is closed")
 
-    def stop(self, last: Callable[[], None], anywhere: bool = False) -> None:
-        """Let traffic settle, run `last`, and end the thread or leave it to the next LAN."""
-        is_due = True
-
-        def once() -> None:
-            nonlocal is_due
-            if is_due:
-                is_due = False
-                try:
-                    last()
-                except Exception as error:
-                    self.aio.call_exception_handler({"message": "closing failed", "exception": error})
+    def stop(self, last: Callable[[], None]) -> None:
+        """Let traffic settle, run `last`, and end the thread."""
 
         def finish() -> None:
             self.aio.stop()
-            once()
+            last()
 
-        if anywhere and self.aio.give_back(once):
-            self._stopped = True
-            return
         self.when_idle(finish)
         self.aio.thread.join(_STUCK_SECONDS)
         if self.aio.thread.is_alive():

@@ -1,14 +1,14 @@
 """An event loop with a thread of its own. It knows nothing of devices.
 
-Starting a thread, and each call into it, costs about as much as a request. So while the loop sleeps, another
-thread may take its turn and act in its place. And a run of tests may `keep` one loop for all their LANs.
+A call into another thread costs about as much as a request. So while the loop sleeps, the caller may take its
+turn and act in its place.
 """
 
 import asyncio
 import threading
 from collections import deque
 from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import Any
 
 from .. import _system
 from .._clock import real
@@ -22,10 +22,8 @@ def on_lan_thread() -> bool:
 class LoopThread(asyncio.SelectorEventLoop):
     """A loop that runs from `start` until it is stopped. With `takes_turns`, `in_its_place` can succeed."""
 
-    _kept: "ClassVar[LoopThread | None]" = None
     _ready: deque[asyncio.Handle]
     _scheduled: list[asyncio.TimerHandle]
-    _default_executor: object
 
     def __init__(self, takes_turns: bool) -> None:
         _system.raise_descriptor_limit()
@@ -35,7 +33,7 @@ class LoopThread(asyncio.SelectorEventLoop):
         self.time = real.monotonic  # type: ignore[method-assign]  # freezegun would stop the loop's own
         self.thread = threading.Thread(target=self._run, name="fakelan", daemon=True)
         self._own = set(self.selector.get_map())
-        self._is_free = self._was_replaced = False
+        self._was_replaced = False
         self._turn = threading.Lock()  # free only while the thread waits for events
         self._turn.acquire()
         self._select = self.selector.select
@@ -85,46 +83,3 @@ class LoopThread(asyncio.SelectorEventLoop):
             if self._ready or self._scheduled[:1] != timer:
                 self.call_soon_threadsafe(int)
             self._turn.release()
-
-    @classmethod
-    def keep(cls) -> None:
-        """Have a loop ready for one LAN after another, until `let_go`."""
-        if _system.shares_selector() and not (cls._kept and cls._kept.thread.is_alive()):
-            cls._kept = loop = cls(takes_turns=True)
-            loop._is_free = True
-            loop.thread.start()
-
-    @classmethod
-    def let_go(cls) -> None:
-        """End the kept loop. If a LAN has it, it ends with that LAN."""
-        loop, cls._kept = cls.take(), None
-        if loop:
-            loop.call_soon_threadsafe(loop.stop)
-            loop.thread.join()
-            loop.close()
-
-    @classmethod
-    def take(cls) -> "LoopThread | None":
-        """The kept loop, which runs already, if no LAN has it."""
-        with _taking:
-            if (loop := cls._kept) and loop._is_free and loop.thread.is_alive():
-                loop._is_free = False
-                return loop
-        return None
-
-    def give_back(self, last: Callable[[], None]) -> bool:
-        """Free a kept loop for the next LAN after `last`, if nothing of this one is then left. Else it must end."""
-
-        def clear() -> None:
-            last()
-            self._ready.clear()  # as closing would
-            self._scheduled.clear()
-            self._is_free = freed[0] = len(self.selector.get_map()) == len(self._own)
-
-        freed = [False]
-        if self is self._kept and not (self._default_executor or asyncio.all_tasks(self)):
-            self.in_its_place(clear)
-        return freed[0]
-
-
-_taking = threading.Lock()

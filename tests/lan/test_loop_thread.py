@@ -1,0 +1,69 @@
+"""A LAN's thread ends with it, and a call that sets off no rule needs no trip to that thread."""
+
+import socket
+import threading
+from urllib.request import urlopen
+
+from fakelan import Reply
+
+
+def test_no_thread_is_there_before_a_test_or_after_it(pytester):
+    pytester.makepyfile(
+        """
+        import threading
+        import pytest
+
+        at_first = threading.enumerate()
+
+        @pytest.fixture(autouse=True)
+        def alone():
+            assert threading.enumerate() == at_first
+            yield
+            assert threading.enumerate() == at_first
+
+        @pytest.mark.parametrize("number", range(3))
+        def test_served(lan, number):
+            lan.add()
+            assert threading.active_count() == len(at_first) + 1
+        """
+    )
+    pytester.runpytest_subprocess().assert_outcomes(passed=3)
+
+
+def test_handlers_and_watchers_run_on_the_lans_thread(lan):
+    threads = set()
+    lamp = lan.add({"state": {"on": False}})
+    lamp.on("GET /").call(lambda request: threads.add(threading.current_thread().name) or Reply())
+    urlopen(lamp.url).close()
+    lan.watch(lambda entry: threads.add(threading.current_thread().name))
+    lan.add("upnp").offline()
+    assert threads == {"fakelan"}
+
+
+def test_a_timer_that_is_added_while_the_loop_sleeps_fires(lan):
+    lamp = lan.add({"udp": {}, "state": {}})
+    assert not lamp.journal  # the loop sleeps, with no timer to wait for
+    with socket.socket(type=socket.SOCK_DGRAM) as client:
+        client.bind(("127.0.0.1", 0))
+        client.settimeout(5)
+        to = f"udp://127.0.0.1:{client.getsockname()[1]}"
+        lan.add({"udp": {}, "timers": [{"after": 0.01, "push": {"to": to, "text": "awake"}}]})
+        assert client.recv(100) == b"awake"
+
+
+def test_a_read_sees_each_datagram_that_was_sent_before_it(lan):
+    lamp = lan.add({"udp": [{"when": {"text": "ping"}}]})
+    with socket.socket(type=socket.SOCK_DGRAM) as client:
+        for number in range(1, 301):
+            client.sendto(b"ping", (lamp.host, lamp.port))
+            assert len(lamp.journal) == number
+
+
+def test_a_lan_with_a_network_of_its_own_opens_ports_only_on_its_thread(lan):
+    threads = set()
+    lan._server.has_own_network = True
+    lan._server.map.watchers.append(lambda old, new: threads.add(threading.current_thread().name))
+    for _ in range(10):
+        lan.add()
+    assert lan.mqtt.port
+    assert threads == {"fakelan"}
