@@ -1,10 +1,14 @@
 """A LAN's thread ends with it, and a call that sets off no rule needs no trip to that thread."""
 
+import asyncio
+import itertools
 import socket
+import sys
 import threading
 from urllib.request import urlopen
 
 from fakelan import Reply
+from fakelan._net import loop_thread
 
 
 def test_no_thread_is_there_before_a_test_or_after_it(pytester):
@@ -67,3 +71,34 @@ def test_a_lan_with_a_network_of_its_own_opens_ports_only_on_its_thread(lan):
         lan.add()
     assert lan.mqtt.port
     assert threads == {"fakelan"}
+
+
+def test_a_read_may_be_interrupted_at_any_call(lan):
+    """Ctrl-C and pytest-timeout raise from a signal's handler, which Python runs around calls."""
+    lamp = lan.add()
+    lamp.on("GET /").reply(text="served")
+
+    def is_interrupted(calls):
+        def interrupt(frame, event, _):
+            nonlocal calls
+            if event in ("call", "c_return") and frame.f_code.co_filename == loop_thread.__file__:
+                calls -= 1
+                if calls < 0:
+                    raise KeyboardInterrupt
+
+        before = sys.getprofile()
+        try:
+            sys.setprofile(interrupt)
+            for _ in range(3):  # the first may find the loop awake
+                len(lamp.journal)
+        except KeyboardInterrupt:
+            return True
+        finally:
+            sys.setprofile(before)
+        return False
+
+    for calls in itertools.takewhile(is_interrupted, itertools.count()):
+        assert asyncio._get_running_loop() is None, calls
+        with urlopen(lamp.url, timeout=5) as reply:
+            assert reply.read() == b"served"
+    assert calls > 2

@@ -8,6 +8,7 @@ import asyncio
 import threading
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from .. import _system
@@ -34,14 +35,15 @@ class LoopThread(asyncio.SelectorEventLoop):
         self.thread = threading.Thread(target=self._run, name="fakelan", daemon=True)
         self._own = set(self.selector.get_map())
         self._was_replaced = False
-        self._turn = threading.Lock()  # free only while the thread waits for events
-        self._turn.acquire()
+        self._turn = threading.RLock()  # free while the thread waits for events; only its holder can free it
+        self._has_events: Callable[[float], Any] | None = None
         self._select = self.selector.select
         if takes_turns and _system.shares_selector():
             self._has_events = _system.event_check(self.selector)
             self.selector.select = self._wait  # type: ignore[method-assign]
 
     def _run(self) -> None:
+        self._turn.acquire()
         self.run_forever()
         if tasks := asyncio.all_tasks(self):
             for task in tasks:
@@ -66,11 +68,15 @@ class LoopThread(asyncio.SelectorEventLoop):
         return any(key.fd not in self._own for key, _ in self._select(0))
 
     def in_its_place(self, function: Callable[[], None]) -> bool:
-        """If the loop sleeps and has nothing to do, run `function` as it would. False if that was not done."""
-        if not self._turn.acquire(blocking=False):
-            return False
-        running, timer = asyncio._get_running_loop(), self._scheduled[:1]
+        """If the loop sleeps and has nothing to do, run `function` as it would. False if that was not done.
+
+        Ctrl-C or a test's timeout may raise at any call in here, and the loop must still get its turn back.
+        """
+        running, timer = asyncio._get_running_loop(), None
         try:
+            if not (self._has_events and self._turn.acquire(blocking=False)):
+                return False
+            timer = self._scheduled[:1]
             is_due = self._ready or (timer and timer[0].when() <= self.time())
             if is_due or not self.thread.is_alive() or self._has_events(0):  # a forked child has no thread
                 return False
@@ -79,7 +85,18 @@ class LoopThread(asyncio.SelectorEventLoop):
             function()
             return True
         finally:
-            asyncio._set_running_loop(running)
-            if self._ready or self._scheduled[:1] != timer:
-                self.call_soon_threadsafe(int)
+            try:
+                self._hand_back(running, timer)
+            except BaseException:
+                self._hand_back(running, timer)
+                raise
+
+    def _hand_back(
+        self, running: asyncio.AbstractEventLoop | None, timer: list[asyncio.TimerHandle] | None
+    ) -> None:
+        """Undo as much of `in_its_place` as was done. `timer` was the loop's next, when the turn was taken."""
+        asyncio._set_running_loop(running)
+        if timer is not None and (self._ready or self._scheduled[:1] != timer):
+            self.call_soon_threadsafe(int)
+        with suppress(RuntimeError):  # this thread doesn't have it
             self._turn.release()
