@@ -10,7 +10,7 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import cache, lru_cache, partial, reduce
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import Any
 
 from .._engine.data import get, plain
@@ -242,12 +242,18 @@ def shared_fixture(protocol: Protocol) -> Fixture:
     return replace(from_data(data, f"the LAN's {name}"), name=name)
 
 
+@lru_cache(maxsize=64)
+def _compiled(source: bytes, path: str) -> CodeType:
+    """Each device runs the code anew, so that none shares a variable, but compiling takes far longer."""
+    return compile(source, path, "exec")
+
+
 def _run_code(entry: "os.DirEntry[str]", source: bytes) -> dict[str, Any]:
     module = ModuleType(f"fakelan_device_{id(entry)}")
     module.__file__ = path = os.path.abspath(entry)
     sys.modules[module.__name__] = module  # dataclasses look their module up
     try:
-        exec(compile(source, path, "exec"), vars(module))
+        exec(_compiled(source, path), vars(module))
     except (Exception, SystemExit) as error:
         lines = [
             frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == path
