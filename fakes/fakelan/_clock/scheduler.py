@@ -167,10 +167,10 @@ class Scheduler:
                 if not each.asleep or each.loop._ready:
                     return False
                 running.append(each)
+        # Listed first: a thread that is gone by now has sent all that it will, and has woken any job that it will.
+        threads = self.workers.threads(running)
         if self.workers.has_busy_job():
             return self._poll()
-        # Listed before the sockets are checked, since a thread that is gone by now has sent all that it will.
-        threads = self.workers.threads(running)
         if has_io(running):
             return False
         has_others = threads or self.workers.children or self.participants

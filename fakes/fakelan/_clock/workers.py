@@ -110,7 +110,7 @@ class Workers:
         return any(job.thread == ident for job in self.jobs)
 
     def has_busy_job(self) -> bool:
-        """The first question of each check, so it also forgets what was busy before."""
+        """Each check asks this before it looks, so it also forgets what was busy before."""
         self.busy = [job for job in self.jobs if self._is_working(job)] if self.jobs else []
         return bool(self.busy)
 
@@ -136,8 +136,9 @@ class Workers:
         return found
 
     def _look(self, threads: list[threading.Thread], running: Sequence["AttachedLoop"]) -> Found:
+        children = len(self.children)
         marks = self._observe(threads)
-        is_same = marks == self._marks
+        is_same = marks == self._marks and len(self.children) == children  # one that has ended leaves no mark
         if is_same and self._is_exact:
             return "unchanged"
         self.busy = [each for each, mark in marks.items() if mark is None]
