@@ -10,6 +10,7 @@ which each tool loads what it needs. A run of that first test alone is timed fro
 
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -55,14 +56,15 @@ def pytest_sessionfinish(session):
     each = [1000 * (last - first) / max(1, len(marks) - 1) for first, last in zip(marks[0], marks[-1])]
     (session.config.rootpath / "times.json").write_text(json.dumps(each))
 """
+RULES = 'rules = [{"when": f"GET {path}", "reply": {"json": body}} for path, body in REPLIES.items()]\n'
 OURS = "lan", ["fakelan", "fakelan_harness"]
 # The fixture and its plugins, the lines that set the replies up, and the arguments of a GET.
 FORMS = {
     "folder": (*OURS, 'lamp = lan.add("lamp")', "lamp.url + path"),
-    "mapping": (
+    "mapping": (*OURS, RULES + 'lamp = lan.add({"http": rules})', "lamp.url + path"),
+    "new mapping": (
         *OURS,
-        'rules = [{"when": f"GET {path}", "reply": {"json": body}} for path, body in REPLIES.items()]\n'
-        'lamp = lan.add({"http": rules})',
+        RULES + 'lamp = lan.add({"http": rules, "state": {"n": number}})',
         "lamp.url + path",
     ),
     "on": (
@@ -88,7 +90,12 @@ FORMS = {
         "httpserver.url_for(path)",
     ),
 }
-WAYS = {"folder": "a folder", "mapping": "a mapping", "on": "`on()`"}
+WAYS = {
+    "folder": "a folder",
+    "mapping": "a mapping",
+    "new mapping": "a mapping that differs in each test",
+    "on": "`on()`",
+}
 PEERS = ("aresponses", "pytest-httpserver")
 
 
@@ -111,7 +118,7 @@ def project() -> Iterator[Path]:
 def pytest_run(root: Path, form: str, count: int) -> tuple[float, float]:
     """The milliseconds of wall and processor time in each of `count` tests, which follow a first one."""
     fixture, plugins, setup, get = FORMS[form]
-    test = root / f"test_{form.replace('-', '_')}_{count}.py"
+    test = root / f"test_{re.sub('[- ]', '_', form)}_{count}.py"
     if not test.exists():
         lines = setup.replace("\n", "\n    ")
         test.write_text(TEST.format(replies=REPLIES, count=count + 1, fixture=fixture, setup=lines, get=get))

@@ -101,3 +101,14 @@ def test_what_was_parsed_does_not_stay_in_the_journal(lan, wanted):
         finally:
             tracemalloc.stop()
     assert held < 2 * 20 * len(body)  # parsed, each would take 18 times its size
+
+
+def test_devices_from_one_mapping_share_nothing_and_follow_its_changes(lan):
+    reply = {"json": {"level": "{{ state.level }}"}}
+    mapping = {"state": {"level": 1}, "http": [{"when": "GET /", "times": 1, "reply": reply}]}
+    for level in (1, 1, True, 1.0, 2):
+        mapping["state"]["level"] = level
+        device = lan.add(mapping)
+        assert repr(device.state["level"]) == repr(level)
+        assert requests.get(device.url).json() == {"level": level}
+        device.state["level"] = 9

@@ -1,11 +1,13 @@
 """Finds what a user named (a folder, a bundled device or a capture), and loads a folder or plain data."""
 
+import marshal
 import os
 import re
 import sys
 import time
 import traceback
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import cache, lru_cache, partial, reduce
@@ -31,6 +33,7 @@ Source = str | os.PathLike[str] | Mapping[str, Any]
 Arrange = Callable[[Document], Document]
 
 _SINGLE = ""  # the name of a dump that is one file
+_REMEMBERED_BYTES = 256 * 1024
 FOLDERS = ("test/fixtures", "tests/fixtures")
 
 
@@ -105,6 +108,20 @@ def from_data(data: Mapping[str, Any], label: str, fixtures: str | os.PathLike[s
     overlay = _named(_overlay(Path(fixtures)) if fixtures is not None else {}, model_files, Place(document))
     folder = "" if fixtures is None else shown(os.fspath(fixtures))
     return build("device", document, Files(folder, overlay, model_files=model_files))
+
+
+def from_mapping(data: Mapping[str, Any], label: str, fixtures: str | os.PathLike[str] | None) -> Fixture:
+    """Like `from_data`. The tests that give the same data at the same line share a fixture, as with a folder."""
+    with suppress(ValueError, UsageError):  # marshal knows no subclass, such as an enum
+        packed = marshal.dumps(dict(data), 2)  # in this version, equal data gives equal bytes
+        if fixtures is None and len(packed) <= _REMEMBERED_BYTES:
+            return _remembered_mapping(packed, label)
+    return from_data(data, label, fixtures)
+
+
+@lru_cache(maxsize=64)
+def _remembered_mapping(packed: bytes, label: str) -> Fixture:
+    return from_data(marshal.loads(packed), label)
 
 
 @no_collection()

@@ -183,7 +183,7 @@ class Lan(Services[Broker]):
                 return recorder.start(name, fixtures, state, host, ports, own_address)
             found = recorder.load(fixtures)
         elif source is None or isinstance(source, Mapping):
-            found = {"": sources.from_data(source or {}, caller(), fixtures)}
+            found = {"": sources.from_mapping(source or {}, caller(), fixtures)}
         else:
             found = load(sources.locate(source, self._folders), fixtures)
         fixture = sources.choose(found, pick)
