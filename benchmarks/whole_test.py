@@ -25,7 +25,7 @@ from servers import interleaved, row, timed
 import fakelan
 from fakelan._format.sources import bundled
 
-ROUNDS, TESTS, TLS_TESTS, ADDS = 5, 500, 100, 50
+ROUNDS, TESTS, TLS_TESTS, ADDS = 4, 500, 100, 50
 REPLIES = {
     "/info": {"name": "Desk lamp", "model": "L1", "firmware": "1.4.2", "features": ["dim", "colour"]},
     "/state": {"on": True, "brightness": 80, "colour": {"hue": 30, "saturation": 55}},
