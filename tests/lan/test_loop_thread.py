@@ -7,6 +7,8 @@ import sys
 import threading
 from urllib.request import urlopen
 
+import pytest
+
 from fakelan import Reply
 from fakelan._net import loop_thread
 
@@ -65,7 +67,7 @@ def test_a_read_sees_each_datagram_that_was_sent_before_it(lan):
 
 def test_a_lan_with_a_network_of_its_own_opens_ports_only_on_its_thread(lan):
     threads = set()
-    lan._server.has_own_network = True
+    lan._server.needs_its_thread = True
     lan._server.map.watchers.append(lambda old, new: threads.add(threading.current_thread().name))
     for _ in range(10):
         lan.add()
@@ -102,3 +104,30 @@ def test_a_read_may_be_interrupted_at_any_call(lan):
         with urlopen(lamp.url, timeout=5) as reply:
             assert reply.read() == b"served"
     assert calls > 2
+
+
+AT_BOOT = {
+    "a broker's handler": ("ports: {mqtt: 1883}\nmqtt: {on_connect: {handler: note}}", ""),
+    "a protocol's agent": (
+        "amp: []",
+        """
+class AmpAgent(Agent):
+    arrive = update = note
+
+class Amp(Protocol):
+    name, carrier, codec, agent = "amp", Stream(), FrameCodec, AmpAgent
+""",
+    ),
+}
+
+
+@pytest.mark.parametrize(("device", "code"), AT_BOOT.values(), ids=AT_BOOT)
+def test_code_that_runs_at_boot_runs_on_the_lans_thread(lan, tmp_path, capsys, device, code):
+    (tmp_path / "device.yaml").write_text(device)
+    (tmp_path / "device.py").write_text(
+        "import threading\nfrom fakelan.protocol import Agent, FrameCodec, Protocol, Stream\n"
+        f"def note(_): print(threading.current_thread().name)\n{code}"
+    )
+    for _ in range(5):
+        lan.add(tmp_path).on("GET /").reply()
+    assert set(capsys.readouterr().out.split()) == {"fakelan"}

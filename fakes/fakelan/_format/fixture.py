@@ -44,3 +44,11 @@ class Fixture:
     endpoints: list[Endpoint] = field(default_factory=list)
     written: list[tuple[str, schema.Rule, Rule]] = field(default_factory=list)  # protocol, settings and rule
     file_rules: list[Rule] = field(default_factory=list)
+
+    @property
+    def boots_with_user_code(self) -> bool:
+        """Whether starting a device may run a handler, or the agent or service of a protocol from outside."""
+        acting = [each for name in self.protocols if (each := self.known[name]).agent or each.service]
+        return any(not type(each).__module__.startswith("fakelan.") for each in acting) or any(
+            self.known[each.protocol].agent for each in self.endpoints
+        )

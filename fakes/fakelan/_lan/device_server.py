@@ -135,6 +135,7 @@ class DeviceServer:
         tls = None if secured else False
         self._open(fixture, slots(fixture.known, fixture.protocols, self._real, secured, tls))
         self.ports.set_online(self.is_online)
+        self.lan.needs_its_thread |= fixture.boots_with_user_code
         self.engine.rules.lay(fixture.layer)
         self._add_layer(fixture)
         if self.is_online:

@@ -250,6 +250,7 @@ class Lan(Services[Broker]):
             self._server.devices[server.hostname], self._devices[server.name] = server, device
             self._copies[fixture.name, fixture.folder] = number
 
+        self._server.needs_its_thread |= fixture.boots_with_user_code
         self._server.call_here(start, settle=False)
         return device
 

@@ -52,7 +52,7 @@ class LanServer:
         self.devices: dict[str, DeviceServer] = {}
         self.protocols = built_in()
         self.has_real_groups = False  # whether its services' sockets have joined their multicast groups
-        self.has_own_network = False  # whether its thread is in another network namespace than its callers
+        self.needs_its_thread = False  # for a network namespace, or for user code that runs outside rules
         self.services: dict[str, Service] = {}
         self.map = LanMap(self.allow)
         self.watchers: list[Callable[[Entry], None]] = []
@@ -69,7 +69,7 @@ class LanServer:
 
     def call_here(self, function: Callable[[], T], settle: bool = True) -> T:
         """From any thread, like the loop's `call`, for work that sets off no rule. It is quicker."""
-        return self.loop.call(function, settle, anywhere=not (self.watchers or self.has_own_network))
+        return self.loop.call(function, settle, anywhere=not (self.watchers or self.needs_its_thread))
 
     def service(self, protocol: Protocol, sock: socket.socket | None = None) -> Service:
         """The protocol's service. If it has not started, it does now: on `sock`, or on a port of its own."""

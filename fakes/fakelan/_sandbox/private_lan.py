@@ -29,7 +29,7 @@ class PrivateLan(Lan):
     def __init__(self, namespace: Namespace, **options: Any) -> None:
         options.update(host=GATEWAY, allow=[str(SUBNET), "224.0.0.0/4", EVERYONE])
         super().__init__(**options)
-        self._namespace, self._server.has_own_network = namespace, True
+        self._namespace, self._server.needs_its_thread = namespace, True
         self._bundles = tempfile.TemporaryDirectory(prefix="fakelan-")
         self._relays = Relays(self._loop, self._server.map)
         self._server.map.watchers.append(self._name_hosts)
