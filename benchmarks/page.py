@@ -12,7 +12,26 @@ CPU = ": server CPU"
 # The page's rows, in its order, each as a pattern for how their names begin.
 SHOWN = [
     "A whole test",
+    "A pytest process",
     "Static reply",
+    "Reply rendered",
+    "Write merged",
+    "WebSocket",
+    "UDP",
+    "Modbus",
+    "MQTT",
+    "From `lan.mqtt`",
+    "`serve wled` to first answer",
+    "24 hours of polling",
+    "The same day",
+    "That day beside",
+    "One such hour",
+    "Load a recording",
+    "Import and learn .* a polled device",
+    "`lan.add",
+    r"Sweep .* cases$",
+    "`serve wled --count 1000`",
+    "The pytest plugins",
 ]
 
 
