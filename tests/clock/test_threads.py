@@ -190,17 +190,24 @@ def test_a_thread_from_before_the_clock_sleeps_in_real_time():
     assert clock.elapsed == 86400
 
 
-def test_a_thread_that_never_rests_is_named(clock):
+@pytest.mark.parametrize("later_looks_miss_it", [False, True])
+def test_a_thread_that_never_rests_is_named(clock, monkeypatch, later_looks_miss_it):
     def spin():
         while not stop:
             pass
 
+    if later_looks_miss_it:  # as when it waits for the GIL, which a tool's thread has
+        marks = iter([None])
+        monkeypatch.setattr("fakelan._clock.workers.Workers._observe", lambda *_: {thread: next(marks, 1)})
+        monkeypatch.setattr("fakelan._clock.workers.Workers._stay_blocked", lambda *_: False)
     clock.stall_timeout, stop = 0.1, False
     thread = threading.Thread(target=spin, name="spinner")
     thread.start()
-    with pytest.raises(WaitTimeout, match=r"busy thread: 'spinner', in \S*spin at"):
-        clock.advance(1)
-    stop = True
+    try:
+        with pytest.raises(WaitTimeout, match=r"busy thread: 'spinner', in \S*spin at"):
+            clock.advance(1)
+    finally:
+        stop = True
     clock.stall_timeout = 10
     thread.join()
 

@@ -93,6 +93,7 @@ class Workers:
         self.busy: list[object] = []  # as of the last look
         self.cost = 0.0  # the processor time of all looks
         self.unseen: dict[object, str] = {}
+        self._restless: list[object] = []
         self._older = _multiprocessing_children()
         self._scheduler = scheduler
         self._is_exact = _system.shows_threads()
@@ -133,6 +134,8 @@ class Workers:
         began = time.thread_time()
         found = self._look(threads, running)
         self.cost += time.thread_time() - began
+        # A look can't tell which thread only waits for the GIL, so the last ones that were seen at work stay named.
+        self.busy = self._restless = (self.busy or self._restless) if found == "busy" else []
         return found
 
     def _look(self, threads: list[threading.Thread], running: Sequence["AttachedLoop"]) -> Found:
