@@ -97,13 +97,13 @@ def beside_idle_threads(count: int) -> dict:
         days = [day_on_fakelan(seed) for seed in range(3)]
     assert all(exact for _, _, exact in days), "a day beside idle threads was not exact"
     seconds = statistics.median(seconds for seconds, _, _ in days)
-    return {"work": f"That day beside {count} idle threads", "ours": seconds, "unit": "s"}
+    return {"work": f"A day of polling, beside {count} idle threads", "ours": seconds, "unit": "s"}
 
 
 def run() -> list[dict]:
     return [
-        compare("24 hours of polling every 60 s, with hung and late replies", process_time=False),
-        compare("The same day, in which idle connections expire", process_time=True),
+        compare("A day of polling", process_time=False),
+        compare("A day of polling, in which idle connections expire", process_time=True),
         beside_idle_threads(10),
     ]
 

@@ -9,29 +9,28 @@ from pathlib import Path
 
 DOCS = Path(__file__).parents[1] / "docs"
 CPU = ": server CPU"
-# The page's rows, in its order, each as a pattern for how their names begin.
+# The page's rows, in its order, each as a pattern for how "work | peer" begins.
 SHOWN = [
-    "A whole test",
-    "A pytest process",
-    "Static reply",
-    "Reply rendered",
-    "Write merged",
-    "WebSocket",
-    "UDP",
-    "Modbus",
-    "MQTT",
-    "From `lan.mqtt`",
-    "`serve wled` to first answer",
-    "24 hours of polling",
-    "The same day",
-    "That day beside",
-    "One such hour",
-    "Load a recording",
-    "Import and learn .* a polled device",
-    "`lan.add",
-    r"Sweep .* cases$",
-    "`serve wled --count 1000`",
-    "The pytest plugins",
+    r"A whole test, with a device from a folder",
+    r"A whole test, .*(differs|on\(\)).* aresponses",
+    r"Static reply",
+    r"Reply rendered",
+    r"Write merged",
+    r"The last of 10,000 rules by path",
+    r"WebSocket",
+    r"UDP",
+    r"Modbus read of (ten|a list)",
+    r"MQTT",
+    r"From `lan.mqtt`",
+    r"`serve wled` to first answer",
+    r"A day of polling",
+    r"An hour of polling",
+    r"Load a recording",
+    r"Import and learn .* many URLs",
+    r'`lan.add\("(wled|tasmota)',
+    r"Sweep .* cases \|",
+    r"`serve wled --count 1000`",
+    r"The pytest plugins",
 ]
 
 
@@ -52,11 +51,13 @@ def line(row: dict) -> str:
 
 
 def chosen(rows: list[dict]) -> list[dict]:
+    in_a_column = {row["work"] + CPU for row in rows}
+    named = {
+        f"{row['work']} | {row.get('peer_name', '')}": row for row in rows if row["work"] not in in_a_column
+    }
     found = []
     for pattern in SHOWN:
-        if not (
-            matching := [row for row in rows if re.match(pattern, row["work"]) and CPU not in row["work"]]
-        ):
+        if not (matching := [row for name, row in named.items() if re.match(pattern, name)]):
             raise SystemExit(f"no result is named {pattern}; run its benchmark first")
         found += matching
     return found
@@ -80,7 +81,7 @@ def tables(rows: list[dict]) -> str:
 def chart(rows: list[dict]) -> str:
     """Speed-ups as bars on a log scale, from the line where fakelan and the peer are level."""
     rows = [row for row in chosen(rows) if row.get("peer")]
-    level, height = 520, 24 * len(rows) + 44
+    level, height = 580, 24 * len(rows) + 44
     parts = [f'<rect width="820" height="{height}" rx="8" fill="#fff"/>']
     for number, row in enumerate(rows):
         y, ratio = 16 + 24 * number, speed_up(row)

@@ -56,11 +56,11 @@ def starting(language: str) -> dict:
 def run() -> list[dict]:
     days = interleaved(3, **{poller: functools.partial(polling, poller) for poller in POLLERS})
     return [
+        *(row(f"A day of polling by another process ({each})", days[each], "s") for each in days),
         *(
-            row(f"24 hours of polling every 60 s by another process: {each}", days[each], "s")
-            for each in days
+            row(f"An hour of polling by Node processes: {count}", polling("node", 1, count), "s")
+            for count in (1, 10)
         ),
-        *(row(f"One such hour: node x {count}", polling("node", 1, count), "s") for count in (1, 10)),
         *map(starting, GREETERS),
     ]
 
