@@ -5,6 +5,7 @@ import json
 import subprocess
 import sys
 import tempfile
+import weakref
 from contextlib import contextmanager
 
 from . import stoppable
@@ -17,7 +18,10 @@ COMMAND = [sys.executable, *(["-P", stoppable.__file__] if IS_WINDOWS else ["-m"
 def stop(process):
     """Ask a process of `COMMAND` to end."""
     if IS_WINDOWS:
-        ctypes.windll.kernel32.SetEvent(stoppable.event_of(process.pid))
+        event = stoppable.event_of(process.pid)
+        ctypes.windll.kernel32.SetEvent(event)
+        # The id is free once `process` is gone. An event that lasted longer would stop the next one to get it.
+        weakref.finalize(process, ctypes.windll.kernel32.CloseHandle, event)
     else:
         process.terminate()
 
