@@ -1,7 +1,7 @@
 """A device's own connection to a broker, in which it is the client."""
 
 from collections.abc import Callable, Sequence
-from itertools import cycle
+from itertools import count
 from typing import Any
 
 from fakelan.protocol import Connection, Effect, End, Endpoint, Event, Invalid, Message, Reply
@@ -27,7 +27,7 @@ class Link(Connection):
     on_lost: Callable[[], None]
 
     def join(self, hello: Reply, filters: Sequence[str], endpoint: Endpoint) -> None:
-        self._ids = cycle(range(1, 65_536))
+        self._ids = (number % 65_535 + 1 for number in count())  # `cycle` would keep each
         self._filters: dict[str, int] = {}
         self._unconfirmed = 1
         self._early: list[Message] = []
