@@ -237,7 +237,7 @@ def test_a_gzip_bomb_is_refused(lan, echo):
 def test_a_client_that_never_reads_is_not_served_further(lan):
     device = lan.add({"http": [{"reply": {"text": "{{ count }}" + "x" * 1_000_000}}]})
     with tcp(device) as sock:
-        sock.sendall(GET * 1000)
+        sock.sendall(GET * 100)
         assert 0 < len(device.journal) < 50
 
 

@@ -141,7 +141,10 @@ def test_a_mount_point_is_saved_into_and_a_read_only_one_refused(tmp_path):
     command = ["unshare", "-rm", "sh", "-c", script, capture, *COMMAND]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=60)
     assert done.stdout.split() == ["wrote", "rw", "get-a.txt"]
-    assert (done.returncode, done.stderr) == (1, "Error: can't write ro/plug: Read-only file system\n")
+    assert done.returncode == 1
+    assert (
+        done.stderr.splitlines()[-1] == "Error: can't write ro/plug: Read-only file system"
+    )  # after any progress
 
 
 @pytest.mark.parametrize("renames", range(5))
