@@ -47,7 +47,9 @@ class Background:
         for server in self.servers:
             server.close()
         for transport in self.transports:
-            transport.abort()
+            # asyncio can't abort one that was closed with bytes unsent, and has sent them since.
+            if transport.get_extra_info("socket").fileno() >= 0:
+                transport.abort()
         for task in self.tasks:
             task.cancel()
         await asyncio.gather(asyncio.sleep(0), *self.tasks, return_exceptions=True)
