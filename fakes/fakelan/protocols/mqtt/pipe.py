@@ -92,6 +92,7 @@ class Bridge(asyncio.Protocol):
         self._end.write(data)
 
     def connection_lost(self, exc: Exception | None) -> None:
+        self._transport = None  # asyncio fails on an abort of one that has just sent its last bytes
         self._end.close()
 
     def received(self, data: bytes) -> None:
