@@ -3,7 +3,7 @@
 Each public method returns deliveries for the caller to perform. Not thread-safe: one loop owns it.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from .._clock.clock import Clock
@@ -25,7 +25,6 @@ from .rules import Rules, Uses
 from .scope import Scope
 
 _CHANGE_ROUNDS = 20
-_NOTHING: Mapping[str, Any] = {}
 
 
 class Engine:
@@ -152,7 +151,7 @@ class Engine:
         return scope
 
     def run(
-        self, rule: Rule, request: Reading | None, peer: Peer, extra: Mapping[str, Any] = _NOTHING
+        self, rule: Rule, request: Reading | None, peer: Peer, extra: dict[str, Any] | None = None
     ) -> Deliveries:
         """Run a rule whole or, if it fails or declines, not at all. What a handler did before it passed stays."""
         used = self.uses.get(rule, 0)
@@ -160,9 +159,9 @@ class Engine:
             raise Declined(f"it is used up (times: {rule.times})")
         if rule.matcher.capturing and request:
             request = rule.matcher.with_captures(request)
-        scope = Scope(extra, request=request, count=used + 1)
-        scope.engine, scope.peer = self, peer
-        message = request._message if request else None
+        scope, message = self.scope(request, peer, used + 1), request and request._message
+        if extra:
+            scope.update(extra)
         state, values, subscribers, queued = self.state, peer.values, self.subscribers, len(self._later)
         self._running = True
         try:

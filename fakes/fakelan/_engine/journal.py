@@ -94,14 +94,10 @@ class Log:
         entries = self.entries
         entries.append(entry)
         self.added += 1
-        size = self._size + entry.size
-        if len(entries) > self._limit:
-            size -= entries.popleft().size
+        self._size += entry.size
+        while len(entries) > self._limit or (self._size > JOURNAL_BYTES and len(entries) > 1):
+            self._size -= entries.popleft().size
             self.dropped += 1
-        while size > JOURNAL_BYTES and len(entries) > 1:
-            size -= entries.popleft().size
-            self.dropped += 1
-        self._size = size
         for listener in self.listeners + self.watchers:
             listener(entry)
 

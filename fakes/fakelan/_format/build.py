@@ -1,5 +1,6 @@
 """Turns a whole device document into a fixture."""
 
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from ipaddress import ip_address
 from typing import Any, NamedTuple
@@ -140,8 +141,8 @@ def _read_once(spec: sections.Device, files: Files) -> dict[str, str]:
         for name, value in spec.state.items()
         if _is_from_file(value) and not files.is_absent(value["file"])
     ]
-    all_read = [file for file, _ in read]
-    return {file: name for file, name in read if all_read.count(file) == 1}
+    times = Counter(file for file, _ in read)
+    return {file: name for file, name in read if times[file] == 1}
 
 
 def _first_state(name: str, value: Any, files: Files) -> list[Write]:
