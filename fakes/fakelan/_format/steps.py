@@ -183,7 +183,9 @@ class Builder:
             first = self._text_replies[key] = reply_template(
                 spec, protocol, self.known, at, compiler, self.files
             )
-        return ReplyTemplate(Fixed(spec.text), first.envelope, is_fixed=first.is_fixed)
+        return ReplyTemplate(
+            Fixed(spec.text), first.envelope, fixed_envelope=first.fixed_envelope, is_fixed=first.is_fixed
+        )
 
     def _readings(
         self, columns: Mapping[str, list[Any]], at: Place
