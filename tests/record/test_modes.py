@@ -120,7 +120,7 @@ def test_a_tests_own_rule_is_not_recorded(real, tmp_path):
         assert [requests.get(f"{plug.url}/a").status_code for _ in range(2)] == [503, 200]
         with pytest.raises(fakelan.UsageError, match="plug is being recorded"):
             plug.fault("reset")
-    assert b"status: 503" not in written(tmp_path)
+    assert not re.search(rb"\b503\b", written(tmp_path))  # a port or a digest may have these digits in it
 
 
 def test_an_unreachable_device_fails_the_test(run, real, tmp_path):

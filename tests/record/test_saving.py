@@ -1,6 +1,7 @@
 """A save changes only what a recorder wrote, wherever the folder is and however the save ends."""
 
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -141,10 +142,8 @@ def test_a_mount_point_is_saved_into_and_a_read_only_one_refused(tmp_path):
     command = ["unshare", "-rm", "sh", "-c", script, capture, *COMMAND]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=60)
     assert done.stdout.split() == ["wrote", "rw", "get-a.txt"]
-    assert done.returncode == 1
-    assert (
-        done.stderr.splitlines()[-1] == "Error: can't write ro/plug: Read-only file system"
-    )  # after any progress
+    errors = re.sub(r"(?m)^[\w ]+: \d+%\n", "", done.stderr)  # without the progress of a slow import
+    assert (done.returncode, errors) == (1, "Error: can't write ro/plug: Read-only file system\n")
 
 
 @pytest.mark.parametrize("renames", range(5))
